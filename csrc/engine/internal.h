@@ -1,0 +1,71 @@
+/* What the engine's files share. */
+#ifndef QL_INTERNAL_H
+#define QL_INTERNAL_H
+#include <float.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "../clock.h"
+#include "engine.h"
+
+#if FLT_EVAL_METHOD != 0 || defined(__FAST_MATH__)
+#error "results are defined to the bit: build without fast-math or excess precision"
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNLIKELY(condition) (__builtin_expect(!!(condition), 0) != 0)
+
+/* One call's work: runs next to end - 1, whose tables lie within 32-bit reach of run `first`. */
+struct shift {
+    uint64_t first, next, end, stop;
+    struct slice slice;
+};
+
+/* What follows from a run's counts, and holds until one of them reaches its mark. */
+struct plan {
+    uint64_t step_mark, episode_mark;
+    struct ql_bin *bin;
+    float alpha, explore;
+};
+
+/* The backends. Each returns false if memory ran out. */
+bool ql_train_scalar(const struct ql_job *job, struct shift shift);
+bool ql_train_avx2(const struct ql_job *job, struct shift shift);
+bool ql_train_neon(const struct ql_job *job, struct shift shift);
+
+/* scalar.c; `scratch` holds a row. */
+uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore,
+                         float *scratch);
+
+/* plan.c */
+void ql_plan(const struct ql_job *job, const struct ql_run *run, uint64_t stop, struct plan *plan);
+
+/* learn.c */
+void ql_learn(const struct ql_job *job, struct ql_run *run, uint32_t cell, float alpha,
+              float target, struct ql_outcome outcome);
+
+/* softmax.c; the row's values lie `stride` apart. */
+uint32_t ql_softmax_action(const float *row, size_t stride, uint32_t actions, float best,
+                           float temperature, uint32_t draw);
+float ql_softmax_mean(const float *row, size_t stride, uint32_t actions, float best,
+                      float temperature);
+
+/* maths.c */
+double ql_normal(uint32_t *random);
+
+INLINE uint64_t progress(const struct ql_job *job, const struct ql_run *run)
+{
+    return job->by_episodes ? run->episodes : run->steps;
+}
+
+INLINE uint64_t number(const struct ql_job *job, const struct ql_run *run)
+{
+    return (uint64_t)(run - job->runs);
+}
+
+INLINE uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+#endif

@@ -1,0 +1,101 @@
+/* The runs in flight. A lane holds one run; a pack holds WIDTH lanes, side by side.
+ *
+ * A backend defines, before it includes loop.h:
+ *   WIDTH, PACKS       lanes in a vector, and vectors in flight
+ *   vu, vf             vectors of uint32 and float, on which C's operators work
+ *   splat, splat_f     one value in every lane
+ *   above, equal, above_f, negative
+ *                      comparisons (`above` is signed) that give all ones or zero in a lane
+ *   select_f, max_f, min_f, to_float, scale, signs, add_wide
+ *   gather, gather4, gather_outcomes
+ *                      a float, four adjacent floats, or an outcome from each lane's index
+ */
+#include <string.h>
+
+#include "sampling.h"
+
+enum { LANES = WIDTH * PACKS };
+
+/* Vector code uses `all`, and code for one run uses `at[lane]`. */
+typedef union {
+    vu all;
+    uint32_t at[WIDTH];
+} words;
+
+typedef union {
+    vf all;
+    float at[WIDTH];
+} floats;
+
+struct pack {
+    words random[4];
+    words base;     /* where the run's table begins, counted from the shift's first */
+    words row;      /* the state */
+    words table_row; /* base + row */
+    words action;   /* Sarsa's next */
+    words cell;     /* base + the pair being updated */
+    words twin_cell; /* the same in the twin that learns */
+    words outcome;  /* its index in the model */
+    words next;     /* as in struct ql_outcome */
+    words deadline; /* the round after which the lane needs attention */
+    words rewarded; /* the rewards' bits, or-ed together */
+    words explore_bound;
+    floats explore, alpha, gamma, reward;
+    floats value; /* of the cell: old, then new */
+    double episode_return[WIDTH];
+};
+
+/* What only one lane at a time needs. */
+struct seat {
+    struct ql_run *run;
+    uint64_t steps_at_round_0;
+    struct plan plan;
+};
+
+/* Facts about the job. Where they are constants, the compiler builds a loop for just that case. */
+struct shape {
+    enum ql_rule rule;
+    uint32_t actions;
+    bool extras; /* false promises no mask, noise, softmax, residue, traces or planning */
+};
+
+/* What all phases of a round work on. */
+struct bench {
+    const struct ql_job *job;
+    struct shape shape;
+    float *q, *twins; /* of the shift's first run */
+    vf *row;          /* room for a row of values in each lane */
+};
+
+DEFINE_XOSHIRO(draw_vector, vu)
+
+INLINE vu draw(struct pack *pack)
+{
+    vu state[4] = {pack->random[0].all, pack->random[1].all, pack->random[2].all,
+                   pack->random[3].all};
+    vu result = draw_vector(state);
+    for (int k = 0; k < 4; k++)
+        pack->random[k].all = state[k];
+    return result;
+}
+
+INLINE vu bits_of(vf values)
+{
+    vu bits;
+    memcpy(&bits, &values, sizeof bits);
+    return bits;
+}
+
+/* The values, with zero wherever the mask is set. */
+INLINE vf unless(vu mask, vf values)
+{
+    vu bits = bits_of(values) & ~mask;
+    memcpy(&values, &bits, sizeof values);
+    return values;
+}
+
+/* A draw explores unless its top 31 bits are above this. */
+INLINE uint32_t explore_bound(float epsilon)
+{
+    return (uint32_t)((epsilon < 1 ? epsilon : 1) * 0x1p31) - 1;
+}

@@ -1,0 +1,52 @@
+/* Four lanes a vector, for 64-bit Arm processors, all of which have NEON. */
+#include "sampling.h"
+
+#if defined(__aarch64__)
+#include <arm_neon.h>
+
+#define TRAIN ql_train_neon
+enum { WIDTH = 4, PACKS = 8 };
+#include "vectors.h"
+
+INLINE vf select_f(vu mask, vf yes, vf no) { return vbslq_f32(mask, yes, no); }
+INLINE vf max_f(vf a, vf b) { return vmaxq_f32(a, b); }
+INLINE vf min_f(vf a, vf b) { return vminq_f32(a, b); }
+INLINE unsigned signs(vu x) { return vaddvq_u32(negative(x) & (vu){1, 2, 4, 8}); }
+
+INLINE vu scale(vu draw, vu count)
+{
+    return vuzp2q_u32((vu)vmull_u32(vget_low_u32(draw), vget_low_u32(count)),
+                      (vu)vmull_high_u32(draw, count));
+}
+
+INLINE void add_wide(double *sums, vf x)
+{
+    vst1q_f64(sums, vld1q_f64(sums) + vcvt_f64_f32(vget_low_f32(x)));
+    vst1q_f64(sums + 2, vld1q_f64(sums + 2) + vcvt_high_f64_f32(x));
+}
+
+INLINE vf gather(const float *table, const uint32_t *at)
+{
+    return (vf){table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
+}
+
+INLINE void gather4(vf *columns, const float *table, const uint32_t *at)
+{
+    float32x4x2_t even = vzipq_f32(vld1q_f32(table + at[0]), vld1q_f32(table + at[2]));
+    float32x4x2_t odd = vzipq_f32(vld1q_f32(table + at[1]), vld1q_f32(table + at[3]));
+    for (int half = 0; half < 2; half++) {
+        columns[2 * half] = vzip1q_f32(even.val[half], odd.val[half]);
+        columns[2 * half + 1] = vzip2q_f32(even.val[half], odd.val[half]);
+    }
+}
+
+INLINE void gather_outcomes(const struct ql_outcome *all, const uint32_t *at, vu *next, vf *reward)
+{
+    vu low = vcombine_u32(vld1_u32(&all[at[0]].next), vld1_u32(&all[at[1]].next));
+    vu high = vcombine_u32(vld1_u32(&all[at[2]].next), vld1_u32(&all[at[3]].next));
+    *next = vuzp1q_u32(low, high);
+    *reward = (vf)vuzp2q_u32(low, high);
+}
+
+#include "loop.h"
+#endif

@@ -1,0 +1,53 @@
+/* A one-step algorithm is its bootstrap: what it takes the next state to be worth.
+ * Sections are those of Sutton and Barto, Reinforcement Learning: An Introduction, 2nd ed. */
+
+/* 6.5: the best action's value. */
+INLINE vf bootstrap_max(struct bench bench, struct pack *pack)
+{
+    load_row(bench, bench.q, &pack->table_row, &pack->row);
+    return row_max(bench);
+}
+
+/* 6.4: the value of the action that will be taken. */
+INLINE vf bootstrap_sarsa(struct bench bench, struct pack *pack)
+{
+    load_row(bench, bench.q, &pack->table_row, &pack->row);
+    struct choice next = choose(bench, pack, draw(pack));
+    pack->action.all = next.action;
+    return next.value;
+}
+
+/* 6.6: the mean value under the policy. */
+INLINE vf bootstrap_expected(struct bench bench, struct pack *pack)
+{
+    load_row(bench, bench.q, &pack->table_row, &pack->row);
+    return policy_mean(bench, pack);
+}
+
+/* 6.7: a coin says which twin learns. That one picks the action, and the other values it. */
+INLINE vf bootstrap_double(struct bench bench, struct pack *pack)
+{
+    vu random = draw(pack), cells = splat(bench.job->model.cells);
+    vu learner = -(random & 1) & cells, base = pack->base.all;
+    words row = {pack->table_row.all + base + learner};
+    pack->twin_cell.all = pack->cell.all + base + learner;
+
+    load_row(bench, bench.twins, &row, &pack->row);
+    vu action = pick(bench, row_max(bench), random).action;
+    words judged = {pack->table_row.all + base + (cells - learner) + action};
+    return gather(bench.twins, judged.at);
+}
+
+INLINE vf bootstrap(struct bench bench, struct pack *pack)
+{
+    switch (bench.shape.rule) {
+    case QL_SARSA:
+        return bootstrap_sarsa(bench, pack);
+    case QL_EXPECTED:
+        return bootstrap_expected(bench, pack);
+    case QL_DOUBLE:
+        return bootstrap_double(bench, pack);
+    default:
+        return bootstrap_max(bench, pack);
+    }
+}

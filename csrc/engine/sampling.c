@@ -1,0 +1,39 @@
+/* What sampling needs set up: bounds from probabilities, and generators from a seed. */
+#include "sampling.h"
+
+void ql_lay_bounds(const uint32_t *first, uint32_t groups, const double *probability,
+                   int32_t *bounds)
+{
+    for (uint32_t g = 0; g < groups; g++) {
+        double sum = 0;
+        for (uint32_t i = first[g]; i < first[g + 1]; i++) {
+            sum += probability[i];
+            bounds[i] = sum < 1 ? (int32_t)((int64_t)(sum * 0x1p31 + 0.5) - 1) : INT32_MAX;
+        }
+        bounds[first[g + 1] - 1] = INT32_MAX;
+    }
+}
+
+/* Output number + 1 of the SplitMix64 generator that starts at `key`. */
+static uint64_t split_mix(uint64_t key, uint64_t number)
+{
+    uint64_t z = key + (number + 1) * 0x9E3779B97F4A7C15u;
+    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9u;
+    z = (z ^ (z >> 27)) * 0x94D049BB133111EBu;
+    return z ^ (z >> 31);
+}
+
+void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numbers,
+             uint64_t count)
+{
+    for (uint64_t i = 0; i < count; i++) {
+        struct ql_run *run = &job->runs[i];
+        for (int k = 0; k < 4; k++) {
+            uint64_t bits = split_mix(key[k], numbers[i]);
+            run->step_random[k] = (uint32_t)bits;
+            run->event_random[k] = (uint32_t)(bits >> 32);
+        }
+        run->row = draw_start(&job->model, run);
+        run->action = QL_NO_ACTION;
+    }
+}

@@ -1,0 +1,76 @@
+/* Exact answers in float64. The caller owns all buffers and checks all indices. */
+#ifndef QL_SOLVER_H
+#define QL_SOLVER_H
+#include <stdint.h>
+
+/* Pair p = s * actions + a has outcomes first[p] to first[p + 1] - 1, none of probability 0. */
+struct ql_problem {
+    uint32_t states, actions;
+    const uint32_t *first;
+    const double *probability;
+    const int32_t *next;
+    const double *reward;
+    const uint8_t *terminated;
+};
+
+/* graph.c. `usable` is by pair, the rest by state. Each returns -1 if memory ran out. */
+
+/* Adds to `reached` every state that some actions can lead into from there. */
+int ql_reach_forward(const struct ql_problem *problem, uint8_t *reached);
+
+/* Adds to `reached` every state from which usable pairs can lead there or to termination.
+ * An added state's `choice` becomes the action likeliest to bring it nearer. */
+int ql_reach_back(const struct ql_problem *problem, const uint8_t *usable, uint8_t *reached,
+                  int32_t *choice);
+
+/* Strikes out usable pairs until none can lead to a state that has none left. */
+int ql_keep_closed(const struct ql_problem *problem, uint8_t *usable);
+
+/* sweep.c */
+
+/* The Bellman equations: a pair is worth its constant plus its weights times the next values. */
+struct ql_system {
+    const struct ql_problem *problem;
+    double *constant; /* by pair */
+    double *leak;     /* by pair: 1 - its weights, found without subtracting */
+    double *weight;   /* by outcome */
+    double *v;
+    int32_t *choice; /* by state: an action, or -1 to stop and take the value it started with */
+    double margin;   /* a choice changes only for a gain above margin * scale */
+    double scale;    /* the largest |v| */
+    uint64_t sweeps;
+};
+
+void ql_prepare(struct ql_system *system, double gamma);
+
+/* Raises v by Gauss-Seidel sweeps. Returns 1 once no value rises by more than `enough`, or than
+ * rounding explains; returns 0 after `most` sweeps or about `seconds`. */
+int ql_sweep(struct ql_system *system, double enough, uint64_t most, double seconds);
+
+/* evaluate.c */
+
+/* A distribution over states: `mass` is by state, and zero outside the `count` listed. */
+struct ql_spread {
+    double *mass;
+    int32_t *states;
+    uint32_t count;
+};
+
+struct ql_evaluation {
+    const struct ql_problem *problem;
+    struct ql_spread start;
+    uint64_t cap, policies;
+    const int32_t *actions; /* (policies, states); or NULL, and then: */
+    const double *odds;     /* (policies, states, actions) */
+    double *returns;        /* by policy */
+
+    /* Work in progress, all zero at first. */
+    struct ql_spread here, ahead, earlier;
+    uint64_t policy, step, earlier_step;
+    double gain_since;
+};
+
+/* Returns 1 when all policies are done, or 0 after about `seconds`. */
+int ql_evaluate(struct ql_evaluation *work, double seconds);
+
+#endif

@@ -1,0 +1,38 @@
+"""Keeps a second thread, or a callback, from changing work that is in progress."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+
+class Guard:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._training = False
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """Lets in the training thread's own callbacks, which run while C is at rest."""
+        if not self._lock.acquire(blocking=False):
+            raise RuntimeError("another thread is using this result: wait for it to finish")
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @contextlib.contextmanager
+    def training(self) -> Iterator[None]:
+        with self.reading():
+            if self._training:
+                raise RuntimeError("this result is already training: let that call return first")
+            try:
+                self._training = True
+                yield
+            finally:
+                self._training = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Guard, ()

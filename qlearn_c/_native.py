@@ -1,0 +1,102 @@
+"""The compiled module, and the gate that every array passes on its way to C."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+try:
+    import _qlearn_c
+except ModuleNotFoundError as error:
+    raise ImportError(
+        "qlearn_c's C extension is not built for this Python: run `pip install .` in the checkout"
+    ) from error
+
+ffi: Any = _qlearn_c.ffi
+lib: Any = _qlearn_c.lib
+
+Array = NDArray[Any]
+
+SLICE = 0.05
+"""Seconds that C works before it hands back control."""
+
+_PRIMITIVES = {
+    "float": "f4",
+    "double": "f8",
+    "uint8_t": "?",
+    "int32_t": "i4",
+    "uint32_t": "u4",
+    "uint64_t": "u8",
+}
+
+
+@functools.cache
+def dtype_of(name: str) -> np.dtype[Any]:
+    """The NumPy type with the layout of a C type, read from the compiler."""
+    ctype = ffi.typeof(name)
+    if ctype.kind == "array":
+        return np.dtype((dtype_of(ctype.item.cname), ctype.length))
+    if ctype.kind == "struct":
+        fields = [(label, dtype_of(field.type.cname)) for label, field in ctype.fields]
+        dtype = np.dtype(fields)
+        if dtype.itemsize != ffi.sizeof(ctype):
+            raise TypeError(f"{name} has padding, so NumPy cannot view it")
+        return dtype
+    return np.dtype(np.uintp if ctype.kind == "pointer" else _PRIMITIVES[name])
+
+
+@functools.cache
+def _array_type(name: str) -> Any:
+    return ffi.typeof(f"{name}[]")
+
+
+def pointer(name: str, array: Array, size: int | None = None) -> Any:
+    """A C pointer to the array's items, of C type `name`. It keeps the array alive."""
+    if array.dtype != dtype_of(name) or not array.flags.aligned:
+        raise TypeError(f"expected an aligned array of {dtype_of(name)}, got {array.dtype}")
+    if not array.flags.c_contiguous or (size is not None and array.size != size):
+        raise ValueError(f"expected {size} contiguous items, got shape {array.shape}")
+    return ffi.from_buffer(_array_type(name), array)
+
+
+@functools.cache
+def _pointer_fields(name: str) -> dict[str, str]:
+    fields = ffi.typeof(name).fields
+    return {label: field.type.item.cname for label, field in fields if field.type.kind == "pointer"}
+
+
+class Struct:
+    """A C struct that keeps alive what its pointers point to, which cffi's own do not."""
+
+    def __init__(self, name: str, **fields: Any) -> None:
+        self.c = ffi.new(f"struct {name} *")
+        self._targets = _pointer_fields(f"struct {name}")
+        self._kept: dict[str, Any] = {}
+        self.set(**fields)
+
+    def set(self, **fields: Any) -> None:
+        """Takes numbers, arrays, other structs, and None to leave a field as it is."""
+        for label, value in fields.items():
+            if value is None:
+                continue
+            if isinstance(value, np.ndarray):
+                value = self._kept[label] = pointer(self._targets[label], value)
+            elif isinstance(value, Struct):
+                self._kept[label] = value
+                value = value.c if label in self._targets else value.c[0]
+            setattr(self.c, label, value)
+
+
+def succeeded(status: int) -> int:
+    """Passes on what a C function returned, unless that reports a failed allocation."""
+    if status < 0:
+        raise MemoryError("out of memory: free some, or use a smaller problem")
+    return status
+
+
+def frozen(array: Array) -> Array:
+    """A copy that nobody can make writable again, so that a checked index stays checked."""
+    return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)

@@ -1,0 +1,77 @@
+"""Advancing a batch in C, on the best backend and across threads."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from .. import _checks
+from .._native import SLICE, lib, succeeded
+from .batch import Batch
+
+_CODES = {"scalar": lib.QL_SCALAR, "avx2": lib.QL_AVX2, "neon": lib.QL_NEON}
+_USABLE = tuple(name for name, code in _CODES.items() if lib.ql_backend_usable(code))
+
+_FEWEST_LANES = 3
+"""Fewer runs than this are faster one after another than side by side."""
+_FEWEST_STEPS = 200_000
+"""Less work than this is over before a thread has started."""
+
+
+def backends() -> tuple[str, ...]:
+    """The backends that this processor can run, slowest first. All give the same bits."""
+    return _USABLE
+
+
+def check_backend(backend: Any) -> str | None:
+    return None if backend is None else _checks.one_of("backend on this CPU", backend, _USABLE)
+
+
+def thread_count(threads: Any) -> int:
+    if threads is not None:
+        return _checks.integer("threads", threads, 1, 1024)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Crew:
+    """The threads that work on one batch, each on its own share of the runs."""
+
+    def __init__(self, batch: Batch, threads: int, backend: str | None) -> None:
+        self._batch, self._forced = batch, backend
+        settings, runs = batch.settings[0], len(batch)
+        steps = runs * batch.budget * (1 if settings.unit == "steps" else 10)
+        shares = min(threads, runs, 1 + steps * batch.job.c.step_cost // (4 * _FEWEST_STEPS))
+        grain = 8 if runs >= 16 * shares else 1  # whole vectors, where there are enough
+        cuts = [runs * k // shares // grain * grain for k in range(shares)]
+        self._shares = list(map(range, cuts, [*cuts[1:], runs]))
+        # Traces and planning are done lane by lane, so more lanes would only crowd the cache.
+        self._widest = "scalar" if settings.kind.traces or settings.kind.plans else _USABLE[-1]
+        self.backend = self._backend_for(len(self._shares[-1]))
+        self._pool = ThreadPoolExecutor(shares - 1, "qlearn_c") if shares > 1 else None
+
+    def _backend_for(self, runs: int) -> str:
+        return self._forced or (self._widest if runs >= _FEWEST_LANES else "scalar")
+
+    def _work(self, share: range, left: int, stop: int) -> int:
+        job, code = self._batch.job, _CODES[self._backend_for(left)]
+        return succeeded(lib.ql_train(job.c, code, share.start, share.stop, stop, SLICE))
+
+    def advance(self, stop: int) -> Iterator[None]:
+        """Takes every run to `stop`. Yields between slices, while no thread is at work."""
+        left = {share: len(share) for share in self._shares}
+        while True:
+            mine, *others = left
+            pool = self._pool
+            futures = [pool.submit(self._work, s, left[s], stop) for s in others] if pool else []
+            counts = [self._work(mine, left[mine], stop), *(f.result() for f in futures)]
+            left = {share: count for share, count in zip(left, counts, strict=True) if count}
+            if not left:
+                return
+            yield
+
+    def close(self) -> None:
+        """Waits for any slice that an exception left running."""
+        if self._pool:
+            self._pool.shutdown()

@@ -1,0 +1,63 @@
+"""Learning curves: totals over a bounded number of stretches of the budget."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._native import Array
+
+MAX_BINS = 10**6
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Arrays of shape (bins,) or (runs, bins). An episode belongs to the bin in which it ended."""
+
+    unit: str
+    edges: NDArray[np.int64]
+    """bins + 1 counts of the unit, from 0 to the budget."""
+    returns: NDArray[np.float64]
+    """The mean undiscounted return of an episode; NaN where none ended."""
+    lengths: NDArray[np.float64]
+    """The mean steps of an episode; NaN where none ended."""
+    episodes: NDArray[np.int64]
+    truncated: NDArray[np.int64]
+    greedy: NDArray[np.float64] | None
+    """With `exact_curve=True`, the greedy policy's exact return at the end of each bin."""
+
+
+def per_episode(total: Array, episodes: Array) -> Array:
+    means = np.full(np.shape(total), np.nan)
+    return np.asarray(np.divide(total, episodes, out=means, where=episodes > 0))
+
+
+def even_edges(budget: int, bins: int) -> Array:
+    """Edges of bins whose widths differ by at most 1. There are no more bins than the budget."""
+    bins = min(bins, budget)
+    width, rest = divmod(budget, bins)
+    index = np.arange(bins + 1, dtype=np.uint64)
+    return index * np.uint64(width) + index * np.uint64(rest) // np.uint64(bins)
+
+
+def stretched_edges(old: Array, reached: int, budget: int, bins: int) -> Array:
+    """Even edges for a new budget, except that what is already binned can merge but not split."""
+    edges = even_edges(budget, bins)
+    cuts = np.append(old[old < reached], np.uint64(reached))
+    past = edges[edges < reached]
+    after = np.searchsorted(cuts, past)
+    below, above = cuts[np.maximum(after - 1, 0)], cuts[after]
+    edges[: len(past)] = np.where(past - below < above - past, below, above)
+    return np.unique(edges)
+
+
+def rebinned(totals: Array, old: Array, new: Array) -> Array:
+    """Each run's totals, moved from bins with the old edges to those from `stretched_edges`."""
+    merged = np.zeros((len(totals), len(new) - 1), totals.dtype)
+    home = np.minimum(np.searchsorted(new, old[:-1], side="right") - 1, len(new) - 2)
+    homes, first = np.unique(home, return_index=True)
+    for name in totals.dtype.names or ():
+        merged[name][:, homes] = np.add.reduceat(totals[name], first, axis=1)
+    return merged

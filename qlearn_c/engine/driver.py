@@ -1,0 +1,35 @@
+"""Taking a batch through its budget, with pauses for whoever is watching."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._native import SLICE
+from .batch import Batch
+from .crew import Crew
+from .stepping import Stepper
+
+
+def legs(batch: Batch, worker: Crew | Stepper, watched: bool) -> Iterator[bool]:
+    """Trains to the budget. Yields False between slices, and True when all runs are abreast.
+
+    Unwatched, each run goes straight to the end. Watched, they go in legs that stop at each bin
+    edge, and in between often enough to keep a leg near a tenth of a second.
+    """
+    stride = 1 if batch.settings[0].unit == "episodes" else 1024
+    while (reached := int(batch.progress.min())) < batch.budget:
+        stop, began = batch.budget, time.monotonic()
+        if watched:
+            edge = batch.edges[np.searchsorted(batch.edges, np.uint64(reached), side="right")]
+            stop = min(int(edge), reached + stride)
+        for _ in worker.advance(stop):
+            yield False
+        took = time.monotonic() - began
+        if took < SLICE and stop - reached == stride:
+            stride *= 4
+        elif took > 4 * SLICE:
+            stride = max(1, (stop - reached) // 2)
+        yield True

@@ -1,0 +1,94 @@
+"""Advancing a batch on an environment that only Python can step. C still chooses and learns."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._native import SLICE, lib, pointer, succeeded
+from ..problems.intake import Stepped
+from ..problems.sampler import ceiling_of
+from .batch import Batch
+from .crew import Crew
+
+
+class Stepper:
+    """Plays the runs' episodes, one at a time, on a single environment.
+
+    Each episode is seeded from its run's generator, so that a run does not depend on what the
+    environment played in between.
+    """
+
+    backend = "scalar"
+
+    def __init__(self, batch: Batch, env: Any) -> None:
+        assert isinstance(batch.problem, Stepped)
+        self._batch, self._problem, self._env = batch, batch.problem, env
+
+    def advance(self, stop: int) -> Iterator[None]:
+        """Takes every run to the first end of an episode at or past `stop`, or to the budget."""
+        pause = time.monotonic() + SLICE
+        for run in range(len(self._batch)):
+            while self._batch.progress[run] < stop:
+                self._play(run)
+                if time.monotonic() > pause:
+                    yield
+                    pause = time.monotonic() + SLICE
+
+    def close(self) -> None:
+        """The environment is its owner's to close."""
+
+    def _enter(self, run: int, observation: Any, info: Any, needs_action: bool) -> int:
+        """Notes the observation's mask, and returns its row."""
+        problem = self._problem
+        try:
+            state = problem.spaces[0].number(observation)
+        except (TypeError, ValueError, LookupError) as error:
+            raise ValueError(
+                f"{problem.name} gave {observation!r}, outside its observation_space: {error}"
+            ) from None
+        if problem.masked and needs_action:
+            if "action_mask" not in info:
+                raise ValueError(f"{problem.name}'s info has no action_mask: leave the option out")
+            mask = _checks.flags("action_mask", info["action_mask"], (problem.n_actions,))
+            if not mask.any():
+                raise ValueError(
+                    f"{problem.name}'s action_mask allows nothing at {observation!r}: "
+                    "allow an action there, or terminate"
+                )
+            self._batch.arrays["ceiling"][run, state] = ceiling_of(mask)
+        return state * problem.n_actions
+
+    def _play(self, index: int) -> None:
+        batch, actions = self._batch, self._problem.spaces[1]
+        job = batch.job.c
+        run = job.runs[index]
+        if self._problem.masked:
+            job.model.ceiling = pointer("float", batch.arrays["ceiling"][index])  # batch keeps it
+        last_step = batch.budget if batch.settings[0].unit == "steps" else _checks.MAX_COUNT
+
+        observation, info = self._env.reset(seed=lib.ql_restart(job, index))
+        run.row = self._enter(index, observation, info, True)
+        episodes = run.episodes
+        while run.episodes == episodes and run.steps < last_step:
+            action = actions.value(succeeded(lib.ql_act(job, index)))
+            observation, reward, terminated, truncated, info = self._env.step(action)
+            reward = _checks.real("a reward", float(np.asarray(reward).item()))
+            row = self._enter(index, observation, info, not terminated)
+            row |= lib.QL_ENDED if terminated else 0
+            succeeded(lib.ql_observe(job, index, row, reward, bool(truncated)))
+
+
+def worker_for(batch: Batch, env: Any, threads: int, backend: str | None) -> Crew | Stepper:
+    if not isinstance(batch.problem, Stepped):
+        return Crew(batch, threads, backend)
+    if backend not in (None, Stepper.backend):
+        raise ValueError(
+            f"{batch.problem.reason}, so it is stepped from Python, on the scalar backend: "
+            "leave backend out"
+        )
+    return Stepper(batch, env)

@@ -1,0 +1,108 @@
+"""A catalogue of small problems with known answers.
+
+Figures and examples are those of Sutton and Barto, *Reinforcement Learning: An Introduction*,
+2nd edition. On a board the actions are left, up, right, down.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ._native import Array
+from .article import Game
+from .grid import Grid
+from .problems.boards import landings
+from .problems.mdp import MDP
+
+__all__ = [
+    "CATALOGUE",
+    "article",
+    "cliff_walking",
+    "dyna_maze",
+    "gridworld",
+    "maximization_bias",
+    "russell_norvig",
+    "windy",
+]
+
+
+def article() -> MDP:
+    """The board of "Q Öğrenme", meant for γ = 0.98."""
+    return MDP.from_game(Game(), name="article")
+
+
+def _certain(name: str, grid: Grid, following: Array, reward: Array, start: int | None) -> MDP:
+    """A board on which each move has one outcome, given as (states, actions) arrays."""
+    moves = [(s, a, 1, following[s, a], reward[s, a]) for s, a in np.ndindex(following.shape)]
+    mdp = MDP.from_transitions(moves, terminal=~grid.floor.ravel(), start=start, name=name)
+    return replace(mdp, grid=grid)
+
+
+def gridworld() -> MDP:
+    """Figure 3.5, meant for γ = 0.9. It never ends, and starts anywhere."""
+    grid = Grid((".....",) * 5)
+    following = landings(grid)
+    reward = np.where(following == np.arange(25)[:, None], -1, 0)
+    following[1], reward[1] = 21, 10
+    following[3], reward[3] = 13, 5
+    return _certain("gridworld", grid, following, reward, None)
+
+
+def cliff_walking() -> MDP:
+    """Example 6.6, meant for γ = 1. The cliff costs 100 and leads back to the start."""
+    grid, start = Grid(("." * 12,) * 3 + ("S" + "H" * 10 + "G",)), 36
+    following = landings(grid)
+    falls = grid.cells.ravel()[following] == b"H"
+    following[falls] = start
+    return _certain("cliff_walking", grid, following, np.where(falls, -100, -1), start)
+
+
+def russell_norvig() -> MDP:
+    """The 4 × 3 world of Russell and Norvig's *Artificial Intelligence*, meant for γ = 1."""
+    return MDP.from_map("...G\n.#.H\nS...", step_reward=-0.04, slip=0.2, name="russell_norvig")
+
+
+def windy(king_moves: bool = False) -> MDP:
+    """Example 6.5, meant for γ = 1."""
+    return MDP.from_map(
+        ["." * 10] * 3 + ["S......G.."] + ["." * 10] * 3,
+        step_reward=-1,
+        goal_reward=-1,
+        wind=[0, 0, 0, 1, 1, 1, 2, 2, 1, 0],
+        king_moves=king_moves,
+        name="windy",
+    )
+
+
+def dyna_maze() -> MDP:
+    """Figure 8.2, meant for γ = 0.95."""
+    rows = [".......#G", "..#....#.", "S.#....#.", "..#......", ".....#...", "........."]
+    return MDP.from_map(rows, step_reward=0, name="dyna_maze")
+
+
+def maximization_bias() -> MDP:
+    """Figure 6.5, meant for γ = 1. States are A, B and the end; in A, 0 is left and 1 right."""
+    a, b, end, actions = 0, 1, 2, 10
+    moves = [(a, 0, 1, b, 0), (a, 1, 1, end, 0), *((b, k, 1, end, -0.1) for k in range(actions))]
+    mask, noise = np.ones((3, actions), bool), np.zeros((3, actions))
+    mask[a, 2:], noise[b] = False, 1
+    return MDP.from_transitions(
+        moves, terminal=[end], start=a, mask=mask, reward_noise=noise, name="maximization_bias"
+    )
+
+
+CATALOGUE: dict[str, Callable[[], MDP]] = {
+    make.__name__: make
+    for make in (
+        article,
+        cliff_walking,
+        dyna_maze,
+        gridworld,
+        maximization_bias,
+        russell_norvig,
+        windy,
+    )
+}

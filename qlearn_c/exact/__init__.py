@@ -1,0 +1,1 @@
+"""Exact answers, in float64."""

@@ -1,0 +1,85 @@
+"""A policy's exact expected return."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._native import SLICE, Array, Struct, lib
+from ..problems.intake import as_mdp
+from ..problems.mdp import MDP
+from ..problems.outcomes import SUM_TOLERANCE
+
+
+def _spread(mass: Array) -> Struct:
+    listed = np.flatnonzero(mass)
+    states = np.zeros(len(mass), np.int32)
+    states[: len(listed)] = listed
+    return Struct("ql_spread", mass=mass, states=states, count=len(listed))
+
+
+def _refuse_masked(at: tuple[int, ...] | None) -> None:
+    if at is not None:
+        raise ValueError(f"the policy takes a masked action in state {at[-1]}: take an allowed one")
+
+
+def _actions(mdp: MDP, policy: Array) -> Array:
+    actions = _checks.indices("a policy's actions", policy, mdp.n_actions).copy()
+    if mdp.mask is not None:
+        _refuse_masked(_checks.first_where(~mdp.mask[np.arange(mdp.n_states), actions]))
+    return actions
+
+
+def _odds(mdp: MDP, policy: Array) -> Array:
+    odds = _checks.finite("policy", policy).astype(np.float64, order="C")
+    sums = odds.sum(axis=-1)
+    bad = (np.abs(sums - 1) > SUM_TOLERANCE) | (odds < 0).any(axis=-1)
+    if (at := _checks.first_where(bad)) is not None:
+        raise ValueError(
+            f"the policy's probabilities in state {at[-1]} are {odds[at]}: they must be 0 or "
+            "more and sum to 1. For a table of values, pass its argmax"
+        )
+    if mdp.mask is not None:
+        _refuse_masked(_checks.first_where(((odds > 0) & ~mdp.mask).any(axis=-1)))
+    return np.asarray(odds / sums[..., None])
+
+
+def evaluate(mdp: Any, policy: ArrayLike, *, time_limit: int | None = None) -> Any:
+    """The expected undiscounted return of one episode from the start distribution.
+
+    `policy` is integer actions, (S,) or (runs, S); or float probabilities, (S, A) or
+    (runs, S, A). The answer is a float, or one for each run. As in training, an episode stops
+    at `time_limit`, else at the problem's own, else after 100,000 steps.
+    """
+    problem, given = as_mdp(mdp), _checks.numeric("policy", policy)
+    states, actions = problem.n_states, problem.n_actions
+    cap = (
+        problem.episode_cap if time_limit is None else _checks.integer("time_limit", time_limit, 1)
+    )
+    if given.dtype.kind == "f" and given.shape[-2:] == (states, actions):
+        shape, choices = given.shape[:-2], {"odds": _odds(problem, given)}
+    elif given.shape[-1:] == (states,):
+        shape, choices = given.shape[:-1], {"actions": _actions(problem, given)}
+    else:
+        raise ValueError(
+            f"policy must be actions of shape (..., {states}) or float probabilities of shape "
+            f"(..., {states}, {actions}), got {given.dtype} of shape {given.shape}"
+        )
+
+    returns = np.zeros(shape)
+    work = Struct(
+        "ql_evaluation",
+        problem=problem._graph.struct,
+        start=_spread(problem.start),
+        cap=cap,
+        policies=returns.size,
+        returns=returns,
+        **choices,
+        **{name: _spread(np.zeros(states)) for name in ("here", "ahead", "earlier")},
+    )
+    while not lib.ql_evaluate(work.c, SLICE):
+        pass
+    return returns if shape else float(returns)

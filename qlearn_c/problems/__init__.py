@@ -1,0 +1,1 @@
+"""Finite problems, and the ways in and out."""

@@ -1,0 +1,155 @@
+"""Problems from arrays, and from lists of transitions. Each reader returns `MDP`'s arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._native import Array
+from .outcomes import start_distribution, tabulate, terminal_flags
+
+
+def _is_sparse(matrix: Any) -> bool:
+    return hasattr(matrix, "tocoo")
+
+
+def _by_action(name: str, matrices: Any) -> list[Any] | None:
+    """One matrix for each action, dense or sparse, or None if the argument is not of that form."""
+    if _is_sparse(matrices):
+        return None
+    if isinstance(matrices, np.ndarray) and matrices.dtype != object:
+        return list(_checks.numeric(name, matrices)) if matrices.ndim == 3 else None
+    if not isinstance(matrices, list | tuple | np.ndarray):
+        return None
+    parts = [part if _is_sparse(part) else _checks.numeric(name, part) for part in matrices]
+    return parts if all(len(part.shape) == 2 for part in parts) else None
+
+
+def _entries(matrix: Any) -> tuple[Array, Array, Array]:
+    if _is_sparse(matrix):
+        entries = matrix.tocoo(copy=True)
+        entries.sum_duplicates()  # also sorts them, as the dense ones are
+        return entries.row, entries.col, _checks.numeric("P", entries.data)
+    _checks.integer("the number of outcomes", np.count_nonzero(matrix), 0, _checks.MAX_OUTCOMES)
+    rows, columns = matrix.nonzero()
+    return rows, columns, matrix[rows, columns]
+
+
+def _look_up(matrix: Any, rows: Array, columns: Array) -> Array:
+    if len(rows) == 0:
+        return np.zeros(0)
+    found = (matrix.tocsr() if _is_sparse(matrix) else matrix)[rows, columns]
+    return _checks.numeric("R", found).ravel()
+
+
+def _reward_matrices(R: Any, states: int, actions: int, terminal: Array) -> list[Any]:
+    square = (states, states)
+    matrices = _by_action("R", R)
+    if matrices is not None:
+        if len(matrices) == actions and all(matrix.shape == square for matrix in matrices):
+            return matrices
+        shape = f"{len(matrices)} matrices of shapes {sorted({m.shape for m in matrices})}"
+    else:
+        fits = _is_sparse(R) and R.shape == (states, actions)
+        table = (
+            R if _is_sparse(R) and not fits else _checks.numeric("R", R.toarray() if fits else R)
+        )
+        if table.shape == (states,):
+            if (lost := _checks.first_where(terminal & (table != 0))) is not None:
+                raise ValueError(
+                    f"R[{lost[0]}] is {table[lost]}, but R of shape (S,) is paid on leaving a "
+                    f"state and state {lost[0]} is terminal: set it to 0, or give R as "
+                    "(A, S, S) to pay on entering"
+                )
+            return [np.broadcast_to(table[:, None], square)] * actions
+        if table.shape == (states, actions):
+            return [np.broadcast_to(column[:, None], square) for column in table.T]
+        shape = str(table.shape)
+    raise ValueError(
+        f"R must have shape (S,) = ({states},), (S, A) = {states, actions} or "
+        f"(A, S, S) = {actions, *square}, got {shape}"
+    )
+
+
+def _allowed(mask: Any, terminal: Array, actions: int) -> Array:
+    shape = (len(terminal), actions)
+    allowed = np.ones(shape, bool) if mask is None else _checks.flags("mask", mask, shape)
+    return allowed | terminal[:, None]
+
+
+def _arguments(
+    pair: Array, columns: list[Array], terminal: Array, mask: Array, start: Any
+) -> dict[str, Any]:
+    start = start_distribution(~terminal if start is None else start, len(terminal))
+    if (at := _checks.first_where(terminal & (start > 0))) is not None:
+        raise ValueError(f"state {at[0]} is terminal, so no episode can start there: change start")
+    outcomes = tabulate(pair, columns, terminal, mask)
+    return {"outcomes": outcomes, "n_actions": mask.shape[1], "start": start, "mask": mask}
+
+
+def read_arrays(P: Any, R: Any, terminal: Any, start: Any, mask: Any) -> dict[str, Any]:
+    matrices = _by_action("P", P)
+    if not matrices:
+        raise ValueError("P must have shape (A, S, S), or be a list of A sparse (S, S) matrices")
+    actions, states = len(matrices), matrices[0].shape[0]
+    for action, matrix in enumerate(matrices):
+        if matrix.shape != (states, states):
+            raise ValueError(
+                f"P must have shape (A, S, S), but P[{action}] has shape {matrix.shape}: "
+                "if yours is (S, A, S), pass P.transpose(1, 0, 2)"
+            )
+    _checks.problem_size(states, actions, sum(m.nnz for m in matrices if _is_sparse(m)))
+    terminal = terminal_flags(terminal, states)
+
+    parts = []
+    for action, rewards in enumerate(_reward_matrices(R, states, actions, terminal)):
+        rows, columns, probability = _entries(matrices[action])
+        pair = rows.astype(np.int64) * actions + action
+        parts.append((pair, probability, columns, _look_up(rewards, rows, columns)))
+    pair, *table = map(np.concatenate, zip(*parts, strict=True))
+    table.append(np.zeros(len(pair), bool))
+    return _arguments(pair, table, terminal, _allowed(mask, terminal, actions), start)
+
+
+def read_transitions(
+    transitions: Iterable[Any],
+    states: int | None,
+    actions: int | None,
+    terminal: Any,
+    start: Any,
+    mask: Any,
+) -> dict[str, Any]:
+    form = "(state, action, probability, next_state, reward), with or without terminated"
+    rows = []
+    for row in transitions:
+        if not hasattr(row, "__len__") or len(row) not in (5, 6):
+            raise ValueError(f"transition {len(rows)} is {row!r}: write it as {form}")
+        rows.append((*row, False)[:6])
+    if not rows:
+        raise ValueError(f"there are no transitions: list them as {form}")
+    table = _checks.numeric("transitions", rows).astype(np.float64)
+    if table.ndim != 2:
+        raise ValueError(f"transitions must hold plain numbers: write each as {form}")
+
+    if states is not None:
+        states = _checks.integer("n_states", states, 1, _checks.MAX_STATES)
+    if actions is not None:
+        actions = _checks.integer("n_actions", actions, 1, _checks.MAX_ACTIONS)
+    state = _checks.indices("states", table[:, 0], states or _checks.MAX_STATES)
+    action = _checks.indices("actions", table[:, 1], actions or _checks.MAX_ACTIONS)
+    following = _checks.indices("next states", table[:, 3], states or _checks.MAX_STATES)
+    terminated = _checks.flags("terminated", table[:, 5], (len(table),))
+    states = states or int(max(state.max(), following.max())) + 1
+    actions = actions or int(action.max()) + 1
+    _checks.problem_size(states, actions, len(table))
+
+    # A state that no episode ever stands in needs no moves of its own.
+    needed = np.zeros(states, bool)
+    needed[state] = needed[following[~terminated & (table[:, 2] != 0)]] = True
+    terminal = terminal_flags(terminal, states) | ~needed
+    columns = [table[:, 2], following, table[:, 4], terminated]
+    pair = state.astype(np.int64) * actions + action
+    return _arguments(pair, columns, terminal, _allowed(mask, terminal, actions), start)

@@ -1,0 +1,79 @@
+"""The rules of moving on a board: walls, wind and slipping."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._native import Array
+from ..grid import Grid
+from .outcomes import Outcomes
+
+_COMPASS = ((0, -1), (-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1))
+
+
+def _wind(wind: Any, height: int, width: int) -> Array:
+    strengths = _checks.finite("wind", np.zeros(width) if wind is None else wind)
+    if strengths.shape != (width,) or (strengths != np.round(strengths)).any():
+        raise ValueError(f"wind must be {width} whole numbers, one for each column, got {wind}")
+    return np.clip(strengths.astype(float), -height - 1, height + 1).astype(np.int32)
+
+
+def landings(grid: Grid, wind: Any = None) -> Array:
+    """Where each move from each cell ends, as (states, actions).
+
+    A move into a wall or off the board stays in place. Then the wind of the column left pushes
+    upward, as far as the next wall. Only the cell where that ends counts as entered.
+    """
+    height, width = grid.shape
+    open_cells = np.pad(grid.cells != b"#", 1)
+    row, column = np.indices(grid.shape, np.int32)
+    level = np.arange(-1, height + 1, dtype=np.int32)[:, None]
+    highest = np.maximum.accumulate(np.where(open_cells, -1, level))[1:-1, 1:-1] + 1
+    lowest = np.minimum.accumulate(np.where(open_cells, height, level)[::-1])[::-1][1:-1, 1:-1] - 1
+    lift = _wind(wind, height, width)[column]
+
+    ends = []
+    for down, right in grid.moves:
+        against = down * lift > 0  # such a move spends itself on the wind
+        to_row, to_column = row + np.where(against, 0, down), column + right
+        free = open_cells[to_row + 1, to_column + 1]
+        at = np.where(free, to_row, row), np.where(free, to_column, column)
+        blown = np.clip(at[0] - lift + against * down, highest[at], lowest[at])
+        ends.append((blown * width + at[1]).astype(np.int32).ravel())
+    return np.stack(ends, axis=1)
+
+
+def read_board(grid: Grid, rewards: Array, slip: float = 0, wind: Any = None) -> dict[str, Any]:
+    """`MDP`'s arguments for a board that pays `rewards` on entering each cell."""
+    slip = _checks.real("slip", slip, 0, 1)
+    turns = {-1: slip / 2, 0: 1 - slip, 1: slip / 2}
+    turns = {turn: odds for turn, odds in turns.items() if odds > 0}
+    floor, starts = grid.floor.ravel(), grid.cells.ravel() == b"S"
+    pairs = floor.size * len(grid.moves)
+    _checks.problem_size(floor.size, len(grid.moves), pairs * len(turns))
+    _checks.memory("this map", 60 * pairs * len(turns), "use a smaller one")
+    if not floor.any():
+        raise ValueError("the map has no cell to start on: add S or a floor cell")
+
+    ring = [grid.moves.index(move) for move in _COMPASS if move in grid.moves]
+    taken = [
+        [ring[(ring.index(action) + turn) % len(ring)] for turn in turns]
+        for action in range(len(ring))
+    ]
+    landing = landings(grid, wind)
+    landing[~floor] = np.flatnonzero(~floor)[:, None]
+    following = np.take(landing, taken, axis=1)
+    reward = rewards.astype(np.float64).ravel()[following]
+    reward[~floor] = 0
+    outcomes = Outcomes(
+        np.arange(pairs + 1, dtype=np.int32) * len(turns),
+        np.tile(list(turns.values()), pairs),
+        following.ravel(),
+        reward.ravel(),
+        ~floor[following].ravel(),
+    )
+    start = starts if starts.any() else floor
+    return {"outcomes": outcomes, "n_actions": len(ring), "start": start, "grid": grid}

@@ -1,0 +1,52 @@
+"""Which states can lead to which, whatever the odds."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._native import Array, Struct, lib, pointer, succeeded
+from .outcomes import Outcomes
+
+
+class Graph:
+    """Checked outcomes, as the solver's C sees them."""
+
+    def __init__(self, outcomes: Outcomes, actions: int) -> None:
+        self.pairs = len(outcomes.first) - 1
+        self.states = self.pairs // actions
+        self.struct = Struct(
+            "ql_problem",
+            states=self.states,
+            actions=actions,
+            first=outcomes.first,
+            probability=outcomes.probability,
+            next=outcomes.next_state,
+            reward=outcomes.reward,
+            terminated=outcomes.terminated,
+        )
+
+    def reachable(self, sources: Array) -> Array:
+        """The states that the sources can lead into."""
+        reached = sources.copy()
+        succeeded(lib.ql_reach_forward(self.struct.c, pointer("uint8_t", reached, self.states)))
+        return reached
+
+    def way_out(self, usable: Array, targets: Array | None = None) -> tuple[Array, Array]:
+        """The states whose usable pairs can lead to a target or an end, and an action that way."""
+        reached = np.zeros(self.states, bool) if targets is None else targets.copy()
+        choice = np.full(self.states, -1, np.int32)
+        succeeded(
+            lib.ql_reach_back(
+                self.struct.c,
+                pointer("uint8_t", usable, self.pairs),
+                pointer("uint8_t", reached, self.states),
+                pointer("int32_t", choice),
+            )
+        )
+        return reached, choice
+
+    def sustainable(self, usable: Array) -> Array:
+        """The usable pairs after which one can keep to usable pairs until the end, or for ever."""
+        kept = usable.copy()
+        succeeded(lib.ql_keep_closed(self.struct.c, pointer("uint8_t", kept, self.pairs)))
+        return kept

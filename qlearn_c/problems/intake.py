@@ -1,0 +1,93 @@
+"""Deciding how to learn what the user hands in: from a model, or by stepping it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from .. import _checks
+from ..article import Game
+from ..grid import Grid
+from . import gym_model
+from .mdp import DEFAULT_CAP, MDP
+from .spaces import Space
+
+
+@dataclass(frozen=True)
+class Stepped:
+    """What is known of an environment that must be stepped from Python."""
+
+    name: str
+    spaces: tuple[Space, Space]
+    masked: bool
+    time_limit: int | None
+    reason: str
+    """Why its model cannot be used."""
+    grid: Grid | None = None
+
+    def __post_init__(self) -> None:
+        _checks.problem_size(self.n_states, self.n_actions)
+        if self.time_limit is not None:
+            _checks.integer("time_limit", self.time_limit, 1)
+        shape = (self.n_states, self.n_actions)
+        if self.grid is not None and (self.grid.cells.size, len(self.grid.moves)) != shape:
+            raise ValueError("the grid must have a cell for each state and a move for each action")
+
+    @property
+    def n_states(self) -> int:
+        return self.spaces[0].size
+
+    @property
+    def n_actions(self) -> int:
+        return self.spaces[1].size
+
+    @property
+    def episode_cap(self) -> int:
+        return self.time_limit or DEFAULT_CAP
+
+
+Problem = MDP | Stepped
+
+
+def as_mdp(env: Any, action_mask: bool = False) -> MDP:
+    """The model of an MDP, a Game or a Gymnasium environment."""
+    if gym_model.is_environment(env):
+        return MDP.from_gymnasium(env, action_mask=action_mask)
+    if not isinstance(env, MDP | Game):
+        hint = ": use gymnasium.make(id), MDP.from_map(text) or MDP.read_map(path)"
+        raise TypeError(
+            f"expected an MDP, a Game or a single Gymnasium environment, got {type(env).__name__}"
+            + (hint if isinstance(env, str) else ": call it first" if callable(env) else "")
+        )
+    mdp = env if isinstance(env, MDP) else MDP.from_game(env)
+    if action_mask and mdp.mask is None:
+        raise ValueError(f"{mdp.name} has no mask: build it with one, or leave action_mask out")
+    return mdp
+
+
+def as_problem(env: Any, action_mask: bool = False) -> Problem:
+    if not gym_model.is_environment(env) or not (doubt := gym_model.doubt_about(env)):
+        return as_mdp(env, action_mask)
+    return Stepped(
+        gym_model.name_of(env),
+        (Space.of(env.observation_space, "observation"), Space.of(env.action_space, "action")),
+        bool(action_mask),
+        gym_model.time_limit_of(env),
+        doubt,
+        gym_model.grid_of(env),
+    )
+
+
+def same_environment(problem: Problem, kept: Any, given: Any) -> Any:
+    """The environment to go on stepping: the one given, if it fits the problem, or the one kept."""
+    if given is None:
+        if isinstance(problem, Stepped) and kept is None:
+            raise ValueError(f"{problem.name} is stepped and was not saved: hand it in as env=")
+        return kept
+    masked = problem.masked if isinstance(problem, Stepped) else problem.mask is not None
+    if as_problem(given, masked) != problem:
+        raise ValueError(
+            f"env is not the {problem.name} that was trained on: make it as before, with the "
+            "same wrappers and time limit"
+        )
+    return given if isinstance(problem, Stepped) else None

@@ -1,0 +1,246 @@
+"""The one type that every finite problem becomes."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._extras import require
+from .._files import PathLike
+from .._native import Array, Struct, frozen
+from ..article import Game
+from ..grid import KING, ROOK, Grid, counted
+from . import arrays, boards, gym_model, maps, sampler
+from .graph import Graph
+from .outcomes import Outcomes, checked, start_distribution
+from .spaces import Space
+
+DEFAULT_CAP = 100_000
+"""Steps after which an episode is cut off, where neither problem nor caller sets a limit."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MDP:
+    """A finite Markov decision process: sparse, checked once, and immutable.
+
+    Make one with a `from_` method or `read_map`, or take one from `qlearn_c.envs`.
+    """
+
+    outcomes: Outcomes
+    n_actions: int
+    start: Array
+    """The probability of starting in each state."""
+    mask: Array | None = None
+    """(states, actions), true where allowed; None if all are."""
+    reward_noise: Array | None = None
+    """(states, actions), the standard deviation of Gaussian noise on the reward; or None."""
+    time_limit: int | None = None
+    name: str = "MDP"
+    grid: Grid | None = None
+    spaces: tuple[Space, Space] | None = None
+    """The observations and actions of the Gymnasium environment that this was read from."""
+
+    def __post_init__(self) -> None:
+        settle = partial(object.__setattr__, self)
+        settle("n_actions", _checks.integer("n_actions", self.n_actions, 1, _checks.MAX_ACTIONS))
+        if not isinstance(self.outcomes, Outcomes):
+            raise TypeError("make an MDP with MDP.from_arrays, from_transitions or from_map")
+        settle("outcomes", checked(self.outcomes, self.n_actions))
+        settle("start", start_distribution(self.start, self.n_states))
+        settle("name", str(self.name))
+        shape = (self.n_states, self.n_actions)
+        if self.time_limit is not None:
+            settle("time_limit", _checks.integer("time_limit", self.time_limit, 1))
+        if self.mask is not None:
+            mask = _checks.flags("mask", self.mask, shape)
+            if (at := _checks.first_where(~mask.any(axis=1))) is not None:
+                raise ValueError(
+                    f"the mask allows no action in state {at[0]}: allow one, or make it terminal"
+                )
+            settle("mask", None if mask.all() else frozen(mask))
+        if self.reward_noise is not None:
+            noise = _checks.finite("reward_noise", self.reward_noise).astype(np.float64)
+            if noise.shape not in ((), shape) or noise.min() < 0:
+                raise ValueError(f"reward_noise must be 0 or more: one number, or shape {shape}")
+            settle("reward_noise", frozen(np.broadcast_to(noise, shape)) if noise.any() else None)
+        if self.grid is not None and (self.grid.cells.size, len(self.grid.moves)) != shape:
+            raise ValueError("the grid must have a cell for each state and a move for each action")
+        if self.spaces is not None and tuple(space.size for space in self.spaces) != shape:
+            raise ValueError("the spaces must have a value for each state and each action")
+
+    @classmethod
+    def from_arrays(
+        cls,
+        P: Any,
+        R: Any,
+        *,
+        terminal: ArrayLike | None = None,
+        start: ArrayLike | None = None,
+        time_limit: int | None = None,
+        mask: ArrayLike | None = None,
+        reward_noise: Any = None,
+        name: str = "MDP",
+    ) -> MDP:
+        """From pymdptoolbox's conventions.
+
+        P is (A, S, S), or a list of A sparse matrices. R is (S,), (S, A), or shaped like P.
+        Entering a `terminal` state ends the episode. `start` is a state or a distribution, by
+        default even over the states that are not terminal.
+        """
+        given = arrays.read_arrays(P, R, terminal, start, mask)
+        return cls(**given, reward_noise=reward_noise, time_limit=time_limit, name=name)
+
+    @classmethod
+    def from_transitions(
+        cls,
+        transitions: Iterable[Sequence[float]],
+        *,
+        n_states: int | None = None,
+        n_actions: int | None = None,
+        terminal: ArrayLike | None = None,
+        start: ArrayLike | None = None,
+        time_limit: int | None = None,
+        mask: ArrayLike | None = None,
+        reward_noise: Any = None,
+        name: str = "MDP",
+    ) -> MDP:
+        """From rows of (state, action, probability, next_state, reward[, terminated])."""
+        given = arrays.read_transitions(transitions, n_states, n_actions, terminal, start, mask)
+        return cls(**given, reward_noise=reward_noise, time_limit=time_limit, name=name)
+
+    @classmethod
+    def from_map(
+        cls,
+        text: str | Sequence[str],
+        *,
+        step_reward: float = -0.1,
+        goal_reward: float = 1,
+        hole_reward: float = -1,
+        slip: float = 0,
+        wind: Sequence[int] | None = None,
+        king_moves: bool = False,
+        time_limit: int | None = None,
+        name: str = "map",
+    ) -> MDP:
+        """From a board of `S` start, `.` or `F` floor, `H` hole, `G` goal and `#` wall.
+
+        Actions are left, up, right, down, and with `king_moves` then the diagonals, clockwise
+        from up-left. `slip` is the chance of veering, half to each side. `wind` is each
+        column's push upward.
+        """
+        cells = maps.parse(text)
+        rewards = np.full(cells.shape, _checks.real("step_reward", step_reward))
+        rewards[cells == b"G"] = _checks.real("goal_reward", goal_reward)
+        rewards[cells == b"H"] = _checks.real("hole_reward", hole_reward)
+        grid = Grid.of(cells, KING if king_moves else ROOK)
+        mdp = cls(**boards.read_board(grid, rewards, slip, wind), time_limit=time_limit, name=name)
+
+        reached = mdp._graph.reachable(mdp.start > 0).reshape(cells.shape)
+        if (goal := _checks.first_where((cells == b"G") & ~reached)) is not None:
+            raise ValueError(
+                f"no start can reach the goal in row {goal[0] + 1}, column {goal[1] + 1} of the "
+                "map (counting from 1): open a way to it, or remove it"
+            )
+        return mdp
+
+    @classmethod
+    def read_map(cls, path: PathLike, **options: Any) -> MDP:
+        """`from_map` for a UTF-8 file, with the same options."""
+        try:
+            return cls.from_map(maps.read_text(path), **{"name": Path(path).name, **options})
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+
+    @classmethod
+    def from_game(cls, game: Game, *, name: str = "game") -> MDP:
+        return cls(
+            **boards.read_board(game.grid, game.rewards), time_limit=game.max_moves, name=name
+        )
+
+    @classmethod
+    def from_gymnasium(
+        cls,
+        env: Any,
+        *,
+        trust: bool = False,
+        start: ArrayLike | None = None,
+        action_mask: bool = False,
+    ) -> MDP:
+        """From an environment's `P`, time limit and start distribution.
+
+        Refuses one that may do more than `P` says, unless you `trust` it not to.
+        """
+        return cls(**gym_model.read_environment(env, trust, start, action_mask))
+
+    def to_gymnasium(self) -> Any:
+        """A Gymnasium environment that plays this problem."""
+        return require(f"{__package__}.gym_env", "gymnasium").MDPEnv(self)
+
+    def with_time_limit(self, time_limit: int | None) -> MDP:
+        return replace(self, time_limit=time_limit)
+
+    @property
+    def n_states(self) -> int:
+        return (self.outcomes.first.size - 1) // self.n_actions
+
+    @property
+    def episode_cap(self) -> int:
+        """The time limit, or 100,000 steps where there is none."""
+        return self.time_limit or DEFAULT_CAP
+
+    def transitions(self, state: int, action: int) -> list[tuple[float, int, float, bool]]:
+        """The pair's outcomes, each (probability, next_state, reward, terminated)."""
+        state = _checks.integer("state", state, 0, self.n_states - 1)
+        pair = state * self.n_actions + _checks.integer("action", action, 0, self.n_actions - 1)
+        first, *columns = self.outcomes
+        return list(zip(*(c[first[pair] : first[pair + 1]].tolist() for c in columns), strict=True))
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return Graph(self.outcomes, self.n_actions)
+
+    @cached_property
+    def _model(self) -> Struct:
+        return sampler.lay_out(
+            self.outcomes, self.n_actions, self.start, self.mask, self.reward_noise
+        )
+
+    @cached_property
+    def _digest(self) -> str:
+        """Of all that learning depends on."""
+        digest = hashlib.sha256(repr((self.n_actions, self.time_limit)).encode())
+        for array in (*self.outcomes, self.start, self.mask, self.reward_noise):
+            digest.update(b"-" if array is None else array.data)
+        return digest.hexdigest()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, MDP) and self._digest == other._digest
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    def __deepcopy__(self, memo: Any) -> MDP:
+        return self
+
+    def __repr__(self) -> str:
+        facts = [
+            counted(self.n_states, "state"),
+            counted(self.n_actions, "action"),
+            counted(len(self.outcomes.reward), "outcome"),
+            f"time limit {self.time_limit:,}" if self.time_limit else "no time limit",
+            *(["masked actions"] if self.mask is not None else []),
+            *(["noisy rewards"] if self.reward_noise is not None else []),
+        ]
+        board = f"\n{self.grid.draw(whole=False)}" if self.grid else ""
+        return f"{self.name}: {', '.join(facts)}{board}"

@@ -1,0 +1,51 @@
+"""A progress bar for long work, where someone is watching."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ._extras import require
+
+_DELAY = 1.0
+"""Seconds of work before a bar appears unasked."""
+
+
+def _watched() -> bool:
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+
+class ProgressBar:
+    """`wanted` is True, False, or None for a bar on a terminal or in a notebook with tqdm."""
+
+    def __init__(self, wanted: bool | None, label: str) -> None:
+        self._wanted, self._label = wanted, label
+        self._due = time.monotonic() + _DELAY
+        self._bar: Any = None
+        if wanted:
+            require("tqdm", "progress")
+
+    def show(self, fraction: Callable[[], float]) -> None:
+        if self._wanted is None and time.monotonic() >= self._due:
+            self._wanted = _watched() and importlib.util.find_spec("tqdm") is not None
+        if not self._wanted:
+            return
+        done = min(fraction(), 1.0)
+        if self._bar is None:
+            # Without ipywidgets, tqdm.auto warns before it falls back on text.
+            module = "tqdm.auto" if importlib.util.find_spec("ipywidgets") else "tqdm"
+            self._bar = require(module, "progress").tqdm(
+                desc=self._label,
+                total=1.0,
+                initial=done,
+                leave=False,
+                bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
+            )
+        self._bar.update(done - self._bar.n)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()

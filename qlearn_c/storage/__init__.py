@@ -1,0 +1,1 @@
+"""The `.npz` format of results and studies."""

@@ -1,0 +1,1 @@
+"""Grids of settings times seeds, and their statistics."""
