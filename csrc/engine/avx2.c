@@ -13,7 +13,8 @@
 #endif
 
 #define TRAIN ql_train_avx2
-enum { WIDTH = 8, PACKS = 4 };
+#define WIDTH 8
+#define PACKS 4
 #include "vectors.h"
 
 INLINE vf select_f(vu mask, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (vf)mask); }
@@ -46,6 +47,7 @@ INLINE vf gather(const float *table, const uint32_t *at)
 INLINE void gather4(vf *columns, const float *table, const uint32_t *at)
 {
     __m256 rows[4];
+#pragma GCC unroll 4
     for (int k = 0; k < 4; k++)
         rows[k] = _mm256_loadu2_m128(table + at[k + 4], table + at[k]);
     __m256 low01 = _mm256_unpacklo_ps(rows[0], rows[1]);

@@ -16,6 +16,8 @@
 
 enum { LANES = WIDTH * PACKS };
 
+#define EACH_ACTION(a, from, to) _Pragma("GCC unroll 6") for (uint32_t a = (from); a < (to); a++)
+
 /* Vector code uses `all`, and code for one run uses `at[lane]`. */
 typedef union {
     vu all;
@@ -29,6 +31,7 @@ typedef union {
 
 struct pack {
     words random[4];
+    words draw;     /* this step's */
     words base;     /* where the run's table begins, counted from the shift's first */
     words row;      /* the state */
     words table_row; /* base + row */
@@ -65,6 +68,7 @@ struct bench {
     struct shape shape;
     float *q, *twins; /* of the shift's first run */
     vf *row;          /* room for a row of values in each lane */
+    struct guesses *guesses; /* see guess.h; or NULL */
 };
 
 DEFINE_XOSHIRO(draw_vector, vu)

@@ -8,6 +8,7 @@
 enum { FIXED_ACTIONS = 6 }; /* the widest row that has a loop of its own */
 
 #include "lanes.h"
+#include "guess.h"
 #include "policy.h"
 #include "rules.h"
 #include "step.h"
@@ -26,6 +27,8 @@ INLINE uint64_t step(struct bench bench, const struct ql_model *model, struct pa
     unsigned used = LANES == 1 ? 1 : (live + WIDTH - 1) / WIDTH;
     uint64_t due = 0;
 
+    EACH_PACK(pack)
+        pack->draw.all = draw(pack);
     EACH_PACK(pack)
         sample(model, pack, act(bench, pack));
 
@@ -62,7 +65,12 @@ INLINE void work(const struct ql_job *job, struct shift shift, struct shape shap
     const struct ql_model model = job->model;
     uint64_t share = shift.first * model.cells;
     struct bench bench = {job, shape, job->q + share, job->twins ? job->twins + 2 * share : NULL,
-                          row};
+                          row, NULL};
+#if WIDTH == 1
+    struct guesses guesses;
+    if (!shape.extras)
+        start_guessing(bench.guesses = &guesses, shape.actions);
+#endif
     struct pack packs[PACKS] = {0};
     struct seat seats[LANES];
     unsigned live = 0;

@@ -5,7 +5,8 @@
 #include <arm_neon.h>
 
 #define TRAIN ql_train_neon
-enum { WIDTH = 4, PACKS = 8 };
+#define WIDTH 4
+#define PACKS 8
 #include "vectors.h"
 
 INLINE vf select_f(vu mask, vf yes, vf no) { return vbslq_f32(mask, yes, no); }

@@ -5,8 +5,6 @@ struct choice {
     vf value;
 };
 
-#define EACH_ACTION(a, from, to) _Pragma("GCC unroll 6") for (uint32_t a = (from); a < (to); a++)
-
 /* Loads each lane's row from `table`, with -inf for the actions masked in its state. */
 INLINE void load_row(struct bench bench, const float *table, const words *index,
                      const words *state_row)
@@ -71,10 +69,6 @@ INLINE struct choice pick(struct bench bench, vf bar, vu random)
     return choice;
 }
 
-/* Multiplying by 2^32 / phi spreads any range of draws evenly over all words. So one draw can
- * decide both whether to explore and which action to take. */
-#define SPREAD 0x9E3779B9u
-
 INLINE struct choice choose(struct bench bench, const struct pack *pack, vu random)
 {
     vf best = row_max(bench);
@@ -90,7 +84,13 @@ INLINE struct choice choose(struct bench bench, const struct pack *pack, vu rand
         return (struct choice){action.all, value.all};
     }
     vu greedy = above(random >> 1, pack->explore_bound.all);
-    return pick(bench, select_f(greedy, best, splat_f(-INFINITY)), random * SPREAD);
+#if WIDTH == 1
+    if (!bench.shape.extras) {
+        vu action = pick_by_guess(bench, pack->row.all, best, greedy, random * FOR_ACTION);
+        return (struct choice){action, bench.q[pack->table_row.all + action]};
+    }
+#endif
+    return pick(bench, select_f(greedy, best, splat_f(-INFINITY)), random * FOR_ACTION);
 }
 
 /* The row's mean under the policy that `choose` follows. */

@@ -12,7 +12,7 @@ INLINE vf bootstrap_max(struct bench bench, struct pack *pack)
 INLINE vf bootstrap_sarsa(struct bench bench, struct pack *pack)
 {
     load_row(bench, bench.q, &pack->table_row, &pack->row);
-    struct choice next = choose(bench, pack, draw(pack));
+    struct choice next = choose(bench, pack, pack->draw.all);
     pack->action.all = next.action;
     return next.value;
 }

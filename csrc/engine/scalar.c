@@ -4,7 +4,8 @@
 #include "sampling.h"
 
 #define TRAIN ql_train_scalar
-enum { WIDTH = 1, PACKS = 1 };
+#define WIDTH 1
+#define PACKS 1
 typedef uint32_t vu;
 typedef float vf;
 

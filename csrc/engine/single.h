@@ -4,7 +4,7 @@ INLINE struct bench bench_of(const struct ql_job *job, uint64_t run, float *row)
 {
     uint64_t share = run * job->model.cells;
     return (struct bench){job, {job->rule, job->model.actions, true}, job->q + share,
-                          job->twins ? job->twins + 2 * share : NULL, row};
+                          job->twins ? job->twins + 2 * share : NULL, row, NULL};
 }
 
 uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore,

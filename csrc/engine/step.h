@@ -12,7 +12,7 @@ INLINE vu act(struct bench bench, struct pack *pack)
     vu action = pack->action.all;
     if (bench.shape.rule != QL_SARSA) {
         load_row(bench, bench.q, &pack->table_row, &pack->row);
-        struct choice choice = choose(bench, pack, draw(pack));
+        struct choice choice = choose(bench, pack, pack->draw.all);
         action = choice.action;
         pack->value.all = choice.value;
     }
@@ -26,12 +26,12 @@ INLINE void sample(const struct ql_model *model, struct pack *pack, vu cell)
     if (model->slots == 1) {
         pack->outcome.all = cell;
     } else if (model->slots) {
-        vu random = draw(pack) >> 1, slot = splat(0);
+        vu random = pack->draw.all * FOR_OUTCOME >> 1, slot = splat(0);
         for (int k = 0; k < QL_MAX_SLOTS - 1; k++)
             slot -= above(random, splat((uint32_t)model->slot_bounds[k]));
         pack->outcome.all = cell * model->slots + slot;
     } else {
-        words random = {draw(pack)}, cells = {cell};
+        words random = {pack->draw.all * FOR_OUTCOME}, cells = {cell};
         for (int lane = 0; lane < WIDTH; lane++) {
             const uint32_t *first = model->first + cells.at[lane];
             pack->outcome.at[lane] =
@@ -64,8 +64,11 @@ INLINE void earn(struct pack *pack)
  * The arithmetic is q_table_update's, operation for operation. */
 INLINE void update(struct bench bench, struct pack *pack)
 {
-    vf ahead = unless(negative(pack->next.all), bootstrap(bench, pack));
-    vf target = pack->reward.all + pack->gamma.all * ahead;
+    vu ended = negative(pack->next.all);
+    vf ahead = bootstrap(bench, pack);
+    /* Zeroing gamma need not wait for the row, but will not do for a mask's -inf. */
+    vf target = pack->reward.all + (bench.shape.extras ? pack->gamma.all * unless(ended, ahead)
+                                                       : unless(ended, pack->gamma.all) * ahead);
     if (learns_apart(bench)) {
         pack->value.all = target;
         return;
