@@ -14,21 +14,15 @@
 
 #define TRAIN ql_train_avx2
 #define WIDTH 8
+#ifndef PACKS
 #define PACKS 4
+#endif
 #include "vectors.h"
 
 INLINE vf select_f(vu mask, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (vf)mask); }
 INLINE vf max_f(vf a, vf b) { return _mm256_max_ps(a, b); }
 INLINE vf min_f(vf a, vf b) { return _mm256_min_ps(a, b); }
 INLINE unsigned signs(vu x) { return (unsigned)_mm256_movemask_ps((vf)x); }
-
-INLINE vu scale(vu draw, vu count)
-{
-    __m256i even = _mm256_mul_epu32((__m256i)draw, (__m256i)count);
-    __m256i odd = _mm256_mul_epu32(_mm256_srli_epi64((__m256i)draw, 32),
-                                   _mm256_srli_epi64((__m256i)count, 32));
-    return (vu)_mm256_blend_epi32(_mm256_srli_epi64(even, 32), odd, 0xAA);
-}
 
 INLINE void add_wide(double *sums, vf x)
 {

@@ -21,7 +21,7 @@ struct ql_outcome {
     float reward;
 };
 
-/* A draw of 31 bits takes the first choice whose bound is not below it. */
+/* A draw, read as signed, takes the first choice whose bound is not below it. */
 struct ql_model {
     uint32_t actions, cells;
     const struct ql_outcome *outcomes;

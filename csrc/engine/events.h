@@ -42,6 +42,7 @@ INLINE void admit(struct bench bench, struct pack *pack, int lane, struct seat *
 
     for (int k = 0; k < 4; k++)
         pack->random[k].at[lane] = run->step_random[k];
+    pack->draw.at[lane] = XOSHIRO_OUTPUT(run->step_random[0], run->step_random[3]);
     pack->base.at[lane] = (uint32_t)(number(job, run) - shift->first) * job->model.cells;
     pack->action.at[lane] = run->action;
     pack->rewarded.at[lane] = run->rewarded;

@@ -42,7 +42,7 @@ INLINE uint32_t pick_by_guess(struct bench bench, uint32_t row, float best, uint
     volatile uint8_t *guess = &bench.guesses->by_row[row / 4 % GUESSES];
     if (UNLIKELY(*guess != set))
         *guess = (uint8_t)set;
-    return bench.guesses->action[scale_word(random, shares(actions))][*guess & greedy];
+    return bench.guesses->action[(random >> 8) * shares(actions) >> 24][*guess & greedy];
 }
 
 #endif

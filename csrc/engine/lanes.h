@@ -4,9 +4,9 @@
  *   WIDTH, PACKS       lanes in a vector, and vectors in flight
  *   vu, vf             vectors of uint32 and float, on which C's operators work
  *   splat, splat_f     one value in every lane
- *   above, equal, above_f, negative
+ *   above, equal, above_f, at_least_f, negative
  *                      comparisons (`above` is signed) that give all ones or zero in a lane
- *   select_f, max_f, min_f, to_float, scale, signs, add_wide
+ *   select_f, max_f, min_f, to_float, signs, lane_of, add_wide
  *   gather, gather4, gather_outcomes
  *                      a float, four adjacent floats, or an outcome from each lane's index
  */
@@ -31,7 +31,7 @@ typedef union {
 
 struct pack {
     words random[4];
-    words draw;     /* this step's */
+    words draw;     /* the generator's next output */
     words base;     /* where the run's table begins, counted from the shift's first */
     words row;      /* the state */
     words table_row; /* base + row */
@@ -44,7 +44,7 @@ struct pack {
     words rewarded; /* the rewards' bits, or-ed together */
     words explore_bound;
     floats explore, alpha, gamma, reward;
-    floats value; /* of the cell: old, then new */
+    floats value; /* of the cell, before the update */
     double episode_return[WIDTH];
 };
 
@@ -71,16 +71,12 @@ struct bench {
     struct guesses *guesses; /* see guess.h; or NULL */
 };
 
-DEFINE_XOSHIRO(draw_vector, vu)
-
-INLINE vu draw(struct pack *pack)
+/* Moves on to the next draw. It is made ahead of its use, while the processor has time. */
+INLINE void advance(struct pack *pack)
 {
-    vu state[4] = {pack->random[0].all, pack->random[1].all, pack->random[2].all,
-                   pack->random[3].all};
-    vu result = draw_vector(state);
-    for (int k = 0; k < 4; k++)
-        pack->random[k].all = state[k];
-    return result;
+    words *s = pack->random;
+    XOSHIRO_ADVANCE(vu, s[0].all, s[1].all, s[2].all, s[3].all);
+    pack->draw.all = XOSHIRO_OUTPUT(s[0].all, s[3].all);
 }
 
 INLINE vu bits_of(vf values)
@@ -98,8 +94,8 @@ INLINE vf unless(vu mask, vf values)
     return values;
 }
 
-/* A draw explores unless its top 31 bits are above this. */
+/* A draw, read as signed, explores if it is below this. */
 INLINE uint32_t explore_bound(float epsilon)
 {
-    return (uint32_t)((epsilon < 1 ? epsilon : 1) * 0x1p31) - 1;
+    return 0x80000000u + (epsilon < 1 ? (uint32_t)(epsilon * 0x1p32) : UINT32_MAX);
 }

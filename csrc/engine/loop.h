@@ -17,7 +17,6 @@ enum { FIXED_ACTIONS = 6 }; /* the widest row that has a loop of its own */
 /* With one lane, a constant index lets the compiler keep the whole pack in registers. */
 #define PACK(i) (&packs[LANES == 1 ? 0 : (i) / WIDTH])
 #define LANE(i) (LANES == 1 ? 0 : (int)((i) % WIDTH))
-#define EACH_PACK(pack) for (struct pack *pack = packs; pack < packs + used; pack++)
 
 /* Takes one step in the first `live` lanes, and returns a bit for each that needs attention.
  * Spare lanes of the last pack walk along on some run's table, and write nothing. */
@@ -27,10 +26,8 @@ INLINE uint64_t step(struct bench bench, const struct ql_model *model, struct pa
     unsigned used = LANES == 1 ? 1 : (live + WIDTH - 1) / WIDTH;
     uint64_t due = 0;
 
-    EACH_PACK(pack)
-        pack->draw.all = draw(pack);
-    EACH_PACK(pack)
-        sample(model, pack, act(bench, pack));
+    for (unsigned p = 0; p < used; p++)
+        sample(model, &packs[p], act(bench, &packs[p]));
 
     for (unsigned p = 0; p < used; p++) {
         struct pack *pack = &packs[p];
@@ -38,24 +35,23 @@ INLINE uint64_t step(struct bench bench, const struct ql_model *model, struct pa
         move(pack);
         due |= (uint64_t)signs(pack->next.all | equal(pack->deadline.all, splat(round)))
                << (p * WIDTH);
-    }
-
-    if (bench.shape.extras && model->noise)
-        for (unsigned i = 0; i < live; i++)
-            add_noise(bench, PACK(i), LANE(i), seats[i].run);
-
-    EACH_PACK(pack) {
+        if (bench.shape.extras && model->noise)
+            for (unsigned i = p * WIDTH; i < live && i < (p + 1) * WIDTH; i++)
+                add_noise(bench, pack, LANE(i), seats[i].run);
         earn(pack);
-        update(bench, pack);
     }
 
-    unsigned full = LANES == 1 ? 1 : live / WIDTH;
-    for (unsigned p = 0; p < full; p++)
+    for (unsigned p = 0; p < used; p++) {
+        floats value = {update(bench, &packs[p])};
+        if (WIDTH > 1 && UNLIKELY(bench.shape.extras || live < (p + 1) * WIDTH))
+            for (unsigned i = p * WIDTH; i < live && i < (p + 1) * WIDTH; i++)
+                store(bench, &packs[p], LANE(i), seats[i].run, value.at[LANE(i)]);
+        else
 #pragma GCC unroll 8
-        for (int lane = 0; lane < WIDTH; lane++)
-            store(bench, &packs[p], lane, seats[p * WIDTH + (unsigned)lane].run);
-    for (unsigned i = full * WIDTH; LANES > 1 && i < live; i++)
-        store(bench, PACK(i), LANE(i), seats[i].run);
+            for (int lane = 0; lane < WIDTH; lane++)
+                store(bench, &packs[p], lane, seats[p * WIDTH + (unsigned)lane].run,
+                      lane_of(value.all, lane));
+    }
 
     return LANES == 1 ? due : due & (~(uint64_t)0 >> (64 - live));
 }

@@ -14,12 +14,6 @@ INLINE vf max_f(vf a, vf b) { return vmaxq_f32(a, b); }
 INLINE vf min_f(vf a, vf b) { return vminq_f32(a, b); }
 INLINE unsigned signs(vu x) { return vaddvq_u32(negative(x) & (vu){1, 2, 4, 8}); }
 
-INLINE vu scale(vu draw, vu count)
-{
-    return vuzp2q_u32((vu)vmull_u32(vget_low_u32(draw), vget_low_u32(count)),
-                      (vu)vmull_high_u32(draw, count));
-}
-
 INLINE void add_wide(double *sums, vf x)
 {
     vst1q_f64(sums, vld1q_f64(sums) + vcvt_f64_f32(vget_low_f32(x)));

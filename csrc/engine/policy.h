@@ -49,13 +49,24 @@ INLINE vu candidate(struct bench bench, uint32_t a, vf bar)
     return at_least_f(bench.row[a], bar) & allowed(bench, a);
 }
 
+/* Maps a draw evenly onto 0 to count - 1. For most rows 24 bits will do, and need no wide product. */
+INLINE vu scale(struct bench bench, vu random, vu count)
+{
+    if (bench.shape.actions < 256)
+        return (random >> 8) * count >> 24;
+    words draws = {random}, counts = {count};
+    for (int lane = 0; lane < WIDTH; lane++)
+        draws.at[lane] = scale_word(draws.at[lane], counts.at[lane]);
+    return draws.all;
+}
+
 /* Picks evenly among the allowed actions worth at least `bar`. */
 INLINE struct choice pick(struct bench bench, vf bar, vu random)
 {
     vu count = splat(0);
     EACH_ACTION(a, 0, bench.shape.actions)
         count -= candidate(bench, a, bar);
-    vu rank = scale(random, count);
+    vu rank = scale(bench, random, count);
 
     /* Counts down from the last action, so even a row of NaN gives a real one. */
     struct choice choice = {splat(bench.shape.actions - 1), bench.row[0]};
@@ -83,14 +94,14 @@ INLINE struct choice choose(struct bench bench, const struct pack *pack, vu rand
         }
         return (struct choice){action.all, value.all};
     }
-    vu greedy = above(random >> 1, pack->explore_bound.all);
+    vu explores = above(pack->explore_bound.all, random);
 #if WIDTH == 1
     if (!bench.shape.extras) {
-        vu action = pick_by_guess(bench, pack->row.all, best, greedy, random * FOR_ACTION);
+        vu action = pick_by_guess(bench, pack->row.all, best, ~explores, random * FOR_ACTION);
         return (struct choice){action, bench.q[pack->table_row.all + action]};
     }
 #endif
-    return pick(bench, select_f(greedy, best, splat_f(-INFINITY)), random * FOR_ACTION);
+    return pick(bench, select_f(explores, splat_f(-INFINITY), best), random * FOR_ACTION);
 }
 
 /* The row's mean under the policy that `choose` follows. */

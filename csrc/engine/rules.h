@@ -27,7 +27,8 @@ INLINE vf bootstrap_expected(struct bench bench, struct pack *pack)
 /* 6.7: a coin says which twin learns. That one picks the action, and the other values it. */
 INLINE vf bootstrap_double(struct bench bench, struct pack *pack)
 {
-    vu random = draw(pack), cells = splat(bench.job->model.cells);
+    vu random = pack->draw.all, cells = splat(bench.job->model.cells);
+    advance(pack);
     vu learner = -(random & 1) & cells, base = pack->base.all;
     words row = {pack->table_row.all + base + learner};
     pack->twin_cell.all = pack->cell.all + base + learner;

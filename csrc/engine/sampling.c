@@ -8,7 +8,8 @@ void ql_lay_bounds(const uint32_t *first, uint32_t groups, const double *probabi
         double sum = 0;
         for (uint32_t i = first[g]; i < first[g + 1]; i++) {
             sum += probability[i];
-            bounds[i] = sum < 1 ? (int32_t)((int64_t)(sum * 0x1p31 + 0.5) - 1) : INT32_MAX;
+            uint64_t draws = least((uint64_t)(sum * 0x1p32 + 0.5), 0x100000000);
+            bounds[i] = (int32_t)(INT32_MIN + (int64_t)(draws ? draws - 1 : 0));
         }
         bounds[first[g + 1] - 1] = INT32_MAX;
     }

@@ -5,21 +5,19 @@
 
 /* Blackman and Vigna's xoshiro128++, for plain words and for vectors of them alike. */
 #define ROTATE(x, k) (((x) << (k)) | ((x) >> (32 - (k))))
-#define DEFINE_XOSHIRO(name, word)                      \
-    INLINE word name(word *s)                           \
-    {                                                   \
-        word a = s[0], b = s[1], c = s[2], d = s[3];    \
-        word sum = a + d;                               \
-        c ^= a;                                         \
-        d ^= b;                                         \
-        s[0] = a ^ d;                                   \
-        s[1] = b ^ c;                                   \
-        s[2] = c ^ (b << 9);                            \
-        s[3] = ROTATE(d, 11);                           \
-        return ROTATE(sum, 7) + a;                      \
-    }
+#define XOSHIRO_OUTPUT(s0, s3) (ROTATE((s0) + (s3), 7) + (s0))
+#define XOSHIRO_ADVANCE(word, s0, s1, s2, s3)                     \
+    do {                                                          \
+        word a = s0, b = s1, c = (s2) ^ a, d = (s3) ^ b;          \
+        s0 = a ^ d, s1 = b ^ c, s2 = c ^ b << 9, s3 = ROTATE(d, 11); \
+    } while (0)
 
-DEFINE_XOSHIRO(draw_word, uint32_t)
+INLINE uint32_t draw_word(uint32_t *s)
+{
+    uint32_t result = XOSHIRO_OUTPUT(s[0], s[3]);
+    XOSHIRO_ADVANCE(uint32_t, s[0], s[1], s[2], s[3]);
+    return result;
+}
 
 /* One draw u serves a whole step. It says whether to explore; u * FOR_ACTION picks the action,
  * and u * FOR_OUTCOME the outcome. Each product alone is exactly uniform. The three form a
@@ -34,12 +32,12 @@ INLINE uint32_t scale_word(uint32_t draw, uint32_t count)
     return (uint32_t)(((uint64_t)draw * count) >> 32);
 }
 
-/* The first of `count` choices whose bound is not below the draw's top 31 bits. */
+/* The first of `count` choices whose bound is not below the draw, read as signed. */
 INLINE uint32_t search(const int32_t *bounds, uint32_t count, uint32_t draw)
 {
     uint32_t low = 0;
     for (uint32_t half; (half = count / 2) > 0; count -= half)
-        low += half & -(uint32_t)((int32_t)(draw >> 1) > bounds[low + half - 1]);
+        low += half & -(uint32_t)((int32_t)draw > bounds[low + half - 1]);
     return low;
 }
 

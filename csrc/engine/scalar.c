@@ -20,8 +20,8 @@ INLINE vf to_float(vu x) { return (float)x; }
 INLINE vf max_f(vf a, vf b) { return a > b ? a : b; }
 INLINE vf min_f(vf a, vf b) { return a < b ? a : b; }
 INLINE unsigned signs(vu x) { return x >> 31; }
-INLINE vu scale(vu draw, vu count) { return scale_word(draw, count); }
 INLINE void add_wide(double *sums, vf x) { *sums += x; }
+INLINE float lane_of(vf x, int lane) { return (void)lane, x; }
 INLINE vf gather(const float *table, const uint32_t *at) { return table[*at]; }
 
 /* In bits, because a branch here would be mispredicted. */

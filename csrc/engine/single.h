@@ -68,8 +68,7 @@ int ql_observe(const struct ql_job *job, uint64_t run, uint32_t next, double rew
     pack.reward.all = (float)reward + 0.0f;
     move(&pack);
     earn(&pack);
-    update(bench, &pack);
-    store(bench, &pack, 0, seat.run);
+    store(bench, &pack, 0, seat.run, update(bench, &pack));
     check_episode(bench, &pack, 0, &seat, 1, truncated);
     release(&pack, 0, &seat, 1);
     free(bench.row);

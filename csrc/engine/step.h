@@ -26,9 +26,11 @@ INLINE void sample(const struct ql_model *model, struct pack *pack, vu cell)
     if (model->slots == 1) {
         pack->outcome.all = cell;
     } else if (model->slots) {
-        vu random = pack->draw.all * FOR_OUTCOME >> 1, slot = splat(0);
-        for (int k = 0; k < QL_MAX_SLOTS - 1; k++)
-            slot -= above(random, splat((uint32_t)model->slot_bounds[k]));
+        vu random = pack->draw.all * FOR_OUTCOME, slot = splat(0);
+#pragma GCC unroll 3
+        for (uint32_t k = 0; k < QL_MAX_SLOTS - 1; k++)
+            if (k < 2 || model->slots > 3)
+                slot -= above(random, splat((uint32_t)model->slot_bounds[k]));
         pack->outcome.all = cell * model->slots + slot;
     } else {
         words random = {pack->draw.all * FOR_OUTCOME}, cells = {cell};
@@ -50,6 +52,7 @@ INLINE void add_noise(struct bench bench, struct pack *pack, int lane, struct ql
 /* Enters the next state. */
 INLINE void move(struct pack *pack)
 {
+    advance(pack);
     pack->row.all = pack->next.all & ~QL_ENDED;
     pack->table_row.all = pack->base.all + pack->row.all;
 }
@@ -60,37 +63,35 @@ INLINE void earn(struct pack *pack)
     pack->rewarded.all |= bits_of(pack->reward.all);
 }
 
-/* Leaves the cell's new value in pack->value, or the target if ql_learn is to take over.
+/* The cell's new value, or its target if ql_learn is to take over.
  * The arithmetic is q_table_update's, operation for operation. */
-INLINE void update(struct bench bench, struct pack *pack)
+INLINE vf update(struct bench bench, struct pack *pack)
 {
     vu ended = negative(pack->next.all);
     vf ahead = bootstrap(bench, pack);
     /* Zeroing gamma need not wait for the row, but will not do for a mask's -inf. */
     vf target = pack->reward.all + (bench.shape.extras ? pack->gamma.all * unless(ended, ahead)
                                                        : unless(ended, pack->gamma.all) * ahead);
-    if (learns_apart(bench)) {
-        pack->value.all = target;
-        return;
-    }
+    if (learns_apart(bench))
+        return target;
     vf old = bench.shape.rule == QL_DOUBLE  ? gather(bench.twins, pack->twin_cell.at)
              : bench.shape.rule == QL_SARSA ? gather(bench.q, pack->cell.at)
                                             : pack->value.all;
-    pack->value.all = old + pack->alpha.all * (target - old);
+    return old + pack->alpha.all * (target - old);
 }
 
-INLINE void store(struct bench bench, const struct pack *pack, int lane, struct ql_run *run)
+INLINE void store(struct bench bench, const struct pack *pack, int lane, struct ql_run *run,
+                  float value)
 {
     bool twins = bench.shape.rule == QL_DOUBLE;
     uint32_t base = pack->base.at[lane], cell = pack->cell.at[lane];
     uint32_t learning = twins ? pack->twin_cell.at[lane] : cell;
 
     if (learns_apart(bench))
-        ql_learn(bench.job, run, learning - (twins ? 2 * base : base), pack->alpha.at[lane],
-                 pack->value.at[lane],
+        ql_learn(bench.job, run, learning - (twins ? 2 * base : base), pack->alpha.at[lane], value,
                  (struct ql_outcome){pack->next.at[lane], pack->reward.at[lane]});
     else
-        (twins ? bench.twins : bench.q)[learning] = pack->value.at[lane];
+        (twins ? bench.twins : bench.q)[learning] = value;
 
     if (twins) {
         const float *first = bench.twins + base + cell;
