@@ -7,6 +7,17 @@ from cffi import FFI
 
 CSRC = Path("csrc")
 HEADERS = ["article.h", "engine/engine.h", "solver/solver.h"]
+FLAGS = [
+    "-std=c11",
+    "-O2",
+    "-g0",
+    "-fvisibility=hidden",
+    # A fused multiply-add rounds once where the article's update rounds twice.
+    "-ffp-contract=off",
+    # The engine lays out its own vectors; the compiler's slow the scalar loop down.
+    "-fno-tree-vectorize",
+    "-fno-tree-slp-vectorize",
+]
 
 builder = FFI()
 for header in HEADERS:
@@ -22,6 +33,5 @@ builder.set_source(
     depends=sorted(path.as_posix() for path in CSRC.rglob("*.h")),
     include_dirs=[str(CSRC)],
     libraries=["m"],
-    # A fused multiply-add rounds once where the article's update rounds twice.
-    extra_compile_args=["-std=c11", "-O2", "-g0", "-ffp-contract=off", "-fvisibility=hidden"],
+    extra_compile_args=FLAGS,
 )

@@ -14,9 +14,7 @@
 
 #define TRAIN ql_train_avx2
 #define WIDTH 8
-#ifndef PACKS
 #define PACKS 4
-#endif
 #include "vectors.h"
 
 INLINE vf select_f(vu mask, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (vf)mask); }

@@ -98,7 +98,7 @@ struct ql_job {
     struct ql_run *runs;
     struct ql_bin *curve;
     float *q;
-    float *twins;     /* Double Q's two tables, of which q is the mean */
+    float *twins;     /* Double Q's two tables as (states, 2, actions); q is their mean */
     float *residue;   /* what rounding took from each learning cell (of twins, if any) */
     uint64_t *visits; /* updates of each learning cell; comes with residue */
 

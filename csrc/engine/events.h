@@ -25,9 +25,8 @@ INLINE void make_ready(struct bench bench, struct pack *pack, int lane, const st
 
     if (bench.shape.rule == QL_SARSA && pack->action.at[lane] == QL_NO_ACTION) {
         run->row = pack->row.at[lane];
-        float spare[FIXED_ACTIONS];
         pack->action.at[lane] = ql_first_action(bench.job, run, seat->plan.explore,
-                                                bench.shape.extras ? (float *)bench.row : spare);
+                                                bench.shape.extras ? (float *)bench.row : NULL);
     }
 }
 

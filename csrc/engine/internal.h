@@ -33,7 +33,7 @@ bool ql_train_scalar(const struct ql_job *job, struct shift shift);
 bool ql_train_avx2(const struct ql_job *job, struct shift shift);
 bool ql_train_neon(const struct ql_job *job, struct shift shift);
 
-/* scalar.c; `scratch` holds a row. */
+/* scalar.c; `scratch` holds a row, and is NULL for a job with a loop of its own. */
 uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore,
                          float *scratch);
 

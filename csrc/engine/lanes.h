@@ -37,7 +37,8 @@ struct pack {
     words table_row; /* base + row */
     words action;   /* Sarsa's next */
     words cell;     /* base + the pair being updated */
-    words twin_cell; /* the same in the twin that learns */
+    words twin_row, twin_cell; /* table_row and cell, in the first of Double Q's twins */
+    words second;              /* all ones where the second twin learns */
     words outcome;  /* its index in the model */
     words next;     /* as in struct ql_outcome */
     words deadline; /* the round after which the lane needs attention */
@@ -67,7 +68,7 @@ struct bench {
     const struct ql_job *job;
     struct shape shape;
     float *q, *twins; /* of the shift's first run */
-    vf *row;          /* room for a row of values in each lane */
+    vf *row;          /* room for two rows of values in each lane */
     struct guesses *guesses; /* see guess.h; or NULL */
 };
 

@@ -32,7 +32,7 @@ INLINE uint64_t step(struct bench bench, const struct ql_model *model, struct pa
     for (unsigned p = 0; p < used; p++) {
         struct pack *pack = &packs[p];
         gather_outcomes(model->outcomes, pack->outcome.at, &pack->next.all, &pack->reward.all);
-        move(pack);
+        move(bench, pack);
         due |= (uint64_t)signs(pack->next.all | equal(pack->deadline.all, splat(round)))
                << (p * WIDTH);
         if (bench.shape.extras && model->noise)
@@ -120,7 +120,7 @@ static bool has_extras(const struct ql_job *job)
 #define DEFINE_LOOP(rule, actions)                                                            \
     static void work_##rule##_##actions(const struct ql_job *job, struct shift shift)         \
     {                                                                                         \
-        vf row[actions];                                                                      \
+        vf row[2 * actions];                                                                     \
         work(job, shift, (struct shape){rule, actions, false}, row);                          \
     }
 #define DEFINE_LOOPS(rule) DEFINE_LOOP(rule, 4) DEFINE_LOOP(rule, 6)
@@ -139,7 +139,7 @@ bool TRAIN(const struct ql_job *job, struct shift shift)
         return true;
     }
 
-    vf *row = aligned_alloc(32, (actions * sizeof *row + 31) / 32 * 32);
+    vf *row = aligned_alloc(32, (2 * actions * sizeof *row + 31) / 32 * 32);
     if (!row)
         return false;
     work(job, shift, (struct shape){job->rule, actions, true}, row);

@@ -60,8 +60,8 @@ INLINE vu scale(struct bench bench, vu random, vu count)
     return draws.all;
 }
 
-/* Picks evenly among the allowed actions worth at least `bar`. */
-INLINE struct choice pick(struct bench bench, vf bar, vu random)
+/* Picks evenly among the allowed actions worth at least `bar`, and reads off `values`. */
+INLINE struct choice pick(struct bench bench, vf bar, vu random, const vf *values)
 {
     vu count = splat(0);
     EACH_ACTION(a, 0, bench.shape.actions)
@@ -69,13 +69,13 @@ INLINE struct choice pick(struct bench bench, vf bar, vu random)
     vu rank = scale(bench, random, count);
 
     /* Counts down from the last action, so even a row of NaN gives a real one. */
-    struct choice choice = {splat(bench.shape.actions - 1), bench.row[0]};
+    struct choice choice = {splat(bench.shape.actions - 1), values[0]};
     vu passed = splat(0);
     EACH_ACTION(a, 0, bench.shape.actions - 1) {
         passed -= candidate(bench, a, bar);
         vu found = above(passed, rank);
         choice.action += found;
-        choice.value = select_f(found, choice.value, bench.row[a + 1]);
+        choice.value = select_f(found, choice.value, values[a + 1]);
     }
     return choice;
 }
@@ -96,12 +96,13 @@ INLINE struct choice choose(struct bench bench, const struct pack *pack, vu rand
     }
     vu explores = above(pack->explore_bound.all, random);
 #if WIDTH == 1
-    if (!bench.shape.extras) {
+    if (bench.guesses) {
         vu action = pick_by_guess(bench, pack->row.all, best, ~explores, random * FOR_ACTION);
         return (struct choice){action, bench.q[pack->table_row.all + action]};
     }
 #endif
-    return pick(bench, select_f(explores, splat_f(-INFINITY), best), random * FOR_ACTION);
+    return pick(bench, select_f(explores, splat_f(-INFINITY), best), random * FOR_ACTION,
+                bench.row);
 }
 
 /* The row's mean under the policy that `choose` follows. */

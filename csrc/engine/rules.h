@@ -27,16 +27,19 @@ INLINE vf bootstrap_expected(struct bench bench, struct pack *pack)
 /* 6.7: a coin says which twin learns. That one picks the action, and the other values it. */
 INLINE vf bootstrap_double(struct bench bench, struct pack *pack)
 {
-    vu random = pack->draw.all, cells = splat(bench.job->model.cells);
-    advance(pack);
-    vu learner = -(random & 1) & cells, base = pack->base.all;
-    words row = {pack->table_row.all + base + learner};
-    pack->twin_cell.all = pack->cell.all + base + learner;
+    struct bench judge = bench;
+    judge.row += bench.shape.actions;
+    load_row(bench, bench.twins, &pack->twin_row, &pack->row);
+    load_row(judge, bench.twins + bench.shape.actions, &pack->twin_row, &pack->row);
 
-    load_row(bench, bench.twins, &row, &pack->row);
-    vu action = pick(bench, row_max(bench), random).action;
-    words judged = {pack->table_row.all + base + (cells - learner) + action};
-    return gather(bench.twins, judged.at);
+    vu random = pack->draw.all, second = pack->second.all = negative(random << 31);
+    advance(pack);
+    EACH_ACTION(a, 0, bench.shape.actions) {
+        vf first = bench.row[a];
+        bench.row[a] = select_f(second, judge.row[a], first);
+        judge.row[a] = select_f(second, first, judge.row[a]);
+    }
+    return pick(bench, row_max(bench), random, judge.row).value;
 }
 
 INLINE vf bootstrap(struct bench bench, struct pack *pack)

@@ -7,15 +7,27 @@ INLINE struct bench bench_of(const struct ql_job *job, uint64_t run, float *row)
                           job->twins ? job->twins + 2 * share : NULL, row, NULL};
 }
 
-uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore,
-                         float *scratch)
+INLINE uint32_t first_action(struct bench bench, struct shape shape, struct ql_run *run,
+                             float explore)
 {
-    struct bench bench = bench_of(job, number(job, run), scratch);
     struct pack pack = {.row = {run->row},
                         .explore = {explore},
                         .explore_bound = {explore_bound(explore)}};
+    bench.shape = shape;
     load_row(bench, bench.q, &pack.row, &pack.row);
     return choose(bench, &pack, draw_word(run->event_random)).action;
+}
+
+uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore,
+                         float *scratch)
+{
+    float row[FIXED_ACTIONS];
+    struct bench bench = bench_of(job, number(job, run), row);
+    if (scratch)
+        return first_action(bench_of(job, number(job, run), scratch), bench.shape, run, explore);
+    return job->model.actions == 4
+               ? first_action(bench, (struct shape){QL_SARSA, 4, false}, run, explore)
+               : first_action(bench, (struct shape){QL_SARSA, 6, false}, run, explore);
 }
 
 uint32_t ql_restart(const struct ql_job *job, uint64_t index)
@@ -32,7 +44,7 @@ uint32_t ql_restart(const struct ql_job *job, uint64_t index)
 static struct bench sit_down(const struct ql_job *job, uint64_t run, struct pack *pack,
                              struct seat *seat)
 {
-    struct bench bench = bench_of(job, run, malloc(job->model.actions * sizeof(float)));
+    struct bench bench = bench_of(job, run, malloc(2 * job->model.actions * sizeof(float)));
     struct shift shift = {.first = run, .stop = UINT64_MAX};
     if (bench.row)
         admit(bench, pack, 0, seat, &job->runs[run], &shift, 0);
@@ -66,7 +78,7 @@ int ql_observe(const struct ql_job *job, uint64_t run, uint32_t next, double rew
     pack.action.all = QL_NO_ACTION;
     pack.next.all = next;
     pack.reward.all = (float)reward + 0.0f;
-    move(&pack);
+    move(bench, &pack);
     earn(&pack);
     store(bench, &pack, 0, seat.run, update(bench, &pack));
     check_episode(bench, &pack, 0, &seat, 1, truncated);

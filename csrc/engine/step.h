@@ -50,9 +50,13 @@ INLINE void add_noise(struct bench bench, struct pack *pack, int lane, struct ql
 }
 
 /* Enters the next state. */
-INLINE void move(struct pack *pack)
+INLINE void move(struct bench bench, struct pack *pack)
 {
     advance(pack);
+    if (bench.shape.rule == QL_DOUBLE) {
+        pack->twin_cell.all = pack->cell.all + pack->table_row.all;
+        pack->twin_row.all = 2 * (pack->base.all + (pack->next.all & ~QL_ENDED));
+    }
     pack->row.all = pack->next.all & ~QL_ENDED;
     pack->table_row.all = pack->base.all + pack->row.all;
 }
@@ -74,9 +78,13 @@ INLINE vf update(struct bench bench, struct pack *pack)
                                                        : unless(ended, pack->gamma.all) * ahead);
     if (learns_apart(bench))
         return target;
-    vf old = bench.shape.rule == QL_DOUBLE  ? gather(bench.twins, pack->twin_cell.at)
-             : bench.shape.rule == QL_SARSA ? gather(bench.q, pack->cell.at)
-                                            : pack->value.all;
+    vf old = bench.shape.rule == QL_SARSA ? gather(bench.q, pack->cell.at) : pack->value.all;
+    if (bench.shape.rule == QL_DOUBLE) {
+        vf first = gather(bench.twins, pack->twin_cell.at);
+        vf second = gather(bench.twins + bench.shape.actions, pack->twin_cell.at);
+        old = select_f(pack->second.all, second, first);
+        pack->value.all = select_f(pack->second.all, first, second);
+    }
     return old + pack->alpha.all * (target - old);
 }
 
@@ -85,7 +93,7 @@ INLINE void store(struct bench bench, const struct pack *pack, int lane, struct 
 {
     bool twins = bench.shape.rule == QL_DOUBLE;
     uint32_t base = pack->base.at[lane], cell = pack->cell.at[lane];
-    uint32_t learning = twins ? pack->twin_cell.at[lane] : cell;
+    uint32_t learning = twins ? pack->twin_cell.at[lane] + (pack->second.at[lane] & bench.shape.actions) : cell;
 
     if (learns_apart(bench))
         ql_learn(bench.job, run, learning - (twins ? 2 * base : base), pack->alpha.at[lane], value,
@@ -94,7 +102,8 @@ INLINE void store(struct bench bench, const struct pack *pack, int lane, struct 
         (twins ? bench.twins : bench.q)[learning] = value;
 
     if (twins) {
-        const float *first = bench.twins + base + cell;
-        bench.q[cell] = 0.5f * first[0] + 0.5f * first[bench.job->model.cells];
+        const float *first = bench.twins + pack->twin_cell.at[lane];
+        bench.q[cell] = 0.5f * (learns_apart(bench) ? first[0] + first[bench.shape.actions]
+                                                    : value + pack->value.at[lane]);
     }
 }

@@ -33,7 +33,7 @@ def layout(problem: Problem, settings: Sequence[Settings], bins: int) -> Layout:
     }
     learning: tuple[int, ...] = table
     if first.kind.rule == lib.QL_DOUBLE:
-        learning = (2, *table)
+        learning = (table[0], 2, table[1])
         shares["twins"] = learning, _FLOAT
     if first.carries_residue:
         shares["residue"] = learning, _FLOAT
@@ -93,7 +93,7 @@ class Batch:
         if isinstance(problem, MDP) and problem.mask is not None:
             np.copyto(arrays["q"], -np.inf, where=~problem.mask)
         if "twins" in arrays:
-            arrays["twins"][:] = arrays["q"][:, None]
+            arrays["twins"][:] = arrays["q"][:, :, None]
         if "ceiling" in arrays:
             arrays["ceiling"][:] = np.inf
 
@@ -214,8 +214,8 @@ class Batch:
         self.check_values()
         q, twins = self.arrays["q"], self.arrays.get("twins")
         if twins is not None:
-            edited = q != np.float32(0.5) * twins[:, 0] + np.float32(0.5) * twins[:, 1]
-            np.copyto(twins, q[:, None], where=edited[:, None])
+            edited = q != np.float32(0.5) * (twins[:, :, 0] + twins[:, :, 1])
+            np.copyto(twins, q[:, :, None], where=edited[:, :, None])
         if "residue" in self.arrays:
             # A residue larger than its cell's last digit belonged to an older value.
             residue, cells = self.arrays["residue"], q if twins is None else twins
