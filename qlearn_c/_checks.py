@@ -67,7 +67,7 @@ def numeric(name: str, values: Any) -> Array:
     return array
 
 
-def first_where(bad: Array) -> tuple[int, ...] | None:
+def first_where(bad: Any) -> tuple[int, ...] | None:
     """The index of the first true entry."""
     return tuple(map(int, np.unravel_index(bad.argmax(), bad.shape))) if bad.any() else None
 

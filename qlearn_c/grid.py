@@ -23,7 +23,7 @@ _SHOWN = 40
 
 @dataclass(frozen=True)
 class Grid:
-    """Rows of `S`, `.`, `H`, `G` and `#`, and each action's direction. State = row × width + column."""
+    """Rows of `S`, `.`, `H`, `G` and `#`, and each action's direction."""
 
     rows: tuple[str, ...]
     moves: tuple[tuple[int, int], ...] = ROOK

@@ -162,12 +162,16 @@ class Result:
 
     def score(self) -> Score:
         """The greedy policy's exact return, beside the optimal policy's."""
-        mdp, limit = self._model("a score"), self.settings.time_limit
-        best = solve(mdp, self.settings.gamma).policy
-        return Score(*(evaluate(mdp, policy, time_limit=limit) for policy in (self.policy, best)))
+        return Score(self._return_of(self.policy), self._optimal_return())
+
+    def _return_of(self, policy: Array) -> Any:
+        return evaluate(self._model("a score"), policy, time_limit=self.settings.time_limit)
+
+    def _optimal_return(self) -> float:
+        return float(self._return_of(solve(self._model("a score"), self.settings.gamma).policy))
 
     def to_table(self, run: int = 0) -> QTable:
-        """A copy of one run's values as the article's table, which can write the original's file."""
+        """One run's values, copied into the article's table, which writes the original's file."""
         values = self._batch.values((self._run(run),))
         table = QTable(len(values), values.shape[1], self.settings.gamma, self.seed)
         table.values, table.grid = values, self.grid
@@ -230,11 +234,10 @@ class Result:
         """Fills in the exact curve, if the runs stand at the end of a bin."""
         if self._greedy is None:
             return
-        batch, mdp = self._batch, self._model("exact_curve")
+        batch = self._batch
         index = int(np.searchsorted(batch.edges[1:], batch.progress.min()))
         if (batch.progress == batch.edges[index + 1]).all():
-            limit = self.settings.time_limit
-            self._greedy[:, index] = evaluate(mdp, batch.policy(), time_limit=limit)
+            self._greedy[:, index] = self._return_of(batch.policy())
 
     def _train(
         self,

@@ -36,7 +36,8 @@ def summarize(batch: Batch, seed: int, backend: str) -> str:
         path = f"stepped from Python, because {problem.reason}"
     explore = "epsilon" if settings.temperature is None else "temperature"
     lines = [
-        f"{settings.algorithm} on {problem.name}, {counted(len(batch), 'run')}, seed {seed}, {path}",
+        f"{settings.algorithm} on {problem.name}, {counted(len(batch), 'run')}, seed {seed}",
+        path,
         f"alpha {settings.alpha}, {explore} {settings.exploration}, gamma {settings.gamma:g}",
         f"{counted(int(runs['steps'].sum()), 'step')} and "
         f"{counted(int(runs['episodes'].sum()), 'episode')} in all, "

@@ -1,4 +1,4 @@
-"""The whole state of many runs on one problem: NumPy arrays, and the C job that points into them."""
+"""The whole state of many runs: NumPy arrays, and the C job that points into them."""
 
 from __future__ import annotations
 

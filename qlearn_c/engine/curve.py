@@ -39,7 +39,7 @@ def even_edges(budget: int, bins: int) -> Array:
     bins = min(bins, budget)
     width, rest = divmod(budget, bins)
     index = np.arange(bins + 1, dtype=np.uint64)
-    return index * np.uint64(width) + index * np.uint64(rest) // np.uint64(bins)
+    return np.asarray(index * np.uint64(width) + index * np.uint64(rest) // np.uint64(bins))
 
 
 def stretched_edges(old: Array, reached: int, budget: int, bins: int) -> Array:

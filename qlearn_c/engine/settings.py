@@ -131,11 +131,13 @@ def _default_steps(problem: Problem, kind: Algorithm) -> int:
 
 
 def _default_recall(problem: Problem) -> int:
+    """The book's single outcome where that is all there is; with chance, it would mislead."""
     cells = problem.n_states * problem.n_actions
-    if isinstance(problem, MDP) and len(problem.outcomes.reward) == cells:
-        if problem.reward_noise is None:
-            return 1
-    return max(1, min(256, 2**23 // cells))
+    if isinstance(problem, MDP) and problem.reward_noise is None:
+        chancy = len(problem.outcomes.reward) > cells
+    else:
+        chancy = True
+    return max(1, min(256, 2**23 // cells)) if chancy else 1
 
 
 def _schedule(name: str, given: Any, high: float, unit: str, budget: int) -> Schedule:

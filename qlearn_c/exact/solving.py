@@ -47,7 +47,7 @@ def _by_pair(mdp: MDP, values: Array) -> Array:
     return sums.reshape(mdp.n_states, mdp.n_actions)
 
 
-def _unbounded(bad: Array, why: str) -> None:
+def _unbounded(bad: Any, why: str) -> None:
     if (at := _checks.first_where(bad)) is not None:
         raise ValueError(
             f"at gamma 1, state {at[0]} has no finite value: {why}. Use a gamma below 1"
@@ -124,7 +124,7 @@ class _Solver:
 
         # Where one can go on for nothing, stopping is worth 0. Elsewhere it must never be best.
         idling = graph.sustainable(self.allowed & nil)
-        rests = idling.any(axis=1)
+        rests = np.asarray(idling.any(axis=1))
         ends, _ = graph.way_out(self.allowed, rests)
         _unbounded(~ends, "no episode from there ends, and its rewards never stop")
 

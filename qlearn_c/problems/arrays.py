@@ -123,7 +123,7 @@ def read_transitions(
     mask: Any,
 ) -> dict[str, Any]:
     form = "(state, action, probability, next_state, reward), with or without terminated"
-    rows = []
+    rows: list[Any] = []
     for row in transitions:
         if not hasattr(row, "__len__") or len(row) not in (5, 6):
             raise ValueError(f"transition {len(rows)} is {row!r}: write it as {form}")

@@ -18,7 +18,7 @@ def _wind(wind: Any, height: int, width: int) -> Array:
     strengths = _checks.finite("wind", np.zeros(width) if wind is None else wind)
     if strengths.shape != (width,) or (strengths != np.round(strengths)).any():
         raise ValueError(f"wind must be {width} whole numbers, one for each column, got {wind}")
-    return np.clip(strengths.astype(float), -height - 1, height + 1).astype(np.int32)
+    return np.asarray(np.clip(strengths.astype(float), -height - 1, height + 1), np.int32)
 
 
 def landings(grid: Grid, wind: Any = None) -> Array:

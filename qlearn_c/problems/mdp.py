@@ -101,7 +101,7 @@ class MDP:
     @classmethod
     def from_transitions(
         cls,
-        transitions: Iterable[Sequence[float]],
+        transitions: Iterable[Sequence[Any]],
         *,
         n_states: int | None = None,
         n_actions: int | None = None,

@@ -49,10 +49,16 @@ def tabulate(pair: Array, columns: list[Array], terminal: Array, mask: Array) ->
     unused = (terminal[:, None] | ~mask).ravel()
     keep = ~unused[pair] & (columns[0] != 0)
     idle = np.flatnonzero(unused)
-    fillers = [np.ones(len(idle)), idle // actions, np.zeros(len(idle)), terminal[idle // actions]]
+    fillers: list[Any] = [
+        np.ones(len(idle)),
+        idle // actions,
+        np.zeros(len(idle)),
+        terminal[idle // actions],
+    ]
 
     pair = np.concatenate([pair[keep], idle])
     order = np.argsort(pair, kind="stable")
+    next_state: Array
     probability, next_state, reward, terminated = (
         np.concatenate([column[keep], filler])[order]
         for column, filler in zip(columns, fillers, strict=True)

@@ -46,7 +46,7 @@ def _plain(name: str, value: Any) -> Any:
 
 
 def combinations(grid: Any) -> list[dict[str, Any]]:
-    """Every combination of a grid's values, the last name varying fastest. Lists of grids add up."""
+    """Every combination of values, the last name varying fastest. Lists of grids add up."""
     grids = [grid] if isinstance(grid, Mapping) else grid
     if not isinstance(grids, Sequence) or not all(isinstance(each, Mapping) for each in grids):
         raise TypeError("grid must be a dict such as {'alpha': [0.1, 0.5]}, or a list of those")

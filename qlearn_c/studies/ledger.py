@@ -129,7 +129,7 @@ class Ledger:
     def unpack(cls, header: archive.Header, arrays: archive.Arrays) -> Ledger:
         problem = parts.unpack_problem(header["problem"], arrays)
         # The figures' size in the file vouches for the counts, before anything is built on them.
-        shape = (len(header["configurations"]) + 1, header["runs"], len(FIGURES))
+        shape: tuple[int, ...] = (len(header["configurations"]) + 1, header["runs"], len(FIGURES))
         figures = archive.take(arrays, "figures", shape, np.float64)
         design = Design(
             problem,

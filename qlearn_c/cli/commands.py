@@ -1,0 +1,115 @@
+"""What each command does."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .._extras import require
+from ..article import Game, train_article
+from ..envs import CATALOGUE
+from ..exact.solving import solve
+from ..loading import load
+from ..problems.intake import as_mdp, as_problem
+from ..problems.mdp import MDP
+from ..sweeping import sweep
+from ..table import QTable
+from ..training import train
+from .outputs import check_outputs, deliver
+from .parser import MAP_OPTIONS, SETTINGS
+from .reports import report_on
+
+
+def _given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
+def _make(name: str, arguments: dict[str, Any]) -> Any:
+    unknown = f"{name} is not a file, nor in the catalogue ({', '.join(CATALOGUE)})"
+    if "." in name and ":" not in name:
+        raise ValueError(f"{name}: no such file")
+    try:
+        gymnasium = require("gymnasium", "gymnasium")
+    except ImportError as error:
+        raise ImportError(f"{unknown}. As a Gymnasium id, {error}") from None
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # its errors repeat them
+            return gymnasium.make(name, **arguments)
+    except gymnasium.error.Error as error:
+        raise ValueError(f"{unknown}, and Gymnasium says: {error}") from None
+    except (LookupError, AssertionError) as error:
+        raise ValueError(f"{name} does not accept {arguments}: {error!r}") from None
+
+
+def _problem(options: Namespace) -> Any:
+    name, board = options.problem, _given(options, MAP_OPTIONS)
+    is_file = os.path.exists(name) and not os.path.isdir(name)
+    if board and not is_file:
+        raise ValueError(f"--{min(board).replace('_', '-')} is for a map file, and {name} is none")
+    if options.option and (is_file or name in CATALOGUE):
+        raise ValueError(f"--option is for a Gymnasium id, and {name} is none")
+    if is_file:
+        return MDP.read_map(name, **board)
+    return CATALOGUE[name]() if name in CATALOGUE else _make(name, dict(options.option or []))
+
+
+def _work(options: Namespace) -> dict[str, Any]:
+    return _given(options, ("runs", "seed", "bins", "threads", "checkpoint", "action_mask"))
+
+
+def _article(options: Namespace) -> None:
+    check_outputs(options)
+    deliver(report_on(train_article(options.seed)), options)
+
+
+def _train(options: Namespace) -> None:
+    env = _problem(options)
+    check_outputs(options, board=as_problem(env).grid is not None)
+    deliver(report_on(train(env, **_given(options, SETTINGS), **_work(options))), options)
+
+
+def _solve(options: Namespace) -> None:
+    mdp = as_mdp(_problem(options), options.action_mask)
+    check_outputs(options, board=mdp.grid is not None)
+    if options.time_limit is not None:
+        mdp = mdp.with_time_limit(options.time_limit)
+    deliver(report_on(solve(mdp, **_given(options, ["gamma"]))), options)
+
+
+def _sweep(options: Namespace) -> None:
+    env, given = _problem(options), _given(options, SETTINGS)
+    grid = {name: values for name, values in given.items() if len(values) > 1}
+    fixed = {name: values[0] for name, values in given.items() if len(values) == 1}
+    if options.plot and not grid:
+        raise ValueError("--plot needs a setting with several values: add some, or use --curve")
+    check_outputs(options)
+    deliver(report_on(sweep(env, grid, metric=options.metric, **fixed, **_work(options))), options)
+
+
+def _show(options: Namespace) -> None:
+    name, head = options.problem, b""
+    check_outputs(options)
+    if os.path.isfile(name):
+        with open(name, "rb") as file:
+            head = file.read(8)
+    if name.endswith(".npz") or head.startswith(b"PK\x03\x04"):
+        shown: Any = load(name)
+    elif head[6:] == b"\0\0":  # the top half of a table's number of actions; text has no such pair
+        shown = QTable.read(name)
+        shown.grid = Game().grid if shown.values.shape == (35, 4) else None
+    else:
+        shown = as_problem(_problem(options), options.action_mask)
+    deliver(report_on(shown), options)
+
+
+COMMANDS: dict[str, Callable[[Namespace], None]] = {
+    "article": _article,
+    "train": _train,
+    "solve": _solve,
+    "sweep": _sweep,
+    "show": _show,
+}

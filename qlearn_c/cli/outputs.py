@@ -1,0 +1,94 @@
+"""Writing the files that the command line was asked for."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+import os
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._extras import require
+from .._files import replacing
+from .reports import Report
+
+_FLAGS = ("save", "json", "csv", "plot", "curve")
+_PICTURES = ("plot", "curve")
+
+
+def _asked(options: Namespace) -> dict[str, str]:
+    return {flag: path for flag in _FLAGS if (path := getattr(options, flag, None))}
+
+
+def _picture_format(path: str) -> str:
+    suffix = Path(path).suffix.lower()
+    return _checks.one_of("picture ending", suffix, (".png", ".svg", ".pdf", ".jpg"))[1:]
+
+
+def check_outputs(options: Namespace, board: bool = True) -> None:
+    """Finds the mistakes that would otherwise show only after the work is done."""
+    taken = {os.path.realpath(options.problem): "the input"} if "problem" in options else {}
+    checkpoint = getattr(options, "checkpoint", None)
+    for flag, path in _asked(options).items():
+        if os.path.isdir(path) or not Path(path).absolute().parent.is_dir():
+            raise ValueError(f"--{flag} {path}: name a file in a folder that exists")
+        real = os.path.realpath(path)
+        if checkpoint and flag != "save" and real == os.path.realpath(checkpoint):
+            taken[real] = "the checkpoint"
+        if real in taken:
+            raise ValueError(f"--{flag} {path} would overwrite {taken[real]}: use another name")
+        taken[real] = f"--{flag}"
+        if flag in _PICTURES:
+            _picture_format(path)
+            require("matplotlib", "plot").use("agg")
+    if options.plot and not board:
+        raise ValueError(f"{options.problem} has no board for --plot: leave it out")
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON has no NaN or infinity, and a CSV cell is better empty than `nan`."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _csv(rows: list[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]))
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def deliver(report: Report, options: Namespace) -> None:
+    asked = _asked(options)
+    for flag in asked:
+        if getattr(report, flag) is None:
+            raise ValueError(f"there is nothing for --{flag} in {options.problem}: leave it out")
+    try:
+        for flag, path in asked.items():
+            make = getattr(report, flag)
+            if flag == "save":
+                make(path)
+                continue
+            with replacing(path) as file:
+                if flag in _PICTURES:
+                    figure = make().figure
+                    figure.savefig(file, format=_picture_format(path), dpi=120)
+                    require("matplotlib.pyplot", "plot").close(figure)
+                elif flag == "csv":
+                    file.write(_csv(_plain(make())).encode())
+                else:
+                    file.write(f"{json.dumps(_plain(make()), default=str)}\n".encode())
+    finally:
+        print(report.text)

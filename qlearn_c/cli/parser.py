@@ -1,0 +1,185 @@
+"""The command line's grammar and help."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ..engine.settings import ALGORITHMS
+from ..envs import CATALOGUE
+from ..schedules import article_schedule, exponential, linear, visits
+from ..studies.design import METRICS
+
+_SCHEDULES: dict[str, Callable[..., Any]] = {
+    "linear": linear,
+    "exponential": exponential,
+    "article": article_schedule,
+    "visits": visits,
+}
+
+
+def number(text: str) -> float:
+    try:
+        return int(text)
+    except ValueError:
+        return float(text)
+
+
+def schedule(text: str) -> Any:
+    """A number, or a schedule's name and arguments parted by colons."""
+    name, *parts = text.split(":")
+    try:
+        if name not in _SCHEDULES:
+            return float(text)
+        named = {k: number(v) for k, _, v in (part.partition("=") for part in parts if "=" in part)}
+        return _SCHEDULES[name](*(float(part) for part in parts if "=" not in part), **named)
+    except (TypeError, ValueError) as error:
+        raise argparse.ArgumentTypeError(
+            f"expected a number or a schedule such as linear:1:0.1, got {text!r} ({error})"
+        ) from None
+
+
+def option(text: str) -> tuple[str, Any]:
+    name, value = text.split("=", 1)
+    try:
+        return name, json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return name, value
+
+
+SETTINGS: dict[str, tuple[Callable[[str], Any], str]] = {
+    "algorithm": (str, ", ".join(ALGORITHMS)),
+    "steps": (number, "the budget of each run, in steps"),
+    "episodes": (number, "the budget of each run, in episodes"),
+    "alpha": (schedule, "step size: a number, linear:A:B, exponential:A:B or visits:POWER"),
+    "epsilon": (schedule, "chance of a random action: a number, a schedule as above, or article"),
+    "temperature": (schedule, "explore by softmax instead"),
+    "gamma": (float, "the discount (default 0.99)"),
+    "lam": (float, "lambda, for q_lambda and sarsa_lambda"),
+    "traces": (str, "replacing or accumulating"),
+    "planning_steps": (number, "for dyna_q"),
+    "recall": (number, "outcomes of each pair that dyna_q keeps"),
+    "initial_q": (float, "the starting value"),
+    "time_limit": (number, "steps after which an episode is truncated"),
+}
+MAP_OPTIONS = ("slip", "wind", "king_moves", "step_reward", "goal_reward", "hole_reward")
+
+_EXAMPLES = {
+    "article": ["qlearn article", "qlearn article --seed 7 --plot board.png --save table.bin"],
+    "train": [
+        "qlearn train maze.txt --slip 0.2 --plot maze.png",
+        "qlearn train FrozenLake8x8-v1 --runs 100 --curve curve.png --save lake.npz",
+        "qlearn train cliff_walking --algorithm sarsa --episodes 500 --epsilon linear:1:0.05",
+    ],
+    "solve": ["qlearn solve russell_norvig --gamma 1", "qlearn solve Taxi-v4 --csv taxi.csv"],
+    "sweep": [
+        "qlearn sweep cliff_walking --algorithm sarsa q_learning --alpha 0.1 0.5 --episodes 100",
+        "qlearn sweep maze.txt --alpha 0.1 0.3 --runs 1000 --checkpoint study.npz --csv rows.csv",
+    ],
+    "show": ["qlearn show lake.npz --plot lake.png", "qlearn show dyna_maze"],
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {' '.join(message.split())} (see {self.prog} --help)\n")
+
+
+def _help(examples: list[str]) -> dict[str, Any]:
+    return {
+        "epilog": "examples:\n" + "\n".join(f"  {line}" for line in examples),
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+    }
+
+
+def _add_problem(parser: argparse.ArgumentParser, also: str = "") -> None:
+    parser.add_argument(
+        "problem", help=f"{also}a map file, a Gymnasium id, or one of {', '.join(CATALOGUE)}"
+    )
+    add = parser.add_argument_group("for a map file").add_argument
+    add("--slip", type=float, help="chance of veering, half to each side")
+    add("--wind", type=int, nargs="+", metavar="N", help="each column's push upward")
+    add("--king-moves", action="store_true", default=None, help="allow diagonal moves")
+    for name, default in (("step", -0.1), ("goal", 1), ("hole", -1)):
+        add(f"--{name}-reward", type=float, metavar="R", help=f"default {default}")
+    add = parser.add_argument_group("for a Gymnasium id").add_argument
+    add("--option", type=option, action="append", metavar="NAME=VALUE", help="for gymnasium.make")
+    add("--action-mask", action="store_true", help="keep to the environment's action mask")
+
+
+def _add_settings(parser: argparse.ArgumentParser, names: Any, nargs: str | None = None) -> Any:
+    title = "settings; several values make an axis of the grid" if nargs else "settings"
+    group = parser.add_argument_group(title)
+    for name in names:
+        kind, text = SETTINGS[name]
+        flag = f"--{name.replace('_', '-')}"
+        group.add_argument(flag, type=kind, nargs=nargs, metavar="X", help=text)
+
+
+def _add_work(parser: argparse.ArgumentParser, runs: int | None) -> None:
+    add = parser.add_argument_group("the work").add_argument
+    add("--runs", type=number, default=runs, help=f"independent runs (default {runs or 1})")
+    add("--seed", type=int, help="by default one is drawn, and printed")
+    add("--bins", type=number, default=100, help="points of the learning curve (default 100)")
+    add("--threads", type=int, help="default: all cores")
+    add("--checkpoint", metavar="FILE", help="save as it goes, and carry on from FILE if it exists")
+
+
+def _add_outputs(parser: argparse.ArgumentParser, **outputs: str) -> None:
+    group = parser.add_argument_group("files to write")
+    for name, text in outputs.items():
+        group.add_argument(f"--{name}", metavar="FILE", help=text)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="qlearn",
+        description="Tabular Q-learning in C, scored against the exact optimum.",
+        **_help([examples[0] for examples in _EXAMPLES.values()]),
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, text: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=text, description=text, **_help(_EXAMPLES[name]))
+
+    board, figures = "a picture of the policy (.png, .svg, .pdf)", "the figures, as JSON"
+    curve = "a picture of the learning curves"
+
+    sub = command("article", "run the article's experiment")
+    sub.add_argument("--seed", type=int, default=0, help="default 0")
+    _add_outputs(sub, save="the original's table file", plot=board, json=figures, csv="the wins")
+
+    sub = command("train", "learn a problem, and compare with the optimum")
+    _add_problem(sub)
+    _add_settings(sub, SETTINGS)
+    _add_work(sub, None)
+    _add_outputs(
+        sub, save="the result (.npz)", plot=board, curve=curve, json=figures, csv="the curve"
+    )
+
+    sub = command("solve", "find the optimal values and policy")
+    _add_problem(sub)
+    _add_settings(sub, ["gamma", "time_limit"])
+    _add_outputs(sub, plot=board, json=figures, csv="each state's value and action")
+
+    sub = command("sweep", "compare settings over many seeds")
+    _add_problem(sub)
+    _add_settings(sub, SETTINGS, "+")
+    _add_work(sub, 100)
+    sub.add_argument("--metric", choices=METRICS, default=METRICS[0], help="what makes one best")
+    _add_outputs(
+        sub,
+        save="the study (.npz)",
+        plot="a picture of the metric along the grid's longest axis",
+        curve=curve,
+        json=figures,
+        csv="a row for each configuration",
+    )
+
+    sub = command("show", "print a saved file, or a problem")
+    _add_problem(sub, "a saved result, study or table, ")
+    same = "as the command that made it would"
+    _add_outputs(sub, plot=same, curve=same, json=same, csv=same)
+    return parser
