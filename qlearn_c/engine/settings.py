@@ -109,8 +109,7 @@ class Settings:
     def options(self) -> dict[str, Any]:
         """The arguments of `train` that give these settings."""
         named = {field.name: getattr(self, field.name) for field in fields(self)}
-        named[named.pop("unit")] = self.budget
-        del named["budget"]
+        named = {named.pop("unit"): named.pop("budget"), **named}
         return {name: value for name, value in named.items() if value is not None}
 
 

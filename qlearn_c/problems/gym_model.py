@@ -33,7 +33,7 @@ _HARMLESS = {
 
 def is_environment(env: Any) -> bool:
     """Whoever made one has imported Gymnasium, so this need not."""
-    return "gymnasium" in sys.modules and isinstance(env, sys.modules["gymnasium"].Env)
+    return isinstance(env, getattr(sys.modules.get("gymnasium"), "Env", ()))
 
 
 def _class_name(layer: Any) -> str:

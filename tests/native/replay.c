@@ -1,0 +1,66 @@
+/* Runs the library's C without Python, so that it can be built for another processor.
+ *
+ * Standard input holds blocks of memory, each as (address, size, bytes). The first two are
+ * structs whose pointers lead into the blocks. They are worked on as the arguments say, and
+ * the blocks after those two are written to standard output. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "article.h"
+#include "engine/engine.h"
+
+static struct {
+    uint64_t address, size;
+    void *bytes;
+} blocks[64];
+static int count;
+
+static void relocate(uint64_t *words, uint64_t size)
+{
+    for (uint64_t *word = words; word < words + size / 8; word++)
+        for (int k = 0; k < count; k++)
+            if (*word == blocks[k].address)
+                *word = (uint64_t)blocks[k].bytes;
+}
+
+/* Blocks: table, game, values, each generation's exploration, and the board's arrays. */
+static void play_article(void)
+{
+    float *rows[35], *exploration = blocks[3].bytes;
+    q_table_attach(blocks[0].bytes, rows, blocks[2].bytes);
+    for (uint64_t t = 0, games; t < blocks[3].size / sizeof(float); t++)
+        for (games = 1000; games > 0;)
+            play_games(blocks[0].bytes, blocks[1].bytes, exploration[t], &games);
+}
+
+/* Blocks: job, settings, seed key, run numbers, and the job's arrays. */
+static int train(enum ql_backend backend)
+{
+    struct ql_job *job = blocks[0].bytes;
+    uint64_t runs = blocks[3].size / sizeof(uint64_t);
+    if (!ql_backend_usable(backend))
+        return 2;
+    ql_seed(job, blocks[2].bytes, blocks[3].bytes, runs);
+    return ql_train(job, backend, 0, runs, job->edges[job->bins], 1e9) != 0;
+}
+
+int main(int argc, char **argv)
+{
+    for (; fread(&blocks[count], 8, 2, stdin) == 2; count++) {
+        blocks[count].bytes = malloc(blocks[count].size);
+        if (fread(blocks[count].bytes, blocks[count].size, 1, stdin) != 1)
+            return 1;
+    }
+    for (int k = 0; k < 2; k++)
+        relocate(blocks[k].bytes, blocks[k].size);
+
+    int status = 0;
+    if (argc < 2)
+        play_article();
+    else
+        status = train(strcmp(argv[1], "neon") == 0 ? QL_NEON : QL_SCALAR);
+    for (int k = 2; k < count; k++)
+        fwrite(blocks[k].bytes, blocks[k].size, 1, stdout);
+    return status;
+}

@@ -1,0 +1,195 @@
+import warnings
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces, wrappers
+from gymnasium.envs.toy_text import FrozenLakeEnv
+from gymnasium.utils.env_checker import check_env
+from helpers import ALGORITHMS, assert_same_bits, random_mdp, stepped, toy
+from reference.planning import blackjack_return
+
+import qlearn_c as ql
+
+
+class OwnLake(FrozenLakeEnv):
+    pass
+
+
+def patched():
+    env = FrozenLakeEnv()
+    env.step = lambda action: (0, 0, True, False, {})
+    return env
+
+
+def test_the_model_carries_the_time_limit_and_starts():
+    taxi = toy("Taxi-v4")
+    assert (taxi.time_limit, np.count_nonzero(taxi.start)) == (200, 300)
+    assert toy("CliffWalking-v1").time_limit is None
+    assert toy("FrozenLake-v1", max_episode_steps=7).time_limit == 7
+    nested = wrappers.TimeLimit(gymnasium.make("FrozenLake-v1"), 500)
+    assert ql.MDP.from_gymnasium(nested).time_limit == 100
+
+
+def test_the_slippery_cliff_keeps_both_ways_back_to_the_start():
+    outcomes = toy("CliffWalkingSlippery-v1").transitions(36, 0)
+    assert sorted(reward for _, state, reward, _ in outcomes if state == 36) == [-100, -1]
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda: gymnasium.make("Blackjack-v1"), "no table P"),
+        (lambda: gymnasium.make("Taxi-v4", fickle_passenger=True), "fickle_passenger"),
+        (lambda: stepped("FrozenLake-v1"), "TransformReward"),
+        (
+            lambda: wrappers.TransformAction(FrozenLakeEnv(), lambda a: 3 - a, None),
+            "TransformAction",
+        ),
+        (OwnLake, "OwnLake"),
+        (patched, "replaced"),
+    ],
+)
+def test_where_p_is_not_the_whole_story_the_environment_is_stepped(make, reason):
+    with pytest.raises(ValueError, match=reason):
+        ql.MDP.from_gymnasium(make())
+    result = ql.train(make(), steps=300, seed=0)
+    assert (result.path, result.steps) == ("stepped", 300)
+    assert reason in result.summary()
+
+
+def test_a_wrappers_rewards_are_the_ones_learned():
+    env = wrappers.TransformReward(gymnasium.make("CliffWalking-v1"), lambda reward: 7)
+    assert ql.train(env, steps=1, alpha=1).q.max() == 7
+
+
+def test_a_user_can_vouch_for_their_own_p():
+    assert ql.MDP.from_gymnasium(OwnLake(), trust=True) == ql.MDP.from_gymnasium(FrozenLakeEnv())
+
+
+class Echo(gymnasium.Env):
+    """Pays for the one action that each observation calls for."""
+
+    def __init__(self, observations, actions, answer):
+        self.observation_space, self.action_space, self.answer = observations, actions, answer
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(seed)
+        self.shown = self.observation_space.sample()
+        return self.shown, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.shown, np.array_equal(action, self.answer(self.shown)), True, False, {}
+
+
+PAIR = spaces.MultiDiscrete([2, 3], start=[5, -1])
+
+
+@pytest.mark.parametrize(
+    ("observations", "actions", "answer"),
+    [
+        (spaces.Discrete(3, start=-7), spaces.Discrete(3, start=10), lambda o: o + 17),
+        (PAIR, PAIR, lambda o: o),
+        (
+            spaces.Tuple([spaces.Discrete(2, start=1), PAIR]),
+            spaces.Discrete(9),
+            lambda o: o[0] + o[1].sum() - 5,
+        ),
+        (spaces.Dict(a=spaces.MultiBinary(2), b=PAIR), spaces.MultiBinary(2), lambda o: o["a"]),
+        (
+            spaces.Discrete(2),
+            spaces.Tuple([spaces.Discrete(2), spaces.Discrete(3)]),
+            lambda o: (o, 2),
+        ),
+    ],
+)
+def test_the_result_maps_observations_to_actions(folder, observations, actions, answer):
+    env = Echo(observations, actions, answer)
+    ql.train(env, episodes=1500, epsilon=1, seed=0).save("saved.npz")
+    result = ql.load("saved.npz")
+    for seed in range(30):
+        assert env.step(result.act(env.reset(seed=seed)[0]))[1]
+
+
+def test_a_trusted_p_keeps_its_spaces_numbering():
+    env = Echo(spaces.Discrete(2, start=5), spaces.Discrete(2, start=-1), None)
+    env.P = {s: {a: [(1.0, 5, float(a == s - 6), True)] for a in (-1, 0)} for s in (5, 6)}
+    with pytest.raises(ValueError, match="give start="):
+        ql.MDP.from_gymnasium(env, trust=True)
+    result = ql.train(ql.MDP.from_gymnasium(env, trust=True, start=[0.5, 0.5]), steps=500)
+    assert (result.act(5), result.act(6)) == (-1, 0)
+
+
+def test_a_box_is_refused_with_a_way_forward():
+    with pytest.raises(TypeError, match=r"Box.*DiscretizeObservation"):
+        ql.train(gymnasium.make("MountainCar-v0"))
+    binned = wrappers.DiscretizeObservation(gymnasium.make("MountainCar-v0"), bins=5)
+    assert ql.train(binned, steps=400).truncations == 2
+
+
+def test_an_observation_outside_its_space_is_named():
+    env = wrappers.TransformObservation(FrozenLakeEnv(), lambda s: s + 16, None)
+    with pytest.raises(ValueError, match="gave 16, outside its observation_space"):
+        ql.train(env, steps=5)
+
+
+def test_a_stepped_nan_reward_is_named():
+    with pytest.raises(ValueError, match=r"reward.*nan"):
+        ql.train(wrappers.TransformReward(FrozenLakeEnv(), lambda r: np.nan), steps=5)
+
+
+def test_a_stepped_environments_own_limit_cannot_be_lifted():
+    with pytest.raises(ValueError, match="max_episode_steps=500"):
+        ql.train(stepped("FrozenLake-v1"), steps=5, time_limit=500)
+    assert ql.train(stepped("Taxi-v4"), episodes=3, time_limit=4).steps == 12
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("make", [gymnasium.make, stepped])
+def test_taxis_mask_holds_on_request(algorithm, make):
+    """A masked pickup or drop-off is all that costs 10."""
+    options = {"steps": 1500, "epsilon": 1, "time_limit": 5, "seed": 0}
+    assert ql.train(make("Taxi-v4"), algorithm, **options).curve.returns.min() < -5
+    result = ql.train(make("Taxi-v4"), algorithm, action_mask=True, **options)
+    assert result.curve.returns.min() == -5
+    taxi = gymnasium.make("Taxi-v4").unwrapped
+    tried = np.flatnonzero(((result.q != 0) & np.isfinite(result.q)).any(axis=1))
+    assert all(taxi.action_mask(s)[result.act(s)] for s in tried)
+
+
+def test_stepped_runs_are_seeded_and_independent():
+    three, one = (
+        ql.train(gymnasium.make("Blackjack-v1"), steps=500, runs=n, seed=1) for n in (3, None)
+    )
+    assert_same_bits(three.q[0], one.q)
+    assert not np.array_equal(three.q[1], one.q)
+
+
+def test_blackjack_is_learned_with_defaults():
+    assert blackjack_return() == pytest.approx(-0.043, abs=5e-4)
+    assert blackjack_return(ql.train(gymnasium.make("Blackjack-v1"), seed=0).act) > -0.06
+
+
+@pytest.mark.parametrize("name", ql.envs.CATALOGUE)
+def test_every_problem_passes_check_env(name):
+    env = ql.envs.CATALOGUE[name]().to_gymnasium()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        check_env(env)
+    assert env.spec.make().reset(seed=0)[0] == env.reset(seed=0)[0]
+
+
+def test_a_problem_played_as_an_environment_earns_its_exact_return():
+    mdp = random_mdp(5, masked=True, noisy=True)
+    env, policy, returns = mdp.to_gymnasium(), ql.solve(mdp).policy, []
+    for episode in range(3000):
+        (state, info), total, over = env.reset(seed=episode), 0, False
+        while not over:
+            assert info["action_mask"][policy[state]]
+            state, reward, terminated, truncated, info = env.step(policy[state])
+            total, over = total + reward, terminated or truncated
+        returns.append(total)
+    assert np.mean(returns) == pytest.approx(
+        ql.evaluate(mdp, policy), abs=4 * np.std(returns) / 3000**0.5
+    )

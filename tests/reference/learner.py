@@ -1,0 +1,260 @@
+"""One run of the engine, a step at a time, with `math`'s exp and log and no tricks."""
+
+import math
+from collections import defaultdict
+from itertools import accumulate
+
+import numpy as np
+
+from . import WORD, f32
+
+
+def signed(word):
+    """A word's place among the signed 32-bit numbers, counted from the lowest."""
+    return word % WORD ^ 2**31
+
+
+class Xoshiro:
+    def __init__(self, words):
+        self.words = list(words)
+
+    def peek(self):
+        total = (self.words[0] + self.words[3]) % WORD
+        return ((total << 7 | total >> 25) + self.words[0]) % WORD
+
+    def draw(self):
+        result, s = self.peek(), self.words
+        shifted = (s[1] << 9) % WORD
+        s[2] ^= s[0]
+        s[3] ^= s[1]
+        s[1] ^= s[2]
+        s[0] ^= s[3]
+        s[2] ^= shifted
+        s[3] = (s[3] << 11 | s[3] >> 21) % WORD
+        return result
+
+    def below(self, count):
+        return self.draw() * count // WORD
+
+    def normal(self):
+        while True:
+            x, y = ((self.draw() + 0.5) / 2**31 - 1 for _ in range(2))
+            if (square := x * x + y * y) < 1:
+                return x * math.sqrt(-2 * math.log(square) / square)
+
+
+def generators(seed, run):
+    outputs = []
+    for key in np.random.SeedSequence(seed).generate_state(4, np.uint64).tolist():
+        z = (key + (run + 1) * 0x9E3779B97F4A7C15) % 2**64
+        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+        outputs.append(z ^ z >> 31)
+    return Xoshiro(z % WORD for z in outputs), Xoshiro(z // WORD for z in outputs)
+
+
+def by_odds(probabilities, word):
+    for index, total in enumerate(accumulate(probabilities[:-1])):
+        if signed(word) < max(1, int(total * WORD + 0.5)):
+            return index
+    return len(probabilities) - 1
+
+
+class Learner:
+    """`alpha`, `epsilon` and `temperature` are numbers, or functions of the learner."""
+
+    def __init__(
+        self,
+        mdp,
+        algorithm="q_learning",
+        *,
+        alpha,
+        epsilon=None,
+        temperature=None,
+        gamma=0.99,
+        seed=0,
+        run=0,
+        initial_q=0.0,
+        time_limit=None,
+        lam=None,
+        traces="replacing",
+        planning_steps=0,
+        recall=1,
+        power=None,
+    ):
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.gamma = f32(gamma)
+        self.cap = time_limit or mdp.time_limit or 100_000
+        self.precise = power is not None or (not callable(alpha) and 0 < alpha < 1e-3)
+        shape = (mdp.n_states, mdp.n_actions)
+        mask = np.ones(shape, bool) if mdp.mask is None else mdp.mask
+        self.allowed = [np.flatnonzero(row).tolist() for row in mask]
+        start = np.where(mask, np.float32(initial_q), -np.inf)
+        self.q = start.tolist()
+        self.tables = [start.tolist(), start.tolist()] if algorithm == "double_q" else [self.q]
+        self.residue, self.visits = defaultdict(float), defaultdict(int)
+        self.memory, self.history, self.ended = {}, [], []
+        self.steps = self.episodes = 0
+        self.stream, self.events = generators(seed, run)
+        self.begin()
+
+    def now(self, schedule):
+        return f32(schedule(self) if callable(schedule) else schedule)
+
+    def begin(self):
+        starts = np.flatnonzero(self.mdp.start).tolist()
+        odds = self.mdp.start[starts].tolist()
+        if len(starts) == 1:
+            self.s = starts[0]
+        elif len(set(odds)) == 1:
+            self.s = starts[self.events.below(len(starts))]
+        else:
+            self.s = starts[by_odds(odds, self.events.draw())]
+        self.pending, self.age, self.total, self.eligible = None, 0, 0.0, {}
+
+    # Choosing
+
+    def best(self, table, s):
+        return max(table[s][a] for a in self.allowed[s])
+
+    def among(self, actions, word):
+        word %= WORD
+        word -= word % 256 if self.mdp.n_actions < 256 else 0
+        return actions[word * len(actions) // WORD]
+
+    def greedy(self, table, s, word):
+        best = self.best(table, s)
+        return self.among([a for a in self.allowed[s] if table[s][a] == best], word)
+
+    def weights(self, s):
+        best, temperature = self.best(self.q, s), self.now(self.temperature)
+        values = [self.q[s][a] for a in self.allowed[s]]
+        return [math.exp((value - best) / temperature) for value in values]
+
+    def choose(self, s, word):
+        if self.temperature is not None:
+            sums = list(accumulate(self.weights(s)))
+            return self.allowed[s][sum(total <= word / WORD * sums[-1] for total in sums)]
+        if signed(word) < int(self.now(self.epsilon) * WORD):
+            return self.among(self.allowed[s], word * 0x9E3779B9)
+        return self.greedy(self.q, s, word * 0x9E3779B9)
+
+    # Bootstraps: each returns the table that learns, and the next state's worth
+
+    def q_learning(self, sp):
+        return 0, self.best(self.q, sp)
+
+    def sarsa(self, sp):
+        self.pending = self.choose(sp, self.stream.peek())
+        return 0, self.q[sp][self.pending]
+
+    def expected_sarsa(self, sp):
+        values, best = [self.q[sp][a] for a in self.allowed[sp]], self.best(self.q, sp)
+        if self.temperature is not None:
+            weights = self.weights(sp)
+            return 0, f32(sum(w * v for w, v in zip(weights, values, strict=True)) / sum(weights))
+        *_, total = accumulate(values, lambda x, y: f32(x + y))
+        return 0, f32(best + f32(self.now(self.epsilon) * f32(f32(total / len(values)) - best)))
+
+    def double_q(self, sp):
+        word = self.stream.draw()
+        learner = word % 2
+        return learner, self.tables[1 - learner][sp][self.greedy(self.tables[learner], sp, word)]
+
+    q_lambda = dyna_q = q_learning
+    sarsa_lambda = sarsa
+
+    # Learning
+
+    def error(self, which, s, a, target):
+        self.visits[which, s, a] += 1
+        if self.precise:
+            return target - (self.tables[which][s][a] + self.residue[which, s, a])
+        return f32(target - self.tables[which][s][a])
+
+    def nudge(self, which, s, a, error, weight=1.0):
+        row, key = self.tables[which][s], (which, s, a)
+        alpha = self.now(self.alpha) if self.power is None else 1 / self.visits[key] ** self.power
+        if self.precise:
+            exact = row[a] + self.residue[key] + alpha * error * weight
+            row[a] = f32(exact)
+            self.residue[key] = f32(exact - row[a])
+        else:
+            row[a] = f32(row[a] + f32(f32(alpha * error) * weight))
+
+    def target(self, reward, terminated, ahead):
+        return reward if terminated else f32(reward + f32(self.gamma * ahead))
+
+    def follow_traces(self, s, a, target):
+        if self.algorithm == "q_lambda" and self.q[s][a] < self.best(self.q, s):
+            self.eligible = {}
+        kept = self.eligible.get((s, a), 0) if self.traces == "accumulating" else 0
+        self.eligible[s, a] = f32(kept + 1)
+        error, fade = self.error(0, s, a, target), f32(self.gamma * f32(self.lam))
+        for pair, weight in self.eligible.items():
+            self.nudge(0, *pair, error, weight)
+        faded = {pair: f32(weight * fade) for pair, weight in self.eligible.items()}
+        self.eligible = {pair: weight for pair, weight in faded.items() if weight >= f32(1e-5)}
+
+    def plan(self, s, a, outcome):
+        ring = self.memory.setdefault((s, a), {})
+        count = ring.pop("count", 0)
+        ring.update({count % self.recall: outcome, "count": count + 1})
+        for _ in range(self.planning_steps):
+            pair = list(self.memory)[self.events.below(len(self.memory))]
+            ring = self.memory[pair]
+            sp, reward, terminated = ring[self.events.below(len(ring) - 1)]
+            target = self.target(reward, terminated, self.best(self.q, sp))
+            self.nudge(0, *pair, self.error(0, *pair, target))
+
+    def act(self):
+        if not self.algorithm.startswith("sarsa"):
+            return self.choose(self.s, self.stream.peek())
+        return self.choose(self.s, self.events.draw()) if self.pending is None else self.pending
+
+    def learn(self, a, sp, reward, terminated, truncated=False):
+        s = self.s
+        which, ahead = getattr(self, self.algorithm)(sp)
+        target = self.target(reward, terminated, ahead)
+        if self.lam is not None:
+            self.follow_traces(s, a, target)
+        else:
+            self.nudge(which, s, a, self.error(which, s, a, target))
+        if self.algorithm == "dyna_q":
+            self.plan(s, a, (sp, reward, terminated))
+        if self.algorithm == "double_q":
+            self.q[s][a] = f32(f32(self.tables[0][s][a] + self.tables[1][s][a]) / 2)
+
+        self.history.append((s, a, sp, reward, terminated))
+        self.s, self.total = sp, self.total + reward
+        self.steps, self.age = self.steps + 1, self.age + 1
+        if terminated or truncated or self.age == self.cap:
+            self.ended.append((self.steps, self.total, self.age, not terminated))
+            self.episodes += 1
+            self.begin()
+
+    def step(self):
+        a = self.act()
+        outcomes = self.mdp.transitions(self.s, a)
+        index = by_odds([outcome[0] for outcome in outcomes], self.stream.draw() * 0xBBB43AB5)
+        _, sp, reward, terminated = outcomes[index]
+        reward, noise = f32(reward), self.mdp.reward_noise
+        if noise is not None and noise[self.s, a] > 0:
+            reward = f32(reward + f32(f32(noise[self.s, a]) * self.events.normal()))
+        self.learn(a, sp, reward, terminated)
+
+    def train(self, steps=math.inf, episodes=math.inf):
+        while self.steps < steps and self.episodes < episodes:
+            self.step()
+        return self
+
+    def train_stepped(self, env, episodes):
+        """For an environment of the same size as `mdp`, which must have a single start."""
+        for episode in range(episodes):
+            self.s, _ = env.reset(seed=self.events.draw())
+            while self.episodes == episode:
+                a = self.act()
+                self.stream.draw()
+                sp, reward, terminated, truncated, _ = env.step(a)
+                self.learn(a, sp, f32(reward), terminated, truncated)
+        return self

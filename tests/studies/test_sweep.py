@@ -1,0 +1,215 @@
+import copy
+import csv
+import io
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.stats
+from helpers import (
+    ALGORITHMS,
+    after_ctrl_c,
+    assert_same_bits,
+    assert_same_study,
+    bandit,
+    python,
+    stepped,
+    toy,
+    wait_until,
+)
+
+import qlearn_c as ql
+
+LAKE = toy("FrozenLake-v1")
+
+
+def test_each_run_is_the_run_that_train_gives(backend):
+    grid = {
+        "algorithm": list(ALGORITHMS),
+        "alpha": [0.3, ql.linear(0.5, 0.1), 1e-4, ql.visits()],
+        "gamma": [0.8, 1],
+        "initial_q": [0, 0.5],
+    }
+    common = {"steps": 700, "runs": 5, "seed": 2}
+    study = ql.sweep(LAKE, grid, lam=0.9, keep_tables=True, backend=backend, **common)
+    for index, each in enumerate(study.configurations):
+        traces = {"lam": 0.9} if "lambda" in each["algorithm"] else {}
+        result = ql.train(LAKE, **each, **traces, **common)
+        assert_same_bits(study.tables[index], result.q)
+        totals = np.nansum(result.curve.returns * result.curve.episodes, axis=1)
+        np.testing.assert_allclose(study.per_run("mean_return")[index], totals / result.episodes)
+        assert (
+            study.per_run("final_return")[index].tolist()
+            == ql.evaluate(LAKE, result.policy).tolist()
+        )
+
+
+def test_ten_runs_a_configuration_still_fill_the_lanes():
+    study = ql.sweep(LAKE, {"alpha": np.linspace(0.1, 1, 16)}, runs=10, steps=10**6)
+    sizes = [sum(len(piece.runs) for piece in task) for task in study._ledger.design.tasks]
+    assert sizes == [64, 64, 32]
+
+
+def test_intervals_are_scipys():
+    options = {"episodes": 60, "runs": 9000, "seed": 0, "bins": 3, "gamma": 1}
+    cliff = ql.envs.cliff_walking()
+    study = ql.sweep(cliff, {"alpha": [0.1, 0.5]}, **options)
+    first, second = study.per_run()
+    paired = scipy.stats.ttest_rel(first, second).confidence_interval()
+    np.testing.assert_allclose(study.compare({"alpha": 0.1}, {"alpha": 0.5})[1:3], paired)
+    returns = ql.train(cliff, alpha=0.5, **options).curve.returns
+    np.testing.assert_allclose(
+        study.curve(1)[1:3], scipy.stats.ttest_1samp(returns, 0).confidence_interval()
+    )
+
+
+def test_the_best_is_scored_on_fresh_seeds():
+    options = {"episodes": 50, "seed": 0, "epsilon": 0.3, "bins": 1}
+    mdp = bandit(0, 0, reward_noise=1)
+    study = ql.sweep(mdp, {"alpha": [0.1, 0.5, 0.9]}, runs=4, **options)
+    best = study.best
+    assert best.own_score.mean == pytest.approx(study.per_run().mean(axis=1).max())
+    fresh = ql.train(mdp, runs=8, **best.configuration, **options).curve.returns[4:]
+    assert best.score.mean == pytest.approx(fresh.mean())
+
+
+def test_rows_go_straight_into_csv():
+    grids = [{"alpha": np.array([0.1, 0.2])}, {"epsilon": [ql.linear(1, 0)], "episodes": [3]}]
+    grids[0]["steps"] = 100
+    study = ql.sweep(LAKE, grids, runs=3)
+    text = io.StringIO()
+    writer = csv.DictWriter(text, study.rows()[0])
+    writer.writeheader()
+    writer.writerows(study.rows())
+    rows = list(csv.DictReader(text.getvalue().splitlines()))
+    assert [(row["alpha"], row["epsilon"]) for row in rows] == [
+        ("0.1", ""),
+        ("0.2", ""),
+        ("", "linear(1, 0)"),
+    ]
+    assert (rows[0]["mean_steps"], rows[2]["mean_episodes"]) == ("100.0", "3.0")
+    assert "on fresh seeds" in repr(study)
+
+
+def test_memory_follows_the_statistics_and_not_the_tables():
+    mdp = ql.MDP.from_map(["." * 100] * 99 + ["." * 99 + "G"], time_limit=5)
+    tracemalloc.start()
+    study = ql.sweep(mdp, {}, runs=3000, steps=10, threads=1)
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < 3000 * 160_000 / 100 < peak < 3000 * 160_000 / 2
+    with pytest.raises(ValueError, match="keep_tables=True"):
+        _ = study.tables
+
+
+@pytest.mark.parametrize(
+    ("grid", "options", "message"),
+    [
+        ({"alhpa": [0.1]}, {}, "did you mean 'alpha'"),
+        ({"alpha": []}, {}, "configurations"),
+        ({"alpha": [0.1]}, {"alpha": 0.2}, "both"),
+        ({"alpha": [0.1, 7]}, {}, "alpha must be"),
+        ({"lam": [0.1]}, {}, "only to q_lambda"),
+        ({"steps": range(1, 10**12)}, {}, "100,000"),
+        ({}, {"metric": "speed"}, "unknown metric"),
+        ([0.1], {}, "must be a dict"),
+    ],
+)
+def test_a_bad_study_is_refused_before_any_work(grid, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        ql.sweep(LAKE, grid, **options)
+
+
+def test_a_study_in_which_nothing_ends_says_so():
+    study = ql.sweep(bandit(1, ends=False), {"alpha": [0.1]}, runs=2, steps=10)
+    assert "No episode ended in 2 runs" in repr(study)
+    with pytest.raises(ValueError, match="no episode ever ended"):
+        _ = study.best
+
+
+def small(env=LAKE, **options):
+    grid = {"algorithm": ["sarsa", "double_q"], "alpha": [0.1, 0.3]}
+    return ql.sweep(env, grid, **{"runs": 50, "steps": 600_000, "seed": 0} | options)
+
+
+def spawned():
+    return ProcessPoolExecutor(2, multiprocessing.get_context("spawn"))
+
+
+@pytest.mark.parametrize("pool", [lambda: ThreadPoolExecutor(3), spawned])
+def test_any_executor_gives_the_local_result(monkeypatch, pool):
+    monkeypatch.setattr("qlearn_c.studies.running._REMOTE_SECONDS", 0)
+    brief = {"runs": 3, "steps": 300}
+    with pool() as executor:
+        assert_same_study(small(executor=executor), small(threads=1))
+        env = stepped("FrozenLake-v1")
+        assert_same_study(small(env, executor=executor, **brief), small(env, **brief))
+
+
+def test_dask_gives_the_local_result_though_a_worker_is_killed():
+    from distributed import Client, LocalCluster
+
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, Client(cluster) as client:
+        pids, killed = client.run(os.getpid), []
+
+        def kill_a_busy_worker():
+            victim = next(iter(pids))
+            wait_until(lambda: client.processing().get(victim))
+            os.kill(pids[victim], signal.SIGKILL)
+            killed.append(victim)
+
+        killer = threading.Thread(target=kill_a_busy_worker)
+        killer.start()
+        study = small(steps=2_000_000, executor=client.get_executor())
+        assert killed
+        killer.join()
+    assert_same_study(study, small(steps=2_000_000))
+
+
+LONG = """ql.sweep(ql.Game(), {"alpha": [0.1, 0.2, 0.3]}, runs=40, steps=4_000_000, seed=1"""
+
+
+@pytest.fixture(scope="module")
+def unbroken():
+    return eval(f"{LONG})")
+
+
+def test_a_killed_study_carries_on_from_its_checkpoint(folder, unbroken):
+    def begun():
+        return (folder / "kept.npz").exists() and ql.load("kept.npz")._ledger.underway
+
+    with python(f"{LONG}, checkpoint='kept.npz', checkpoint_seconds=0, threads=1)") as process:
+        wait_until(begun)
+        process.kill()
+    assert not ql.load("kept.npz").finished
+    with pytest.raises(ValueError, match=r"differs .* gamma \(0.99 there, 0.5 here\)"):
+        eval(f"{LONG}, checkpoint='kept.npz', gamma=0.5)")
+    assert_same_study(eval(f"{LONG}, checkpoint='kept.npz')"), unbroken)
+
+
+def test_ctrl_c_leaves_a_study_that_can_be_finished(folder, unbroken):
+    code = f"""
+        print()
+        try:
+            {LONG}, threads=1)
+        except KeyboardInterrupt as stop:
+            print(stop.result)
+            stop.result.save("part.npz")
+    """
+    assert "resume() finishes it" in after_ctrl_c(code, wait=0.4)
+    assert_same_study(ql.load("part.npz").resume(), unbroken)
+
+
+def test_a_study_saves_pickles_and_copies(folder, unbroken):
+    unbroken.save("study.npz")
+    for clone in (ql.load("study.npz"), pickle.loads(pickle.dumps(unbroken)), copy.copy(unbroken)):
+        assert_same_study(clone, unbroken)

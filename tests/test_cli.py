@@ -1,0 +1,122 @@
+import csv
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT
+
+import qlearn_c as ql
+from qlearn_c.cli import main
+from qlearn_c.cli.parser import _EXAMPLES
+
+
+@pytest.fixture
+def run(folder, capsys):
+    (folder / "maze.txt").write_text("S..\n.#H\n..G\n")
+
+    def run(line):
+        try:
+            status = main(shlex.split(line))
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_article_prints_the_wins_and_the_arrows(run):
+    status, out, _ = run("article --seed 3")
+    assert status == 0
+    assert out.splitlines()[1].split()[1:] == [str(n) for n in ql.train_article(3).wins[:10]]
+    assert "→ → → G ← ← ←" in out
+
+
+def test_the_module_runs_in_a_checkout_whatever_the_locale():
+    command, env = [sys.executable, "-m", "qlearn_c", "article"], {"PYTHONIOENCODING": "ascii"}
+
+    assert "G ←" in subprocess.check_output(
+        command, cwd=ROOT, env=os.environ | env, encoding="utf-8"
+    )
+
+
+def test_train_ends_with_arrows_and_the_return_beside_the_optimum(run, folder):
+    status, out, _ = run(
+        "train maze.txt --steps 1e4 --seed 0 --json a.json --csv a.csv --save a.npz --plot a.png"
+    )
+    assert status == 0
+    assert out.endswith("↓ # H\n→ → G\nlearned return 0.7, optimal 0.7\n")
+    assert json.loads((folder / "a.json").read_text())["optimal_return"] == pytest.approx(0.7)
+    assert list(csv.DictReader((folder / "a.csv").read_text().splitlines()))[-1]["steps"] == "10000"
+    assert (folder / "a.png").read_bytes().startswith(b"\x89PNG")
+    assert run("show a.npz")[1] == out
+
+
+def test_json_is_strict(run, folder):
+    run("solve maximization_bias --gamma 1 --json a.json")
+    assert json.loads((folder / "a.json").read_text())["q"][0][:3] == [-0.1, 0, None]
+
+
+def test_options_reach_gymnasium_and_schedules_parse(run):
+    line = "train FrozenLake-v1 --option is_slippery=False --alpha visits:0.5 --steps 20000"
+    out = run(f"{line} --epsilon linear:1:0.5:episodes=9 --seed 0")[1]
+    assert "alpha visits(0.5), epsilon linear(1, 0.5, episodes=9)" in out
+    assert out.endswith("optimal 1\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("train Blackjack-v1 --steps 100", "no model to score"),
+        ("train gridworld --gamma 1 --steps 100", "no optimum"),
+        ("show Blackjack-v1", "704 states"),
+        ("solve windy --gamma 1", "return of this policy: -15"),
+    ],
+)
+def test_what_is_said(run, line, said):
+    status, out, _ = run(line)
+    assert (status, said in out) == (0, True)
+
+
+def test_every_example_in_the_help_works(run):
+    for command, lines in _EXAMPLES.items():
+        for line in lines:
+            assert line in run(f"{command} --help")[1]
+            brief = " --steps 2000" * (command in ("train", "sweep") and "episodes" not in line)
+            assert run(line.removeprefix("qlearn ") + brief)[::2] == (0, "")
+    assert "→ → → G" in run("show table.bin")[1]
+    assert "on fresh seeds" in run("show study.npz --plot s.svg --curve c.pdf --json s.json")[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("", "required"),
+        ("train", "required"),
+        ("train nowhere.txt", "no such file"),
+        ("train cliff", "cliff_walking"),
+        ("train Taxi-v3", "Taxi-v4"),
+        ("train CartPole-v1", "Box"),
+        ("train FrozenLake-v1 --option map_name=9x9", "9x9"),
+        ("train FrozenLake-v1 --option colour=red", "colour"),
+        ("train windy --slip 0.1", "for a map file"),
+        ("train maze.txt --alpha fast", "schedule"),
+        ("train maze.txt --alpha 2", "alpha must be"),
+        ("train maze.txt --steps 1e15 --plot a.doc", ".png"),
+        ("train maze.txt --steps 1e15 --save no/a.npz", "folder that exists"),
+        ("train maze.txt --csv maze.txt", "would overwrite the input"),
+        ("train Taxi-v4 --steps 1e15 --plot a.png", "no board"),
+        ("solve gridworld --gamma 1", "no finite value"),
+        ("solve Blackjack-v1", "no table P"),
+        ("sweep maze.txt --plot a.png", "several values"),
+        ("show maze.txt --csv a.csv", "nothing for --csv"),
+        ("show gone.npz", "gone.npz: No such file"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_a_status(run, line, said):
+    status, _, err = run(line)
+    assert status in (1, 2)
+    assert said in err
+    assert err.count("\n") == 1

@@ -1,0 +1,78 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from helpers import toy
+from matplotlib.quiver import Quiver
+from PIL import Image
+
+import qlearn_c as ql
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def arrows(ax):
+    """The directions drawn in each (row, column)."""
+    (quiver,) = (each for each in ax.collections if isinstance(each, Quiver))
+    found = {}
+    for x, y, right, down in zip(quiver.X, quiver.Y, quiver.U, quiver.V, strict=True):
+        name = "<>"[int(right > 0)] if right else "^v"[int(down > 0)]
+        found.setdefault((round(y), round(x)), set()).add(name)
+    return found
+
+
+def test_ties_are_shown_over_the_values():
+    _, ax = plt.subplots()
+    assert ql.plot.policy(ql.solve(ql.Game(), 0.98), ax=ax) is ax
+    drawn = arrows(ax)
+    assert (len(drawn), drawn[0, 0], drawn[2, 0], drawn[3, 3]) == (30, {">", "v"}, {">"}, {"^"})
+    assert ax.images[0].get_array()[0, 3] == pytest.approx(0.88)
+
+
+def test_gymnasiums_action_orders_are_minded():
+    cliff = arrows(ql.plot.policy(ql.solve(toy("CliffWalking-v1"))))
+    assert (cliff[3, 0], cliff[2, 5], cliff[2, 11]) == ({"^"}, {">"}, {"v"})
+    lake = arrows(ql.plot.policy(ql.solve(toy("FrozenLake-v1", is_slippery=False))))
+    assert (lake[3, 2], lake[2, 2], lake[0, 3]) == ({">"}, {"v"}, {"<"})
+
+
+def test_a_problem_without_a_board_says_so():
+    with pytest.raises(ValueError, match="no board"):
+        ql.plot.policy(ql.solve(toy("Taxi-v4")))
+
+
+def test_curves_have_a_band_and_the_optimum():
+    result = ql.train(ql.envs.cliff_walking(), episodes=50, runs=8, gamma=1, exact_curve=True)
+    for figure in ("returns", "greedy"):
+        ax = ql.plot.curves(result, figure)
+        mean, optimum = ax.lines
+        np.testing.assert_allclose(mean.get_ydata(), getattr(result.curve, figure).mean(axis=0))
+        assert (optimum.get_ydata()[0], len(ax.collections)) == (-13, 1)
+
+
+def test_labels_stay_text():
+    result = ql.train(ql.Game(), steps=100)
+    ax = ql.plot.curves({r"_cost $\oops$": result}, optimum=False)
+    ax.figure.canvas.draw()
+    assert "cost" in ax.get_legend().get_texts()[0].get_text()
+
+
+def test_sensitivity_draws_a_line_for_each_other_setting():
+    grid = {"algorithm": ["sarsa", "q_learning"], "alpha": [0.5, 0.1]}
+    study = ql.sweep(ql.Game(), grid, runs=5, steps=300)
+    ax = ql.plot.sensitivity(study, "alpha")
+    assert [line.get_label() for line in ax.lines] == ["algorithm=sarsa", "algorithm=q_learning"]
+    np.testing.assert_allclose(ax.lines[1].get_ydata(), study.per_run()[[3, 2]].mean(axis=1))
+    ticks = ql.plot.sensitivity(study, "algorithm").get_xticklabels()
+    assert [tick.get_text() for tick in ticks] == grid["algorithm"]
+    assert len(ql.plot.curves(study).lines) == 5
+
+
+def test_an_animation_has_a_frame_for_each_stretch(folder):
+    ql.plot.animation(ql.Game(), frames=4, steps=20_000, seed=0).save("a.gif", writer="pillow")
+    with Image.open("a.gif") as film:
+        assert film.n_frames == 4
+    assert plt.gcf().axes[0].get_title() == "after 20,000 steps"
