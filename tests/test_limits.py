@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(
         ("ql.MDP.from_transitions([(2**20, 2**10, 1, 0, 0)])", "states × actions"),
         (
             "ql.MDP.from_arrays(np.broadcast_to(1e-5, (1, 10**5, 10**5)), np.zeros(10**5))",
-            "outcomes",
+            "use sparse",
         ),
         ("ql.MDP.from_map(('.' * 5000 + '\\n') * 5000)", "16,777,216 cells"),
         ("ql.MDP.from_map(('.' * 4000 + '\\n') * 4000, slip=0.1, king_moves=True)", "outcomes"),

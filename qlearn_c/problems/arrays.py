@@ -11,6 +11,8 @@ from .. import _checks
 from .._native import Array
 from .outcomes import start_distribution, tabulate, terminal_flags
 
+_MAX_DENSE = 2**31
+
 
 def _is_sparse(matrix: Any) -> bool:
     return hasattr(matrix, "tocoo")
@@ -33,7 +35,6 @@ def _entries(matrix: Any) -> tuple[Array, Array, Array]:
         entries = matrix.tocoo(copy=True)
         entries.sum_duplicates()  # also sorts them, as the dense ones are
         return entries.row, entries.col, _checks.numeric("P", entries.data)
-    _checks.integer("the number of outcomes", np.count_nonzero(matrix), 0, _checks.MAX_OUTCOMES)
     rows, columns = matrix.nonzero()
     return rows, columns, matrix[rows, columns]
 
@@ -101,7 +102,11 @@ def read_arrays(P: Any, R: Any, terminal: Any, start: Any, mask: Any) -> dict[st
                 f"P must have shape (A, S, S), but P[{action}] has shape {matrix.shape}: "
                 "if yours is (S, A, S), pass P.transpose(1, 0, 2)"
             )
-    _checks.problem_size(states, actions, sum(m.nnz for m in matrices if _is_sparse(m)))
+    _checks.problem_size(states, actions)
+    if sum(m.size for m in matrices if not _is_sparse(m)) > _MAX_DENSE:
+        raise ValueError(f"a dense P may have up to {_MAX_DENSE:,} entries: use sparse matrices")
+    outcomes = sum(m.nnz if _is_sparse(m) else np.count_nonzero(m) for m in matrices)
+    _checks.problem_size(states, actions, outcomes)
     terminal = terminal_flags(terminal, states)
 
     parts = []

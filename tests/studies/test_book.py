@@ -6,11 +6,17 @@ import pytest
 import qlearn_c as ql
 
 
+def agrees(ours, sampled, error):
+    """Both figures come from samples, so their intervals must overlap."""
+    return ours.low <= sampled + error and sampled - error <= ours.high
+
+
 def test_figure_6_3():
     grid = {"algorithm": ["q_learning", "sarsa", "expected_sarsa"]}
     options = {"episodes": 100, "alpha": 0.5, "epsilon": 0.1, "gamma": 1, "bins": 1}
     study = ql.sweep(ql.envs.cliff_walking(), grid, runs=20_000, seed=0, **options)
-    np.testing.assert_allclose(study.per_run().mean(axis=1), [-81.0, -71.3, -56.2], atol=0.4)
+    for index, sampled in enumerate([-81.0, -71.3, -56.2]):
+        assert agrees(study.estimate(index), sampled, error=0.4)
 
 
 def test_figure_6_5():
@@ -19,9 +25,14 @@ def test_figure_6_5():
     study = ql.sweep(ql.envs.maximization_bias(), grid, runs=10_000, seed=0, **options)
     single, double = (study.curve(index, "lengths").mean - 1 for index in range(2))
     assert single[15:25].max() == pytest.approx(0.94, abs=0.01)
-    assert single[290:].mean() == pytest.approx(0.115, abs=0.007)
     assert double[0] == pytest.approx(0.5, abs=0.015)
-    assert double[290:].mean() == pytest.approx(0.065, abs=0.006)
+
+    study = ql.sweep(
+        ql.envs.maximization_bias(), grid, runs=10_000, seed=0, **options | {"bins": 30}
+    )
+    for index, sampled in enumerate([0.115, 0.065]):
+        late = ql.Estimate(*(field[-1] for field in study.curve(index, "lengths")))
+        assert agrees(late, 1 + sampled, error=late.high - late.mean)  # as many runs as ours
 
 
 def test_figure_8_2():

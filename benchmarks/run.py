@@ -1,0 +1,180 @@
+"""Times this library beside its peers: python benchmarks/run.py [section ...]"""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from typing import Any
+
+import gymnasium
+import mdpsolver
+import numpy as np
+from peers import ALPHA, EPSILON, GAMMA, Work, gymnasium_loop, jax_loop, numba_loop
+from timing import processor, race, table
+
+import qlearn_c as ql
+
+LAKE, TAXI = (
+    ql.MDP.from_gymnasium(gymnasium.make(name)) for name in ("FrozenLake8x8-v1", "Taxi-v4")
+)
+MILLION = 1_000_000
+
+
+def ours(mdp: ql.MDP, **options: Any) -> Work:
+    options = {"alpha": ALPHA, "epsilon": EPSILON, "gamma": GAMMA, "threads": 1, **options}
+    return lambda: int(np.sum(ql.train(mdp, seed=0, **options).steps))
+
+
+def repeated(work: Work, times: int) -> Work:
+    return lambda: sum(work() for _ in range(times))
+
+
+def field(side: int) -> str:
+    """A square map with one cell in fifty a hole, and the goal in the corner."""
+    cells = np.where(np.random.default_rng(0).random((side, side)) < 0.02, "H", ".")
+    cells[-2:, -2:] = [[".", "."], [".", "G"]]
+    return "\n".join(map("".join, cells))
+
+
+def peers() -> None:
+    many = {"steps": MILLION, "runs": 256}
+    rows = []
+    for name, mdp in (("FrozenLake8x8", LAKE), ("Taxi", TAXI)):
+        speeds = race(
+            {
+                "Gymnasium + NumPy": gymnasium_loop(mdp.name, 20_000),
+                "JAX, 256 runs": jax_loop(mdp, 20_000, 256),
+                "Numba": numba_loop(mdp, MILLION, 4),
+                "qlearn_c, one run": repeated(ours(mdp, steps=MILLION), 10),
+                "qlearn_c, 256 runs, one thread": ours(mdp, **many),
+                "qlearn_c, 256 runs, two threads": ours(mdp, **many, threads=2),
+            }
+        )
+        rows += [
+            f"{name} | {loop} | {speed / MILLION:.4g} | {speed / speeds['Numba']:.3g}×"
+            for loop, speed in speeds.items()
+        ]
+        *_, one, two = speeds.values()
+        rows[-1] += f" ({two / one:.2f}× one thread)"
+    table("problem | loop | M steps/s | against Numba", rows)
+
+
+def algorithms() -> None:
+    one_step = ("q_learning", "sarsa", "expected_sarsa", "double_q")
+    work = {name: {"algorithm": name, "steps": 500_000} for name in one_step}
+    for name in ("q_lambda", "sarsa_lambda", "dyna_q"):
+        work[name] = {"algorithm": name, "steps": 50_000}
+    work["q_learning, softmax"] = {"steps": 50_000, "epsilon": None, "temperature": 0.1}
+    columns = [race({n: ours(mdp, runs=64, **o) for n, o in work.items()}) for mdp in (LAKE, TAXI)]
+    table(
+        "algorithm | FrozenLake8x8, M steps/s | Taxi, M steps/s",
+        [
+            " | ".join(
+                [
+                    name,
+                    *(
+                        f"{c[name] / MILLION:.3g} ({c[name] / c['q_learning']:.0%})"
+                        for c in columns
+                    ),
+                ]
+            )
+            for name in work
+        ],
+    )
+
+
+def conditions() -> None:
+    rows = []
+    for label, mdp, episodes in (("FrozenLake8x8", LAKE, 13_000), ("Taxi", TAXI, 60_000)):
+        plain, *others = race(
+            {
+                "plain": ours(mdp, steps=MILLION, runs=256),
+                "default schedules": ours(mdp, steps=MILLION, runs=256, alpha=None, epsilon=None),
+                "a budget in episodes": ours(mdp, episodes=episodes, runs=256),
+            },
+            rounds=5,
+        ).items()
+        rows += [
+            f"{label}, {n} | {s / plain[1]:.0%} of the speed with constants and steps"
+            for n, s in others
+        ]
+
+    big = ql.MDP.from_map(field(1000), slip=2 / 3)
+    speeds = race(
+        {"ours": ours(big, steps=MILLION, runs=16), "Numba": numba_loop(big, MILLION, 4)}, 5
+    )
+    rows.append(
+        f"1000×1000 slippery map, random starts, 16 runs | {speeds['ours'] / MILLION:.3g} "
+        f"M steps/s, {speeds['ours'] / speeds['Numba']:.2f}× Numba"
+    )
+    short = repeated(ours(LAKE, steps=1000), 100)
+    speeds = race({"ours": short, "Gymnasium": repeated(gymnasium_loop(LAKE.name, 1000), 5)})
+    rows.append(
+        f"a call of 1,000 steps on a ready MDP | {1000 * MILLION / speeds['ours']:.0f} µs, "
+        f"1/{speeds['ours'] / speeds['Gymnasium']:.0f} of the Gymnasium + NumPy loop's time"
+    )
+    table("work, on one thread | result", rows)
+
+
+_LOAD = """
+import re, sys, time, qlearn_c as ql
+def peak():
+    return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+text, before, start = sys.stdin.read(), peak(), time.perf_counter()
+ql.train(ql.MDP.from_map(text, slip=2 / 3), steps=1)
+print(f"{time.perf_counter() - start:.2f} | {peak():.0f} | {peak() - before:.0f}")
+"""
+
+
+def maps() -> None:
+    """Each in a process of its own, for its peak memory as Linux reports it."""
+    rows = [
+        f"{side}×{side} | "
+        + subprocess.check_output(
+            [sys.executable, "-c", _LOAD], input=field(side), text=True
+        ).strip()
+        for side in (316, 1000)
+    ]
+    table("slippery map | seconds to load and take a step | peak MiB | of which the map", rows)
+
+
+def solving() -> None:
+    mdp, tolerance = ql.MDP.from_map(field(300), slip=2 / 3), 1e-6
+    # mdpsolver knows no termination, but a map's exits already lead to themselves for nothing.
+    rewards, odds, columns = ([[] for _ in range(mdp.n_states)] for _ in range(3))
+    for s, a in np.ndindex(mdp.n_states, mdp.n_actions):
+        outcomes, merged = mdp.transitions(s, a), {}
+        for p, following, *_ in outcomes:
+            merged[following] = merged.get(following, 0) + p
+        rewards[s].append(sum(p * reward for p, _, reward, _ in outcomes))
+        odds[s].append(list(merged.values()))
+        columns[s].append(list(merged))
+
+    exact, rows = ql.solve(mdp, GAMMA, tolerance=1e-12).v, []
+    seconds = 1 / race({"": lambda: bool(ql.solve(mdp, GAMMA, tolerance=tolerance))}, 3)[""]
+    error = np.abs(ql.solve(mdp, GAMMA, tolerance=tolerance).v - exact).max()
+    rows.append(f"ql.solve, one thread | {seconds:.2f} | {error:.0e} | 1×")
+    for options in ({}, {"algorithm": "vi"}):
+        times = []
+        for _ in range(3):
+            model = mdpsolver.model()
+            model.mdp(discount=GAMMA, rewards=rewards, tranMatProbs=odds, tranMatColumns=columns)
+            model.solve(tolerance=tolerance, **options)
+            times.append(model.getRuntime() / 1000)
+        label = ", ".join(f"{name}={value}" for name, value in options.items()) or "defaults"
+        error = np.abs(model.getValueVector() - exact).max()
+        rows.append(
+            f"mdpsolver, {label} | {min(times):.2f} | {error:.0e} | {min(times) / seconds:.1f}×"
+        )
+    table(
+        "300×300 slippery map, tolerance 1e-6 | seconds | largest error | time against ours", rows
+    )
+
+
+if __name__ == "__main__":
+    sections = {each.__name__: each for each in (peers, algorithms, conditions, maps, solving)}
+    if not set(sys.argv[1:]) <= set(sections):
+        sys.exit(f"choose sections from: {', '.join(sections)}")
+    print(f"{processor()}, backends {ql.backends()}")
+    for section in sys.argv[1:] or sections:
+        sections[section]()
