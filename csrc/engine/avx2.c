@@ -29,15 +29,33 @@ INLINE void add_wide(double *sums, vf x)
                      _mm256_loadu_pd(sums + 4) + _mm256_cvtps_pd(_mm256_extractf128_ps(x, 1)));
 }
 
-/* The gathers are plain loads and shuffles: on many processors vgather is slower. */
-INLINE vf gather(const float *table, const uint32_t *at)
+/* Reads the lanes' indices two at a time, since a load from a fresh store takes a whole cycle.
+ * The empty asm keeps the compiler from splitting the loads again. */
+INLINE void split(size_t *at, const uint32_t *indices)
 {
+#pragma GCC unroll 4
+    for (int k = 0; k < WIDTH; k += 2) {
+        uint64_t two;
+        memcpy(&two, indices + k, sizeof two);
+        __asm__("" : "+r"(two));
+        at[k] = (uint32_t)two;
+        at[k + 1] = two >> 32;
+    }
+}
+
+/* The gathers are plain loads and shuffles: on many processors vgather is slower. */
+INLINE vf gather(const float *table, const uint32_t *indices)
+{
+    size_t at[WIDTH];
+    split(at, indices);
     return (vf){table[at[0]], table[at[1]], table[at[2]], table[at[3]],
                 table[at[4]], table[at[5]], table[at[6]], table[at[7]]};
 }
 
-INLINE void gather4(vf *columns, const float *table, const uint32_t *at)
+INLINE void gather4(vf *columns, const float *table, const uint32_t *indices)
 {
+    size_t at[WIDTH];
+    split(at, indices);
     __m256 rows[4];
 #pragma GCC unroll 4
     for (int k = 0; k < 4; k++)
@@ -57,8 +75,11 @@ INLINE __m128 two_outcomes(const struct ql_outcome *a, const struct ql_outcome *
     return _mm_loadh_pi((__m128)_mm_loadl_epi64((const __m128i *)a), (const __m64 *)b);
 }
 
-INLINE void gather_outcomes(const struct ql_outcome *all, const uint32_t *at, vu *next, vf *reward)
+INLINE void gather_outcomes(const struct ql_outcome *all, const uint32_t *indices, vu *next,
+                            vf *reward)
 {
+    size_t at[WIDTH];
+    split(at, indices);
     __m256 a = _mm256_set_m128(two_outcomes(all + at[4], all + at[5]),
                                two_outcomes(all + at[0], all + at[1]));
     __m256 b = _mm256_set_m128(two_outcomes(all + at[6], all + at[7]),

@@ -56,10 +56,27 @@ INLINE uint64_t step(struct bench bench, const struct ql_model *model, struct pa
     return LANES == 1 ? due : due & (~(uint64_t)0 >> (64 - live));
 }
 
+/* Steps until round `last`, or until some runs finish. Returns a bit for each of those. */
+INLINE uint64_t spin(struct bench bench, uint32_t slots, struct pack *packs, struct seat *seats,
+                     unsigned live, uint64_t stop, uint32_t *round, uint32_t last)
+{
+    struct ql_model model = bench.job->model;
+    model.slots = slots;
+    uint64_t finished = 0;
+    do {
+        uint64_t due = step(bench, &model, packs, seats, live, ++*round);
+        for (; LANES == 1 ? UNLIKELY(due) : due; due &= due - 1) {
+            unsigned i = LANES == 1 ? 0 : (unsigned)__builtin_ctzll(due);
+            if (UNLIKELY(!attend(bench, PACK(i), LANE(i), &seats[i], stop, *round)))
+                finished |= (uint64_t)1 << i;
+        }
+    } while (!finished && *round != last);
+    return finished;
+}
+
 INLINE void work(const struct ql_job *job, struct shift shift, struct shape shape, vf *row)
 {
-    const struct ql_model model = job->model;
-    uint64_t share = shift.first * model.cells;
+    uint64_t share = shift.first * job->model.cells;
     struct bench bench = {job, shape, job->q + share, job->twins ? job->twins + 2 * share : NULL,
                           row, NULL};
 #if WIDTH == 1
@@ -79,15 +96,13 @@ INLINE void work(const struct ql_job *job, struct shift shift, struct shape shap
         if (live == 0)
             return;
 
-        uint64_t finished = 0;
-        do {
-            uint64_t due = step(bench, &model, packs, seats, live, ++round);
-            for (; LANES == 1 ? UNLIKELY(due) : due; due &= due - 1) {
-                unsigned i = LANES == 1 ? 0 : (unsigned)__builtin_ctzll(due);
-                if (UNLIKELY(!attend(bench, PACK(i), LANE(i), &seats[i], shift.stop, round)))
-                    finished |= (uint64_t)1 << i;
-            }
-        } while (!finished && round != look);
+        /* Constants for the commonest cases save about a twentieth. */
+        bool common = !shape.extras && live == LANES;
+        uint32_t slots = job->model.slots;
+        uint64_t finished =
+            common && slots == 1   ? spin(bench, 1, packs, seats, LANES, shift.stop, &round, look)
+            : common && slots == 3 ? spin(bench, 3, packs, seats, LANES, shift.stop, &round, look)
+                                   : spin(bench, slots, packs, seats, live, shift.stop, &round, look);
 
         /* The last lane fills each gap, so that the live ones stay together. */
         for (unsigned i = live; finished && i-- > 0;) {
