@@ -61,10 +61,7 @@ def _numba_run(model: Tables, limit: int, steps: int, seed: int) -> NDArray[np.f
     s = starts[np.searchsorted(start_cumulative, np.random.random())]
     age = 0
     for _ in range(steps):
-        if np.random.random() < EPSILON:
-            a = np.random.randint(n_actions)
-        else:
-            a = np.argmax(q[s])
+        a = np.random.randint(n_actions) if np.random.random() < EPSILON else np.argmax(q[s])
         u, k = np.random.random(), 0
         while u >= cumulative[s, a, k]:
             k += 1

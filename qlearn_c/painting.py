@@ -63,15 +63,15 @@ class Board:
             interpolation="nearest",
         )
         ax.imshow(fills, interpolation="nearest")
-        ax.figure.colorbar(self._image, ax=ax, label="value", shrink=0.85)
+        ax.figure.colorbar(self._image, ax.inset_axes((1.03, 0, 0.04, 1)), label="value")
         locator = require("matplotlib.ticker", "plot").MaxNLocator
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_locator(locator(integer=True, min_n_ticks=1))
 
         if max(height, width) > _MOST_LETTERS:
-            for letter, marker in ((b"G", "*"), (b"S", "o")):
+            for letter, marker, area in ((b"G", "*", 400), (b"S", "o", 120)):
                 rows, columns = np.nonzero(cells == letter)
-                ax.scatter(columns, rows, 110, [_FILLS[b"G"]], marker, edgecolors="w", zorder=3)
+                ax.scatter(columns, rows, area, [_FILLS[b"G"]], marker, edgecolors="k", zorder=3)
             ax.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5))
             return
         ax.hlines(np.arange(height - 1) + 0.5, -0.5, width - 0.5, "w", linewidth=0.6)

@@ -167,8 +167,9 @@ def sensitivity(study: Study, parameter: str, figure: str | None = None, *, ax: 
     numeric = all(isinstance(value, int | float) for value in values)
 
     ax = _axes(ax)
-    for (label, points), style in zip(lines.items(), _styles(ax), strict=False):
-        x = np.array([value if numeric else values.index(value) for value, _ in points])
+    shifts = np.linspace(-0.2, 0.2, len(lines) + 2)[1:-1]  # so that error bars do not overlap
+    for (label, points), shift, style in zip(lines.items(), shifts, _styles(ax), strict=False):
+        x = np.array([value if numeric else values.index(value) + shift for value, _ in points])
         order = x.argsort()
         series = Estimate(*np.array([point for _, point in points])[order].T)
         style = style if numeric else {**style, "linestyle": "none"}

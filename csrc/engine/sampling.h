@@ -22,7 +22,7 @@ INLINE uint32_t draw_word(uint32_t *s)
 /* One draw u serves a whole step. It says whether to explore; u * FOR_ACTION picks the action,
  * and u * FOR_OUTCOME the outcome. Each product alone is exactly uniform. The three form a
  * lattice, chosen for its evenness (Zaremba's index), on which any joint event has the
- * probability that independent draws would give it, to about 1e-8. */
+ * probability that independent draws would give it, to within about 1e-7. */
 #define FOR_ACTION 0x9E3779B9u
 #define FOR_OUTCOME 0xBBB43AB5u
 

@@ -123,9 +123,10 @@ def budget_of(steps: Any, episodes: Any) -> tuple[str, int] | None:
 
 
 def _default_steps(problem: Problem, kind: Algorithm) -> int:
+    pairs = problem.n_states * problem.n_actions
     if not isinstance(problem, MDP):
-        return 300_000
-    steps = min(max(10_000_000, 1000 * problem.n_states * problem.n_actions), 1_000_000_000)
+        return min(max(100_000, 100 * pairs), 1_000_000)
+    steps = min(max(10_000_000, 1000 * pairs), 1_000_000_000)
     return steps // 4 if kind.traces or kind.plans else steps
 
 

@@ -1,0 +1,74 @@
+"""The README's and the manual's examples run, and print what their comments say."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+from helpers import ROOT
+
+import qlearn_c as ql
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pages_with("python")
+def test_python_examples(folder, capsys, page):
+    code = blocks(page, "python")
+    exec(code, {"__name__": "__main__"})
+    plt.close("all")
+    promised = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
+    assert capsys.readouterr().out.splitlines() == promised
+
+
+@pages_with("sh")
+def test_shell_examples(folder, page):
+    """But for those that install, or run these tests or the benchmark."""
+    lines = [line for line in blocks(page, "sh").splitlines() if "pip install" not in line]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for line in lines:
+        brief = line.replace("--runs 1000", "--runs 10")
+        done = subprocess.run(
+            brief, shell=True, env=os.environ | {"PATH": path}, capture_output=True
+        )
+        assert (done.returncode, done.stderr) == (0, b""), line
+    assert set(re.findall(r"\w+\.(?:png|npz|json|csv)", "\n".join(lines))) <= set(os.listdir())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_page_has_every_public_name():
+    text = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert [name for name in ql.__all__ if not re.search(rf"`{name}\b", text)] == []
+
+
+@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda s: s.name)
+def test_scripts(folder, monkeypatch, capsys, script):
+    """With their studies cut down, since tests/studies checks the book's values."""
+    sweep = ql.sweep
+
+    def brief(*arguments, episodes, runs, **options):
+        return sweep(*arguments, episodes=min(episodes, 500), runs=min(runs, 10), **options)
+
+    monkeypatch.setattr(ql, "sweep", brief)
+    runpy.run_path(script)
+    plt.close("all")
+    assert os.listdir() == re.findall(r'savefig\("(.*?)"', script.read_text("utf-8"))
+    assert os.listdir() or "→ → → G ← ← ←" in capsys.readouterr().out
