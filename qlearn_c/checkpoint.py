@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from . import _checks
 from ._files import PathLike
+from ._signals import uninterrupted
 
 
 class Interrupted(KeyboardInterrupt):
@@ -37,7 +39,6 @@ class Checkpoint:
 
     @property
     def due(self) -> bool:
-        """At once at first, so that a bad path fails before any work is done."""
         return self.path is not None and time.monotonic() >= self._due
 
     def write(self, save: Callable[[str], None]) -> None:
@@ -46,6 +47,21 @@ class Checkpoint:
             save(self.path)
             end = time.monotonic()
             self._due = end + max(self._seconds, 10 * (end - start))
+
+    @contextlib.contextmanager
+    def keeping(self, work: Any) -> Iterator[None]:
+        """Saves a result or study before the block, after it, and on Ctrl-C.
+
+        The first save makes a bad path fail before any work is done.
+        """
+        try:
+            self.write(work.save)
+            yield
+        except KeyboardInterrupt:
+            with contextlib.suppress(KeyboardInterrupt), uninterrupted():
+                self.write(work.save)
+            raise Interrupted(work, self.path) from None
+        self.write(work.save)
 
     def check_same(self, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
         for name in {**asked, **stored}:

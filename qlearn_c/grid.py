@@ -54,6 +54,10 @@ class Grid:
         """Where the agent can stand."""
         return np.isin(self.cells, [b".", b"S"])
 
+    def check_fits(self, states: int, actions: int) -> None:
+        if (states, actions) != (self.cells.size, len(self.moves)):
+            raise ValueError(f"this board does not have {states} cells and {actions} moves")
+
     def draw(self, policy: Array | None = None, *, whole: bool = True) -> str:
         """The board, with the policy's arrows on its floor."""
         part = np.s_[:, :] if whole else np.s_[:_SHOWN, :_SHOWN]

@@ -40,8 +40,7 @@ class Board:
         return max(width * inches, 2) + 1.4, max(height * inches, 2) + 0.6
 
     def _values(self, q: Array) -> Array:
-        if q.shape != (self._grid.cells.size, len(self._grid.moves)):
-            raise ValueError(f"a table of shape {q.shape} does not fit this board")
+        self._grid.check_fits(*q.shape)
         return np.where(self._grid.floor, q.max(axis=1).reshape(self._grid.shape), np.nan)
 
     def value_range(self, tables: list[Array]) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from . import _checks
 from ._files import PathLike
 from ._guard import Guard
 from ._native import Array
-from .checkpoint import Checkpoint, Interrupted
+from .checkpoint import Checkpoint
 from .engine.batch import Batch
 from .engine.crew import check_backend, thread_count
 from .engine.curve import MAX_BINS, Curve, per_episode
@@ -250,26 +251,21 @@ class Result:
         batch, bar = self._batch, ProgressBar(progress, "training")
         worker = worker_for(batch, self._env, threads, backend)
         self.backend = worker.backend
-        try:
-            with contextlib.closing(bar), contextlib.closing(worker):
-                checkpoint.write(self.save)
-                self._score_bin()
-                for abreast in legs(
-                    batch, worker, callback is not None or self._greedy is not None
-                ):
-                    if abreast:
-                        self._score_bin()
-                        if callback is not None and self._call(callback):
-                            break
-                    bar.show(lambda: batch.progress.mean() / batch.budget)
-                    if checkpoint.due:
-                        batch.check_overflow()
-                        checkpoint.write(self.save)
-        except KeyboardInterrupt:
-            checkpoint.write(self.save)
-            raise Interrupted(self, checkpoint.path) from None
-        batch.check_overflow()
-        checkpoint.write(self.save)
+        watched = callback is not None or self._greedy is not None
+        with checkpoint.keeping(self), contextlib.closing(bar), contextlib.closing(worker):
+            self._score_bin()
+            for turn, abreast in enumerate(legs(batch, worker, watched), 1):
+                if abreast:
+                    self._score_bin()
+                    if callback is not None and self._call(callback):
+                        break
+                bar.show(lambda: batch.progress.mean() / batch.budget)
+                saving = checkpoint.due
+                if saving or (turn >= 16 and turn.bit_count() == 1):  # ever more rarely
+                    batch.check_overflow()
+                if saving:
+                    checkpoint.write(self.save)
+            batch.check_overflow()
 
     def _call(self, callback: Callback) -> bool:
         """Only True stops training, so that a lambda may return whatever it happens to."""
@@ -321,3 +317,6 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self.__copy__()), "_env": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _greedy=copy.deepcopy(state["_greedy"]))  # may be read-only

@@ -64,12 +64,12 @@ class Schedule:
         span = int(self.span)
         if self.unit is None:
             return np.array([self.start], np.float32), 1
-        if self.kind == "article":
-            values = [article_exploration(t) for t in range(GENERATIONS)]
-            return np.array(values, np.float32), max(1, span // GENERATIONS)
-
-        every = -(-span // STAGES)
+        whole_generations = self.kind == "article" and span % GENERATIONS == 0
+        every = -(-span // (GENERATIONS if whole_generations else STAGES))
         count = -(-span // every)
+        if self.kind == "article":
+            generations = (k * every * GENERATIONS // span for k in range(count + 1))
+            return np.array(list(map(article_exploration, generations)), np.float32), every
         if self.kind == "linear":
             path = self.start + (self.end - self.start) * (np.arange(count + 1) * every / span)
         else:

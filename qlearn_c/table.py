@@ -97,7 +97,8 @@ class QTable:
         alpha, reward = _checks.real("alpha", alpha, 0, 1), _checks.real("reward", reward)
         with self._lock:
             values = self.values
-            old = values[s, a]
+            if (old := values[s, a]) == -np.inf:
+                raise ValueError(f"values[{s}, {a}] is -inf, a masked action: take another")
             if terminated:
                 lib.q_table_move_toward(self._struct.c, s, a, alpha, reward)
             else:

@@ -1,6 +1,7 @@
 import copy
 import pickle
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from helpers import (
     after_ctrl_c,
     assert_same_bits,
     assert_same_result,
+    assert_same_study,
     bandit,
     python,
     random_mdp,
@@ -27,7 +29,20 @@ def through_a_file(result):
     return ql.load("saved.npz")
 
 
-CLONES = [through_a_file, copy.copy, copy.deepcopy, lambda r: pickle.loads(pickle.dumps(r))]
+def through_read_only_memory(result):
+    """As joblib and Dask hand large arrays over."""
+    buffers = []
+    data = pickle.dumps(result, 5, buffer_callback=buffers.append)
+    return pickle.loads(data, buffers=[bytes(buffer) for buffer in buffers])
+
+
+CLONES = [
+    through_a_file,
+    through_read_only_memory,
+    copy.copy,
+    copy.deepcopy,
+    lambda r: pickle.loads(pickle.dumps(r)),
+]
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -150,6 +165,25 @@ def test_other_settings_against_a_checkpoint_are_refused(folder, other):
     ):
         ql.train(**call | other)
     assert (folder / "kept.npz").read_bytes() == before
+
+
+def test_a_checkpoint_tells_stepped_environments_apart(folder):
+    ql.train(stepped("FrozenLake-v1", is_slippery=True), steps=10, checkpoint="kept")
+    with pytest.raises(ValueError, match="differs from this call in problem"):
+        ql.train(stepped("FrozenLake-v1", is_slippery=False), steps=10, checkpoint="kept")
+
+
+@pytest.mark.parametrize("call", ["train(ql.Game()", "sweep(ql.Game(), {}"])
+def test_a_volley_of_ctrl_c_leaves_a_sound_checkpoint(folder, call):
+    call = f"ql.{call}, steps=5_000_000, runs=64, seed=0, threads=2"
+    with python(f"{call}, checkpoint='kept')") as process:
+        wait_until((folder / "kept").exists)
+        time.sleep(0.2)
+        for _ in range(20):
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.005)
+    same = assert_same_result if "train" in call else assert_same_study
+    same(eval(f"{call}, checkpoint='kept')"), eval(f"{call})"))
 
 
 def test_a_checkpoint_keeps_the_seed_that_was_drawn(folder):

@@ -120,6 +120,13 @@ def test_an_update_that_overflows_changes_nothing():
     assert table.values[0, 0] == np.float32(3e38)
 
 
+def test_a_masked_cell_is_not_updated():
+    table = ql.QTable(1, 2)
+    table.values[0, 0] = -np.inf
+    with pytest.raises(ValueError, match="masked"):
+        table.update(0, 0, 0, 0.5, 1)
+
+
 def test_the_file_is_the_originals(folder):
     original = struct.pack("<IIf6f", 2, 3, 0.5, *range(6))
     (folder / "in").write_bytes(original)

@@ -174,6 +174,11 @@ def test_values_that_overflow_are_an_error(backend, algorithm, actions, explore,
         ql.train(mdp, algorithm, steps=3000, runs=9, backend=backend, **explore)
 
 
+def test_an_overflow_does_not_wait_for_the_end_of_the_budget():
+    with pytest.raises(OverflowError):
+        ql.train(bandit(3e38, ends=False), steps=10**15)
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_a_bad_value_written_through_the_view_is_named_and_can_be_mended(value):
     result = ql.train(ql.Game(), steps=100, runs=2)

@@ -10,6 +10,7 @@
 #define QL_ENDED 0x80000000
 #define QL_NO_ACTION 0xFFFFFFFF
 #define QL_MAX_SLOTS 4
+#define QL_TRACE_RANGE 100000 /* a trace lighter than 1 / this is dropped */
 
 enum ql_backend { QL_SCALAR, QL_AVX2, QL_NEON };
 

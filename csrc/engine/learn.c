@@ -1,8 +1,8 @@
 /* Updates that need more than one float32 cell: small steps, traces and planning. */
 #include "sampling.h"
 
-/* A trace lighter than this is dropped, which is what bounds the cost of a step. */
-static const float LIGHTEST_TRACE = 1e-5f;
+/* Dropping lighter traces is what bounds the cost of a step. */
+static const float LIGHTEST_TRACE = 1.0f / QL_TRACE_RANGE;
 
 /* One run's share of the job's arrays. */
 struct learner {

@@ -1,65 +1,90 @@
 /* A policy's expected return, by carrying the start distribution forward step by step. */
+#include <string.h>
+
 #include "../clock.h"
 #include "solver.h"
 
 /* Mass below this is dropped, long before it turns subnormal and slow. */
 static const double DUST = 1e-30;
 
-static void clear(struct ql_spread *spread)
+/* The state's place in the chain, which it joins if it is new. */
+static uint32_t place_of(struct ql_evaluation *work, int32_t s)
 {
-    for (uint32_t k = 0; k < spread->count; k++)
-        spread->mass[spread->states[k]] = 0;
-    spread->count = 0;
-}
-
-static void add(struct ql_spread *spread, int32_t s, double mass)
-{
-    if (!(mass > DUST))
-        return;
-    if (spread->mass[s] == 0)
-        spread->states[spread->count++] = s;
-    spread->mass[s] += mass;
-}
-
-static void copy(struct ql_spread *to, const struct ql_spread *from)
-{
-    clear(to);
-    for (uint32_t k = 0; k < from->count; k++)
-        add(to, from->states[k], from->mass[from->states[k]]);
-}
-
-/* Sends mass through one pair, and returns the reward that it earns. */
-static inline double flow(const struct ql_problem *problem, struct ql_spread *ahead, uint32_t pair,
-                          double mass)
-{
-    double gain = 0;
-    for (uint32_t i = problem->first[pair]; i < problem->first[pair + 1]; i++) {
-        double share = mass * problem->probability[i];
-        gain += share * problem->reward[i];
-        if (!problem->terminated[i])
-            add(ahead, problem->next[i], share);
+    if (!work->places[s]) {
+        work->states[work->count] = s;
+        work->places[s] = ++work->count;
     }
-    return gain;
+    return work->places[s] - 1;
 }
 
-static double take_step(struct ql_evaluation *work)
+/* Adds a pair, taken with the given odds, to the chain's node k. */
+static void link_pair(struct ql_evaluation *work, uint32_t k, uint32_t pair, double odds)
 {
     const struct ql_problem *problem = work->problem;
-    struct ql_spread here = work->here, ahead = work->ahead;
-    double gain = 0;
-    for (uint32_t k = 0; k < here.count; k++) {
-        uint32_t s = (uint32_t)here.states[k], row = s * problem->actions;
-        uint64_t entry = work->policy * problem->states + s;
-        if (work->actions)
-            gain += flow(problem, &ahead, row + (uint32_t)work->actions[entry], here.mass[s]);
-        else
-            for (uint32_t a = 0; a < problem->actions; a++)
-                gain += flow(problem, &ahead, row + a,
-                             here.mass[s] * work->odds[entry * problem->actions + a]);
+    for (uint32_t i = problem->first[pair]; odds > 0 && i < problem->first[pair + 1]; i++) {
+        work->reward[k] += odds * problem->probability[i] * problem->reward[i];
+        if (!problem->terminated[i]) {
+            work->to[work->first[k + 1]] = place_of(work, problem->next[i]);
+            work->share[work->first[k + 1]++] = odds * problem->probability[i];
+        }
     }
-    clear(&here);
-    work->here = ahead;
-    work->ahead = here;
+}
+
+static void clear(struct ql_spread *spread)
+{
+    memset(spread->mass + spread->low, 0, (spread->high - spread->low) * sizeof(double));
+    spread->low = spread->high = 0;
+}
+
+/* Lays out the states that the policy can reach, nearest first, and puts the mass on its starts. */
+static void begin(struct ql_evaluation *work)
+{
+    uint32_t actions = work->problem->actions;
+    clear(&work->here);
+    clear(&work->earlier);
+    work->earlier_step = 0;
+    while (work->count > 0)
+        work->places[work->states[--work->count]] = 0;
+
+    for (uint32_t k = 0; k < work->starts; k++)
+        work->here.mass[place_of(work, work->start_states[k])] = work->start_odds[k];
+    work->here.high = work->starts;
+
+    for (uint32_t k = 0; k < work->count; k++) {
+        uint32_t s = (uint32_t)work->states[k];
+        uint64_t entry = work->policy * work->problem->states + s;
+        work->reward[k] = 0;
+        work->first[k + 1] = work->first[k];
+        if (work->actions)
+            link_pair(work, k, s * actions + (uint32_t)work->actions[entry], 1);
+        else
+            for (uint32_t a = 0; a < actions; a++)
+                link_pair(work, k, s * actions + a, work->odds[entry * actions + a]);
+    }
+}
+
+/* Returns the reward that the step earns. */
+static double take_step(struct ql_evaluation *work)
+{
+    const uint32_t *first = work->first, *to = work->to;
+    const double *share = work->share, *reward = work->reward;
+    double *here = work->here.mass, *ahead = work->spare, gain = 0;
+    uint32_t low = UINT32_MAX, high = 0, end = work->here.high;
+
+    for (uint32_t k = work->here.low; k < end; k++) {
+        double mass = here[k];
+        here[k] = 0;
+        if (!(mass > DUST))
+            continue;
+        gain += mass * reward[k];
+        for (uint32_t i = first[k]; i < first[k + 1]; i++) {
+            ahead[to[i]] += mass * share[i];
+            low = to[i] < low ? to[i] : low;
+            high = to[i] > high ? to[i] : high;
+        }
+    }
+    work->here = low <= high ? (struct ql_spread){ahead, low, high + 1} : (struct ql_spread){ahead, 0, 0};
+    work->spare = here;
     return gain;
 }
 
@@ -67,22 +92,24 @@ static double take_step(struct ql_evaluation *work)
  * an earlier distribution (Brent's cycle search) and will go on repeating. */
 static void skip_ahead(struct ql_evaluation *work)
 {
+    struct ql_spread here = work->here, *earlier = &work->earlier;
     double alive = 0, distance = 0;
-    for (uint32_t k = 0; k < work->here.count; k++) {
-        int32_t s = work->here.states[k];
-        alive += work->here.mass[s];
-        distance += fabs(work->here.mass[s] - work->earlier.mass[s]);
+    for (uint32_t k = here.low; k < here.high; k++) {
+        alive += here.mass[k];
+        distance += fabs(here.mass[k] - earlier->mass[k]);
     }
     uint64_t left = work->cap - work->step, period = work->step - work->earlier_step;
     if (alive * (double)left < 1e-15) {
         work->step = work->cap;
-    } else if (work->here.count == work->earlier.count && distance <= 1e-14 * alive) {
+    } else if (here.low == earlier->low && here.high == earlier->high && distance <= 1e-14 * alive) {
         work->returns[work->policy] += (double)(left / period) * work->gain_since;
         work->step += left / period * period;
     } else if (period <= work->earlier_step / 4) {
         return;
     }
-    copy(&work->earlier, &work->here);
+    clear(earlier);
+    memcpy(earlier->mass + here.low, here.mass + here.low, (here.high - here.low) * sizeof(double));
+    *earlier = (struct ql_spread){earlier->mass, here.low, here.high};
     work->earlier_step = work->step;
     work->gain_since = 0;
 }
@@ -92,16 +119,16 @@ int ql_evaluate(struct ql_evaluation *work, double seconds)
     struct slice slice = {now(), seconds};
     for (uint64_t effort = 0; work->policy < work->policies;) {
         if (work->step == 0) {
-            copy(&work->here, &work->start);
-            clear(&work->earlier);
-            work->earlier_step = 0;
+            begin(work);
+            effort += work->count;
         }
-        effort += 1 + work->here.count;
+        effort += 1 + work->here.high - work->here.low;
         double gain = take_step(work);
         work->returns[work->policy] += gain;
         work->gain_since += gain;
-        work->step++;
-        skip_ahead(work);
+        /* A look costs half as much as a step, so it is not taken after each. */
+        if (++work->step % 8 == 0)
+            skip_ahead(work);
 
         if (work->step >= work->cap) {
             work->policy++;

@@ -49,23 +49,32 @@ int ql_sweep(struct ql_system *system, double enough, uint64_t most, double seco
 
 /* evaluate.c */
 
-/* A distribution over states: `mass` is by state, and zero outside the `count` listed. */
+/* A distribution over a chain's nodes, which is zero outside low to high - 1. */
 struct ql_spread {
     double *mass;
-    int32_t *states;
-    uint32_t count;
+    uint32_t low, high;
 };
 
 struct ql_evaluation {
     const struct ql_problem *problem;
-    struct ql_spread start;
+    uint32_t starts;
+    const int32_t *start_states;
+    const double *start_odds;
     uint64_t cap, policies;
     const int32_t *actions; /* (policies, states); or NULL, and then: */
     const double *odds;     /* (policies, states, actions) */
     double *returns;        /* by policy */
 
-    /* Work in progress, all zero at first. */
-    struct ql_spread here, ahead, earlier;
+    /* The rest is work in progress, all zero at first. The policy in hand is laid out as a chain:
+     * node k is states[k], earns reward[k], and has links first[k] to first[k + 1] - 1. */
+    uint32_t count;
+    int32_t *states;
+    uint32_t *places; /* by state: its node + 1, or 0 */
+    uint32_t *first, *to;
+    double *share, *reward;
+
+    struct ql_spread here, earlier;
+    double *spare;
     uint64_t policy, step, earlier_step;
     double gain_since;
 };

@@ -27,13 +27,14 @@ void ql_prepare(struct ql_system *system, double gamma)
     }
 }
 
-/* Returns the largest rise. Directions alternate, so that values spread both ways. */
+/* Returns the largest rise, or infinity if it is too soon to judge by that.
+ * Directions alternate, so that values spread both ways. */
 static double sweep(struct ql_system *system)
 {
     const struct ql_problem problem = *system->problem;
     const double *weight = system->weight, *constant = system->constant;
     double *v = system->v, margin = system->margin * system->scale, rise = 0, scale = 0;
-    bool backward = system->sweeps++ & 1;
+    bool backward = system->sweeps++ & 1, spreading = false;
 
     for (uint32_t k = 0; k < problem.states; k++) {
         uint32_t s = backward ? problem.states - 1 - k : k, p = s * problem.actions;
@@ -52,6 +53,8 @@ static double sweep(struct ql_system *system)
             current = best;
         }
         if (current > v[s]) {
+            /* However faint, the first news of a reward decides which way a state turns. */
+            spreading |= current > DBL_MIN && current > 2 * v[s];
             rise = current - v[s] > rise ? current - v[s] : rise;
             v[s] = current;
         }
@@ -60,7 +63,7 @@ static double sweep(struct ql_system *system)
     /* A gain that the old scale's margin hid may count under the new. */
     bool shrank = system->margin > 0 && scale < 0.5 * system->scale;
     system->scale = scale;
-    return shrank ? INFINITY : rise;
+    return shrank || spreading ? INFINITY : rise;
 }
 
 int ql_sweep(struct ql_system *system, double enough, uint64_t most, double seconds)

@@ -65,7 +65,12 @@ class Batch:
     def __init__(
         self, problem: Problem, settings: Sequence[Settings], edges: Array, arrays: dict[str, Array]
     ) -> None:
-        self.problem, self.settings, self.edges, self.arrays = problem, settings, edges, arrays
+        self.problem, self.settings, self.edges = problem, settings, edges
+        # Unpickling can hand over read-only memory, as joblib's does, and C must write.
+        self.arrays = {
+            name: array if array.flags.carray else np.array(array, order="C")
+            for name, array in arrays.items()
+        }
 
     @classmethod
     def start(
@@ -189,13 +194,29 @@ class Batch:
     def policy(self) -> Array:
         return np.asarray(self.values().argmax(axis=2))
 
-    def _unsound_cell(self) -> str | None:
+    def _unsound(self) -> Array | None:
+        """Where `q` is NaN or infinite, if anywhere."""
         q = self.arrays["q"]
         mask = self.problem.mask if isinstance(self.problem, MDP) else None
         if mask is None and math.isfinite(q.min()) and math.isfinite(q.max()):
             return None
-        at = _checks.first_where(~np.isfinite(q) & (True if mask is None else mask))
-        return None if at is None else f"Q({at[1]}, {at[2]}) of run {at[0]} is {q[at]}"
+        unsound: Array = ~np.isfinite(q) & (True if mask is None else mask)
+        return unsound if unsound.any() else None
+
+    def _unsound_cell(self) -> str | None:
+        if (unsound := self._unsound()) is None:
+            return None
+        run, s, a = np.unravel_index(unsound.argmax(), unsound.shape)
+        return f"Q({s}, {a}) of run {run} is {self.arrays['q'][run, s, a]}"
+
+    def retire_diverged(self) -> Array:
+        """Counts the runs whose values have overflowed as finished, and says which they are."""
+        if (unsound := self._unsound()) is None:
+            return np.zeros(len(self), bool)
+        runs, diverged = self.arrays["runs"], np.asarray(unsound.any(axis=(1, 2)))
+        for count in ("steps", "episodes", "episode_start"):
+            runs[count][diverged] = self.budget
+        return diverged
 
     def check_overflow(self) -> None:
         """After training. A value that once overflowed stays infinite or NaN."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import _checks
 from .._native import SLICE, lib, succeeded
+from .._signals import uninterrupted
 from .batch import Batch
 
 _CODES = {"scalar": lib.QL_SCALAR, "avx2": lib.QL_AVX2, "neon": lib.QL_NEON}
@@ -58,20 +59,24 @@ class Crew:
         job, code = self._batch.job, _CODES[self._backend_for(left)]
         return succeeded(lib.ql_train(job.c, code, share.start, share.stop, stop, SLICE))
 
+    def _slice(self, left: dict[range, int], stop: int) -> list[int]:
+        mine, *others = left
+        if self._pool is None:
+            return [self._work(mine, left[mine], stop)]
+        with uninterrupted():  # or a save could find the other threads still at work
+            futures = [self._pool.submit(self._work, each, left[each], stop) for each in others]
+            return [self._work(mine, left[mine], stop), *(future.result() for future in futures)]
+
     def advance(self, stop: int) -> Iterator[None]:
         """Takes every run to `stop`. Yields between slices, while no thread is at work."""
         left = {share: len(share) for share in self._shares}
         while True:
-            mine, *others = left
-            pool = self._pool
-            futures = [pool.submit(self._work, s, left[s], stop) for s in others] if pool else []
-            counts = [self._work(mine, left[mine], stop), *(f.result() for f in futures)]
+            counts = self._slice(left, stop)
             left = {share: count for share, count in zip(left, counts, strict=True) if count}
             if not left:
                 return
             yield
 
     def close(self) -> None:
-        """Waits for any slice that an exception left running."""
         if self._pool:
             self._pool.shutdown()

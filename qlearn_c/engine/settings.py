@@ -91,11 +91,11 @@ class Settings:
         return self.counts_visits or (low < SMALL_ALPHA and high > 0)
 
     def trace_room(self, cells: int) -> int:
-        """At most this many traces are heavier than the 1e-5 at which C drops them."""
+        """At most this many traces are heavy enough for C to keep."""
         fade = self.gamma * (self.lam or 0)
         if fade > 0.9999:
             return cells
-        lifetime = math.log(1e-5 * (1 - fade)) / math.log(fade) if fade else 0
+        lifetime = math.log((1 - fade) / lib.QL_TRACE_RANGE) / math.log(fade) if fade else 0
         return min(cells, int(1.01 * lifetime) + 2)
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,6 @@ from .._native import SLICE, Array, Struct, lib
 from ..problems.intake import as_mdp
 from ..problems.mdp import MDP
 from ..problems.outcomes import SUM_TOLERANCE
-
-
-def _spread(mass: Array) -> Struct:
-    listed = np.flatnonzero(mass)
-    states = np.zeros(len(mass), np.int32)
-    states[: len(listed)] = listed
-    return Struct("ql_spread", mass=mass, states=states, count=len(listed))
 
 
 def _refuse_masked(at: tuple[int, ...] | None) -> None:
@@ -70,16 +64,33 @@ def evaluate(mdp: Any, policy: ArrayLike, *, time_limit: int | None = None) -> A
         )
 
     returns = np.zeros(shape)
+    for _ in evaluating(problem, cap, returns, **choices):
+        pass
+    return returns if shape else float(returns)
+
+
+def evaluating(mdp: MDP, cap: int, returns: Array, **choices: Array) -> Iterator[None]:
+    """Fills in `returns` for checked `actions` or `odds`, and yields between slices of time."""
+    states, links, starts = mdp.n_states, len(mdp.outcomes.reward), np.flatnonzero(mdp.start)
     work = Struct(
         "ql_evaluation",
-        problem=problem._graph.struct,
-        start=_spread(problem.start),
+        problem=mdp._graph.struct,
+        starts=len(starts),
+        start_states=starts.astype(np.int32),
+        start_odds=mdp.start[starts],
         cap=cap,
         policies=returns.size,
         returns=returns,
         **choices,
-        **{name: _spread(np.zeros(states)) for name in ("here", "ahead", "earlier")},
+        states=np.zeros(states, np.int32),
+        places=np.zeros(states, np.uint32),
+        first=np.zeros(states + 1, np.uint32),
+        to=np.zeros(links, np.uint32),
+        share=np.zeros(links),
+        reward=np.zeros(states),
+        here=Struct("ql_spread", mass=np.zeros(states)),
+        earlier=Struct("ql_spread", mass=np.zeros(states)),
+        spare=np.zeros(states),
     )
     while not lib.ql_evaluate(work.c, SLICE):
-        pass
-    return returns if shape else float(returns)
+        yield

@@ -106,7 +106,7 @@ def read_arrays(P: Any, R: Any, terminal: Any, start: Any, mask: Any) -> dict[st
     if sum(m.size for m in matrices if not _is_sparse(m)) > _MAX_DENSE:
         raise ValueError(f"a dense P may have up to {_MAX_DENSE:,} entries: use sparse matrices")
     outcomes = sum(m.nnz if _is_sparse(m) else np.count_nonzero(m) for m in matrices)
-    _checks.problem_size(states, actions, outcomes)
+    _checks.problem_size(states, actions, int(outcomes))
     terminal = terminal_flags(terminal, states)
 
     parts = []

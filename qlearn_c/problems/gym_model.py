@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 import sys
 from typing import Any
 
@@ -51,6 +52,20 @@ def _layers(env: Any) -> list[Any]:
 def name_of(env: Any) -> str:
     spec = env.unwrapped.spec
     return str(spec.id) if spec else type(env.unwrapped).__name__
+
+
+def recipe_of(env: Any) -> str:
+    """The layers' classes and the plain options of `make`, to tell one environment from another."""
+    spec = env.unwrapped.spec
+    options = {
+        name: value
+        for name, value in sorted((spec.kwargs if spec else {}).items())
+        if name != "render_mode"
+    }
+    classes = [
+        type(layer).__name__ for layer in _layers(env) if _class_name(layer) not in _HARMLESS
+    ]
+    return json.dumps([classes, options], skipkeys=True, default=lambda value: None)
 
 
 def time_limit_of(env: Any) -> int | None:

@@ -23,15 +23,16 @@ class Stepped:
     time_limit: int | None
     reason: str
     """Why its model cannot be used."""
+    recipe: str
+    """How it was made, as far as that can be told."""
     grid: Grid | None = None
 
     def __post_init__(self) -> None:
         _checks.problem_size(self.n_states, self.n_actions)
         if self.time_limit is not None:
             _checks.integer("time_limit", self.time_limit, 1)
-        shape = (self.n_states, self.n_actions)
-        if self.grid is not None and (self.grid.cells.size, len(self.grid.moves)) != shape:
-            raise ValueError("the grid must have a cell for each state and a move for each action")
+        if self.grid is not None:
+            self.grid.check_fits(self.n_states, self.n_actions)
 
     @property
     def n_states(self) -> int:
@@ -74,6 +75,7 @@ def as_problem(env: Any, action_mask: bool = False) -> Problem:
         bool(action_mask),
         gym_model.time_limit_of(env),
         doubt,
+        gym_model.recipe_of(env),
         gym_model.grid_of(env),
     )
 
@@ -88,6 +90,6 @@ def same_environment(problem: Problem, kept: Any, given: Any) -> Any:
     if as_problem(given, masked) != problem:
         raise ValueError(
             f"env is not the {problem.name} that was trained on: make it as before, with the "
-            "same wrappers and time limit"
+            "same options, wrappers and time limit"
         )
     return given if isinstance(problem, Stepped) else None

@@ -71,8 +71,8 @@ class MDP:
             if noise.shape not in ((), shape) or noise.min() < 0:
                 raise ValueError(f"reward_noise must be 0 or more: one number, or shape {shape}")
             settle("reward_noise", frozen(np.broadcast_to(noise, shape)) if noise.any() else None)
-        if self.grid is not None and (self.grid.cells.size, len(self.grid.moves)) != shape:
-            raise ValueError("the grid must have a cell for each state and a move for each action")
+        if self.grid is not None:
+            self.grid.check_fits(*shape)
         if self.spaces is not None and tuple(space.size for space in self.spaces) != shape:
             raise ValueError("the spaces must have a value for each state and each action")
 

@@ -36,7 +36,12 @@ def pack_problem(problem: Problem) -> tuple[Header, Arrays]:
         "spaces": problem.spaces and [asdict(space) for space in problem.spaces],
     }
     if isinstance(problem, Stepped):
-        return {**header, "masked": problem.masked, "reason": problem.reason}, {}
+        return {
+            **header,
+            "masked": problem.masked,
+            "reason": problem.reason,
+            "recipe": problem.recipe,
+        }, {}
     arrays = {**problem.outcomes._asdict(), "start": problem.start}
     arrays |= {name: array for name in _OPTIONAL if (array := getattr(problem, name)) is not None}
     return {**header, "n_actions": problem.n_actions}, under(_PROBLEM, arrays)
@@ -52,7 +57,12 @@ def unpack_problem(header: Header, arrays: Arrays) -> Problem:
         else tuple(map(Space.from_dict, header["spaces"])),
     }
     if "reason" in header:
-        return Stepped(**common, masked=bool(header["masked"]), reason=str(header["reason"]))
+        return Stepped(
+            **common,
+            masked=bool(header["masked"]),
+            reason=str(header["reason"]),
+            recipe=str(header["recipe"]),
+        )
     arrays = within(_PROBLEM, arrays)
     outcomes = Outcomes(*(arrays[name] for name in Outcomes._fields))
     mask, noise = (arrays.get(name) for name in _OPTIONAL)

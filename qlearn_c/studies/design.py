@@ -88,6 +88,8 @@ class Design:
         _checks.one_of("metric", self.metric, METRICS)
         if self.metric == "final_return" and not isinstance(self.problem, MDP):
             raise ValueError(f"final_return needs a model, but {self.problem.reason}")
+        if len(self.settings) != len(self.configurations):
+            raise ValueError("each configuration must have its settings")
         for index in range(len(self.configurations)):
             self.initial(index)
         table = 4 * self.problem.n_states * self.problem.n_actions * self.keep_tables
@@ -183,6 +185,15 @@ class Design:
         for index, settings in enumerate(self.settings):
             families.setdefault(settings.family, []).append(index)
         return [task for each in families.values() for task in self._cut(each, range(self.runs))]
+
+    @cached_property
+    def largest_batch(self) -> int:
+        """In bytes."""
+        return max(
+            sum(len(piece.runs) for piece in task)
+            * bytes_per_run(layout(self.problem, [self.settings[c] for c, _ in task], self.bins))
+            for task in self.tasks
+        )
 
     def fresh_tasks(self, configuration: int) -> list[list[Piece]]:
         """Batches that run one configuration again, on seeds that the grid did not use."""

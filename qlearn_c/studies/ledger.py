@@ -53,9 +53,10 @@ class Ledger:
     def winner(self) -> int | None:
         """The configuration with the highest mean, once the grid is done and has one."""
         count, mean, _ = moments(self.figures[:-1, :, FIGURES.index(self.design.metric)].T)
-        if self.merged < len(self.design.tasks) or not count.any():
+        eligible = (count > 0) & (self.figures[:-1, :, FIGURES.index("diverged")] == 0).all(axis=1)
+        if self.merged < len(self.design.tasks) or not eligible.any():
             return None
-        return int(np.where(count > 0, mean, -np.inf).argmax())
+        return int(np.where(eligible, mean, -np.inf).argmax())
 
     def _fresh_tasks(self) -> list[list[Piece]]:
         if self._fresh is None and self.merged >= len(self.design.tasks):
@@ -128,9 +129,6 @@ class Ledger:
     @classmethod
     def unpack(cls, header: archive.Header, arrays: archive.Arrays) -> Ledger:
         problem = parts.unpack_problem(header["problem"], arrays)
-        # The figures' size in the file vouches for the counts, before anything is built on them.
-        shape: tuple[int, ...] = (len(header["configurations"]) + 1, header["runs"], len(FIGURES))
-        figures = archive.take(arrays, "figures", shape, np.float64)
         design = Design(
             problem,
             combinations([parts.unpack_options(each) for each in header["configurations"]]),
@@ -142,10 +140,10 @@ class Ledger:
             header["metric"],
             "tables" in arrays,
         )
-        shape, curves, tables = cls._shapes(design)
+        figures, curves, tables = cls._shapes(design)
         ledger = cls(
             design,
-            archive.take(arrays, "figures", shape, figures.dtype),
+            archive.take(arrays, "figures", figures, np.float64),
             archive.take(arrays, "curves", curves, np.float64),
             archive.take(arrays, "tables", tables, np.float32) if design.keep_tables else None,
             _checks.integer("merged", header["merged"], 0),

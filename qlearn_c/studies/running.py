@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -12,33 +9,16 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 from typing import Any
 
 from .._native import SLICE
-from ..checkpoint import Checkpoint
-from ..progress import ProgressBar
+from .._signals import uninterrupted
 from .ledger import Ledger
 from .task import work, work_apart
 
-_LOCAL_SECONDS = 3 * SLICE
+_LOCAL_SECONDS = 1.0
 _REMOTE_SECONDS = 5.0
 """A batch comes back this often, for the checkpoint and the progress bar."""
-_REMOTE_TASKS = max(256, 2 * (os.cpu_count() or 1))
-"""Submitted at a time. An executor does not say how many workers it has."""
-
-
-@contextlib.contextmanager
-def _whole() -> Iterator[None]:
-    """Holds Ctrl-C back until the block is over, so that no task is recorded by half."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    held: list[Any] = []
-    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    if held:
-        handler(*held[0])
+_REMOTE_TASKS = 256
+_REMOTE_BYTES = 2**31
+"""How much is submitted at a time. An executor does not say how many workers it has."""
 
 
 class _Inline(Executor):
@@ -51,6 +31,8 @@ class _Inline(Executor):
 
 
 class Runner:
+    """Tasks work on copies, so the ledger is whole at every moment, whatever they are doing."""
+
     def __init__(
         self, ledger: Ledger, env: Any, executor: Executor | None, threads: int, backend: str | None
     ) -> None:
@@ -59,49 +41,41 @@ class Runner:
         if executor is not None and hasattr(executor, "get_executor"):
             executor = executor.get_executor()  # a Dask client
         self._ledger, self._env, self._backend = ledger, env, backend
-        self._local = executor is None
-        self._threads = threads if env is None else 1
+        self._local, self._threads = executor is None, threads
         self._executor = executor or (ThreadPoolExecutor(threads) if env is None else _Inline())
         self._flying: dict[Future[Any], int] = {}
-        self._queue: deque[int] = deque()
+        self._halt = threading.Event()
 
-    def _submit(self) -> None:
-        tasks = len(self._queue) + len(self._flying)
-        while self._queue and len(self._flying) < (self._threads if self._local else _REMOTE_TASKS):
-            index = self._queue.popleft()
-            task = self._ledger.task(index, self._env, self._backend)
-            batch = self._ledger.underway.get(index)
-            if self._local:
-                spare = -(-self._threads // tasks)  # cores that no other task will use
-                future = self._executor.submit(work, task, batch, _LOCAL_SECONDS, spare)
-            else:
-                future = self._executor.submit(work_apart, task, batch, _REMOTE_SECONDS)
-            self._flying[future] = index
+    def _width(self) -> int:
+        if self._local:
+            return self._threads if self._env is None else 1
+        return min(_REMOTE_TASKS, max(2, _REMOTE_BYTES // self._ledger.design.largest_batch))
 
-    def _collect(self) -> None:
-        done, _ = wait(self._flying, 2 * SLICE, FIRST_COMPLETED)
-        for future in done:
-            outcome = future.result()
-            with _whole():
-                index = self._flying.pop(future)
-                self._ledger.record(index, outcome)
-            if index in self._ledger.underway:
-                self._queue.appendleft(index)
+    def _submit(self, index: int, tasks_left: int) -> Future[Any]:
+        task = self._ledger.task(index, self._env, self._backend)
+        batch = self._ledger.underway.get(index)
+        if not self._local:
+            return self._executor.submit(work_apart, task, batch, _REMOTE_SECONDS)
+        spare = -(-self._threads // tasks_left)  # cores that no other task will use
+        return self._executor.submit(work, task, batch, _LOCAL_SECONDS, spare, self._halt)
 
-    def run(self, bar: ProgressBar, checkpoint: Checkpoint, save: Callable[[str], None]) -> None:
-        while tasks := self._ledger.open_tasks():
-            self._queue.extend(tasks)
-            while self._queue or self._flying:
-                # Local threads train the ledger's own batches, so a save waits for them to rest.
-                if checkpoint.due and not (self._local and self._flying):
-                    checkpoint.write(save)
-                    self._submit()
-                elif not checkpoint.due:
-                    self._submit()
-                self._collect()
-                bar.show(self._ledger.fraction)
+    def advance(self) -> Iterator[None]:
+        """Works until no task is open, and yields several times a second."""
+        while queue := deque(self._ledger.open_tasks()):
+            while queue or self._flying:
+                while queue and len(self._flying) < self._width():
+                    future = self._submit(queue[0], len(queue) + len(self._flying))
+                    self._flying[future] = queue.popleft()
+                for future in wait(self._flying, 2 * SLICE, FIRST_COMPLETED).done:
+                    index, outcome = self._flying.pop(future), future.result()
+                    with uninterrupted():
+                        self._ledger.record(index, outcome)
+                    if index in self._ledger.underway:
+                        queue.appendleft(index)
+                yield
 
     def close(self) -> None:
+        self._halt.set()
         for future in self._flying:
             future.cancel()
         if self._local:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .. import _checks
 from .._files import PathLike
 from .._guard import Guard
-from ..checkpoint import Checkpoint, Interrupted
+from ..checkpoint import Checkpoint
 from ..engine.crew import check_backend, thread_count
 from ..engine.curve import even_edges
 from ..engine.settings import Settings
@@ -113,7 +113,7 @@ class Study:
         return self._ledger.figures[..., FIGURES.index(name)]
 
     def per_run(self, figure: str | None = None) -> NDArray[np.float64]:
-        """(configurations, runs) of mean_return, final_return, steps, episodes or truncations."""
+        """(configurations, runs) of a metric, steps, episodes, truncations or diverged."""
         return self._figure(figure)[:-1].copy()
 
     def estimate(self, which: Which, figure: str | None = None) -> Estimate:
@@ -142,7 +142,8 @@ class Study:
             raise ValueError("this study is unfinished: resume() it first")
         if (winner := self._ledger.winner()) is None:
             raise ValueError(
-                "no episode ever ended, so none is best: use more steps, or time_limit"
+                "none is best, since in each no episode ever ended or values overflowed: "
+                "use more steps, a time_limit, or a lower alpha"
             )
         values = self._figure(None)
         return Best(self.configurations[winner], estimate(values[-1]), estimate(values[winner]))
@@ -162,8 +163,9 @@ class Study:
             for metric in self._metrics():
                 mean, low, high, _ = self.estimate(index, metric)
                 row |= {metric: mean, f"{metric}_low": low, f"{metric}_high": high}
-            for count in FIGURES[len(METRICS) :]:
+            for count in ("steps", "episodes", "truncations"):
                 row[f"mean_{count}"] = self.estimate(index, count).mean
+            row["diverged"] = int(np.nansum(self._figure("diverged")[index]))
             rows.append(row)
         return rows
 
@@ -185,6 +187,12 @@ class Study:
         steps, episodes = self._figure("steps")[:-1], self._figure("episodes")[:-1]
         if endless := int(((steps > 0) & (episodes == 0)).sum()):
             lines.append(f"No episode ended in {counted(endless, 'run')}: mean_return omits those.")
+        lines += [
+            f"Values overflowed in {counted(int(count), 'run')} of {label_of(each)}: its figures "
+            "omit those, and it cannot be best."
+            for each, count in zip(shown, np.nansum(self._figure("diverged"), axis=1), strict=False)
+            if count
+        ]
         if not self.finished:
             lines.append(f"Stopped at about {self._ledger.fraction():.0%}: resume() finishes it.")
         elif self._ledger.winner() is not None:
@@ -222,13 +230,11 @@ class Study:
             runner = Runner(
                 self._ledger, self._env, executor, thread_count(threads), check_backend(backend)
             )
-            try:
-                with contextlib.closing(bar), contextlib.closing(runner):
-                    runner.run(bar, checkpoint, self.save)
-            except KeyboardInterrupt:
-                checkpoint.write(self.save)
-                raise Interrupted(self, checkpoint.path) from None
-            checkpoint.write(self.save)
+            with checkpoint.keeping(self), contextlib.closing(bar), contextlib.closing(runner):
+                for _ in runner.advance():
+                    bar.show(self._ledger.fraction)
+                    if checkpoint.due:
+                        checkpoint.write(self.save)
         return self
 
     def save(self, path: PathLike) -> None:
@@ -246,6 +252,9 @@ class Study:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self.__copy__()), "_env": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _ledger=copy.deepcopy(state["_ledger"]))  # may be read-only
 
 
 def _same(ours: Any, theirs: Any) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +16,12 @@ from ..engine.batch import Batch
 from ..engine.curve import per_episode
 from ..engine.settings import Settings
 from ..engine.stepping import worker_for
-from ..exact.evaluation import evaluate
+from ..exact.evaluation import evaluating
 from ..problems.intake import Problem
 from ..problems.mdp import MDP
 from .statistics import moments
 
-FIGURES = ("mean_return", "final_return", "steps", "episodes", "truncations")
+FIGURES = ("mean_return", "final_return", "steps", "episodes", "truncations", "diverged")
 CURVES = ("returns", "lengths")
 
 
@@ -47,33 +48,43 @@ class Task:
     def start(self) -> Batch:
         return Batch.start(self.problem, self.groups, self.seed, self.bins)
 
-    def findings(self, batch: Batch) -> Findings:
+    def findings(self, batch: Batch, final: Array, diverged: Array) -> Findings:
         runs, totals = batch.arrays["runs"], batch.arrays["curve"]
-        final = np.full(len(batch), np.nan)
-        if isinstance(self.problem, MDP):
-            final = evaluate(self.problem, batch.policy(), time_limit=batch.settings[0].time_limit)
         mean = per_episode(totals["returns"].sum(axis=1), runs["episodes"])
         counts = runs["steps"], runs["episodes"], totals["truncated"].sum(axis=1)
-        curves = [per_episode(totals[name], totals["episodes"]) for name in ("returns", "steps")]
-        cuts = np.cumsum([len(group[2]) for group in self.groups[:-1]], dtype=int)
-        return Findings(
-            np.column_stack([mean, final, *counts]),
-            [moments(part) for part in np.split(np.stack(curves, axis=1), cuts)],
-            batch.arrays["q"] if self.keep_tables else None,
+        figures = np.column_stack([mean, final, *counts, diverged])
+        curves = np.stack(
+            [per_episode(totals[n], totals["episodes"]) for n in ("returns", "steps")], 1
         )
+        figures[diverged, :-1] = curves[diverged] = batch.arrays["q"][diverged] = np.nan
+        cuts = np.cumsum([len(group[2]) for group in self.groups[:-1]], dtype=int)
+        tables = batch.arrays["q"] if self.keep_tables else None
+        return Findings(figures, [moments(part) for part in np.split(curves, cuts)], tables)
 
 
-def work(task: Task, batch: Batch | None, seconds: float, threads: int) -> Batch | Findings:
-    """Trains the batch in place for about that long. Returns it, or its findings if it is done."""
-    batch, pause = batch or task.start(), time.monotonic() + seconds
+def work(
+    task: Task, batch: Batch | None, seconds: float, threads: int, halt: threading.Event
+) -> Batch | Findings:
+    """Trains a copy of the batch for about that long. Returns it, or its findings once done."""
+    began = time.monotonic()
+    batch = batch.copy() if batch else task.start()
+    pause = began + max(seconds, 20 * (time.monotonic() - began))  # a large copy must pay off
     with contextlib.closing(worker_for(batch, task.env, threads, task.backend)) as worker:
         for _ in worker.advance(batch.budget):
-            if time.monotonic() >= pause:
+            if halt.is_set() or time.monotonic() >= pause:
+                batch.retire_diverged()
                 return batch
-    batch.check_overflow()
-    return task.findings(batch)
+
+    diverged, final = batch.retire_diverged(), np.full(len(batch), np.nan)
+    if isinstance(task.problem, MDP):
+        final[:], actions = 0, batch.policy().astype(np.int32)
+        for _ in evaluating(task.problem, batch.settings[0].time_limit, final, actions=actions):
+            if halt.is_set():
+                return batch
+    return task.findings(batch, final, diverged)
 
 
 def work_apart(task: Task, batch: Batch | None, seconds: float) -> Batch | Findings:
-    """`work` on copies, so that an executor may run it twice, or beside another in one process."""
-    return work(copy.deepcopy(task) if task.env else task, batch and batch.copy(), seconds, 1)
+    """`work` for an executor, which may run several tasks in one process."""
+    task = replace(task, env=copy.deepcopy(task.env))
+    return work(task, batch, seconds, 1, threading.Event())

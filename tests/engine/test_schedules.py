@@ -29,6 +29,7 @@ def step_sizes(schedule, count, **options):
         (ql.exponential(0.8, 0.1, fraction=0.5), [0.8, 0.4, 0.2, 0.1, 0.1, 0.1]),
         (ql.exponential(0.1, 0.4, steps=2), [0.1, 0.2, 0.4, 0.4, 0.4, 0.4]),
         (ql.article_schedule(steps=100), [1, 1, 1, 0.69897, 0.69897, 0.52288]),
+        (ql.article_schedule(steps=50), [1, 1, 0.69897, 0.52288, 0.39794, 0.30103]),
         (ql.visits(), [1, 1 / 2, 1 / 3, 1 / 4, 1 / 5, 1 / 6]),
     ],
 )

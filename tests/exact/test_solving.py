@@ -106,6 +106,14 @@ def test_the_policy_finds_a_goal_whose_value_is_below_the_tolerance():
     assert ql.evaluate(mdp, ql.solve(mdp, 0.9).policy) == 1
 
 
+def test_the_policy_follows_a_winding_way_to_a_faint_goal():
+    """Sweeps carry the goal's value round only a bend or two at a time."""
+    gaps = ["#" * 24 + ".", "." + "#" * 24]
+    rows = ["HS" + "." * 23] + [row for k in range(20) for row in (gaps[k % 2], "." * 25)]
+    mdp = ql.MDP.from_map([*rows[:-1], "." * 24 + "G"], step_reward=0, hole_reward=0)
+    assert ql.evaluate(mdp, ql.solve(mdp, 0.9).policy) == 1
+
+
 def test_ctrl_c_stops_a_long_solve():
     code = """
         ring = ql.MDP.from_transitions([(s, 0, 1, (s * 7 + 1) % 3001, 1) for s in range(3001)])

@@ -48,7 +48,7 @@ def fuzz_map(data):
         mdp = ql.MDP.read_map(PATH, slip=len(data) % 2 / 4, king_moves=len(data) % 3 == 0)
     except ValueError:
         return
-    assert ql.MDP.from_map(mdp.grid.rows).grid.rows == mdp.grid.rows
+    assert ql.MDP.from_map(mdp.grid.rows, king_moves=True).grid.rows == mdp.grid.rows
     repr(ql.train(mdp, steps=30, runs=9))
 
 

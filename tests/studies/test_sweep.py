@@ -133,6 +133,43 @@ def test_a_study_in_which_nothing_ends_says_so():
         _ = study.best
 
 
+def test_a_configuration_that_diverges_does_not_spoil_the_others():
+    options = {"algorithm": "sarsa_lambda", "traces": "accumulating", "lam": 1, "epsilon": 0.1}
+    options |= {"steps": 20_000, "runs": 4, "seed": 0, "time_limit": 1000}
+    study = ql.sweep(ql.envs.cliff_walking(), {"alpha": [1, 0.002]}, **options)
+    alone = ql.sweep(ql.envs.cliff_walking(), {"alpha": [0.002]}, **options)
+    assert (study.rows()[0]["diverged"], study.rows()[0]["runs"]) == (4, 0)
+    assert (study.rows()[1], study.best) == (alone.rows()[0], alone.best)
+    assert "overflowed in 4 runs of alpha=1" in repr(study)
+
+
+def test_ctrl_c_does_not_wait_for_a_slow_score():
+    code = """
+        mdp = ql.MDP.from_map(["." * 200] * 199 + ["." * 199 + "G"], slip=0.2)
+        print()
+        try:
+            ql.sweep(mdp, {}, runs=64, steps=20_000, time_limit=10**9)
+        except ql.Interrupted as stop:
+            print(stop.result.finished)
+    """
+    assert after_ctrl_c(code, wait=1) == "False\n"
+
+
+def test_an_executor_is_not_handed_every_table_at_once(monkeypatch):
+    monkeypatch.setattr("qlearn_c.studies.running._REMOTE_BYTES", 1)
+    waiting, most = set(), []
+
+    class Counting(ThreadPoolExecutor):
+        def submit(self, *arguments):
+            waiting.add(future := super().submit(*arguments))
+            most.append(sum(not each.done() for each in waiting))
+            return future
+
+    with Counting(1) as executor:
+        small(executor=executor, runs=100)
+    assert max(most) == 2 < len(most)
+
+
 def small(env=LAKE, **options):
     grid = {"algorithm": ["sarsa", "double_q"], "alpha": [0.1, 0.3]}
     return ql.sweep(env, grid, **{"runs": 50, "steps": 600_000, "seed": 0} | options)
@@ -187,7 +224,8 @@ def test_a_killed_study_carries_on_from_its_checkpoint(folder, unbroken):
     def begun():
         return (folder / "kept.npz").exists() and ql.load("kept.npz")._ledger.underway
 
-    with python(f"{LONG}, checkpoint='kept.npz', checkpoint_seconds=0, threads=1)") as process:
+    brief = "ql.studies.running._LOCAL_SECONDS = 0"
+    with python(f"{brief}; {LONG}, checkpoint='kept.npz', checkpoint_seconds=0)") as process:
         wait_until(begun)
         process.kill()
     assert not ql.load("kept.npz").finished
