@@ -37,7 +37,7 @@ class Board:
         height, width = self._grid.shape
         side = max(height, width)
         inches = min(0.8, max(8.0, min(0.13 * side, 13.0)) / side)
-        return max(width * inches, 2) + 1.4, max(height * inches, 2) + 0.6
+        return max(width * inches, 2) + 1.7, max(height * inches, 2) + 0.6
 
     def _values(self, q: Array) -> Array:
         self._grid.check_fits(*q.shape)

@@ -21,7 +21,8 @@ from .painting import Board, plain
 from .problems.mdp import MDP
 from .result import Result
 from .studies.statistics import Estimate, estimate
-from .studies.study import Study, label_of, text_of
+from .studies.study import Study
+from .studies.tabulation import label_of, text_of
 from .table import QTable
 from .training import train
 
@@ -41,7 +42,7 @@ _FIGURES = {
 def _axes(ax: Any, size: tuple[float, float] = (7, 4.4)) -> Any:
     if ax is not None:
         return ax
-    return require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
+    return require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="compressed")[1]
 
 
 def _styles(ax: Any) -> Iterator[dict[str, str]]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 import sys
 import time
-from collections.abc import Callable
 from typing import Any
 
 from ._extras import require
@@ -28,12 +27,12 @@ class ProgressBar:
         if wanted:
             require("tqdm", "progress")
 
-    def show(self, fraction: Callable[[], float]) -> None:
+    def show(self, done: float) -> None:
         if self._wanted is None and time.monotonic() >= self._due:
             self._wanted = _watched() and importlib.util.find_spec("tqdm") is not None
         if not self._wanted:
             return
-        done = min(fraction(), 1.0)
+        done = min(done, 1.0)
         if self._bar is None:
             # Without ipywidgets, tqdm.auto warns before it falls back on text.
             module = "tqdm.auto" if importlib.util.find_spec("ipywidgets") else "tqdm"

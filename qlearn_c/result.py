@@ -259,7 +259,7 @@ class Result:
                     self._score_bin()
                     if callback is not None and self._call(callback):
                         break
-                bar.show(lambda: batch.progress.mean() / batch.budget)
+                bar.show(batch.fraction)
                 saving = checkpoint.due
                 if saving or (turn >= 16 and turn.bit_count() == 1):  # ever more rarely
                     batch.check_overflow()
@@ -268,11 +268,13 @@ class Result:
             batch.check_overflow()
 
     def _call(self, callback: Callback) -> bool:
-        """Only True stops training, so that a lambda may return whatever it happens to."""
+        """Only booleans stop training, so that a lambda may return whatever it happens to."""
         self._batch.check_overflow()
         answer = callback(self)
         self._batch.accept_edits()
-        return answer is True or answer is np.True_
+        if isinstance(answer, np.ndarray | np.bool_):
+            return bool(answer.dtype == bool and answer.all())
+        return answer is True
 
     def save(self, path: PathLike) -> None:
         """Writes one `.npz` file, atomically, from which `ql.load` can resume."""

@@ -23,8 +23,7 @@ def _warnings(batch: Batch) -> list[str]:
             where = "" if len(batch) == 1 else f" in {count:,} of {len(batch):,} runs"
             lines.append(f"{finding}{where}: {advice}.")
     if batch.progress.min() < batch.budget:
-        done = batch.progress.mean() / batch.budget
-        lines.append(f"Stopped at {done:.0%} of the budget: resume() finishes it.")
+        lines.append(f"Stopped at {batch.fraction:.0%} of the budget: it can be resumed.")
     return lines
 
 

@@ -72,7 +72,7 @@ def train(
         action_mask: Keeps to a Gymnasium environment's `info["action_mask"]`.
         exact_curve: Also records the greedy policy's exact return, as `curve.greedy`.
         callback: Called with the live result at each bin's end, and several times a second
-            within long bins. Returning True stops training.
+            within long bins. Returning True, or True for every run, stops training.
         progress: Forces the progress bar on or off.
         checkpoint: A file to save to every `checkpoint_seconds`, on Ctrl-C and at the end.
             If it exists, the same call carries on from it.

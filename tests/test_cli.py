@@ -60,7 +60,7 @@ def test_json_is_strict(run, folder):
 
 
 def test_options_reach_gymnasium_and_schedules_parse(run):
-    line = "train FrozenLake-v1 --option is_slippery=False --alpha visits:0.5 --steps 20000"
+    line = "train FrozenLake-v1 --option is_slippery=no --alpha visits:0.5 --steps 20000"
     out = run(f"{line} --epsilon linear:1:0.5:episodes=9 --seed 0")[1]
     assert "alpha visits(0.5), epsilon linear(1, 0.5, episodes=9)" in out
     assert out.endswith("optimal 1\n")
@@ -71,6 +71,8 @@ def test_options_reach_gymnasium_and_schedules_parse(run):
     [
         ("train Blackjack-v1 --steps 100", "no model to score"),
         ("train gridworld --gamma 1 --steps 100", "no optimum"),
+        ("train windy --steps 1", "may never end"),
+        ("solve maze.txt --step-reward -1e-2", "policy: 0.97"),
         ("show Blackjack-v1", "704 states"),
         ("solve windy --gamma 1", "return of this policy: -15"),
     ],
@@ -96,6 +98,8 @@ def test_every_example_in_the_help_works(run):
         ("", "required"),
         ("train", "required"),
         ("train nowhere.txt", "no such file"),
+        ("train maze.txt --lr 0.1", "qlearn train --help"),
+        ("solve .", "is a folder"),
         ("train cliff", "cliff_walking"),
         ("train Taxi-v3", "Taxi-v4"),
         ("train CartPole-v1", "Box"),

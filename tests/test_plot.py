@@ -39,6 +39,16 @@ def test_gymnasiums_action_orders_are_minded():
     assert (lake[3, 2], lake[2, 2], lake[0, 3]) == ({">"}, {"v"}, {"<"})
 
 
+@pytest.mark.parametrize(
+    "name", ["article", "cliff_walking", "dyna_maze", "russell_norvig", "windy"]
+)
+def test_nothing_is_clipped(name):
+    figure = ql.plot.policy(ql.solve(ql.envs.CATALOGUE[name]())).figure
+    figure.canvas.draw()
+    drawn = figure.get_tightbbox().get_points()
+    assert (drawn >= 0).all() and (drawn <= figure.get_size_inches()).all()
+
+
 def test_a_problem_without_a_board_says_so():
     with pytest.raises(ValueError, match="no board"):
         ql.plot.policy(ql.solve(toy("Taxi-v4")))

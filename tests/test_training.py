@@ -37,6 +37,12 @@ def test_every_algorithm_learns_with_its_defaults(algorithm):
     assert np.median(learned) > 0.72
 
 
+@pytest.mark.parametrize("algorithm", ["q_learning", "sarsa", "expected_sarsa", "double_q"])
+def test_default_schedules_suit_a_short_budget(algorithm):
+    result = ql.train(ql.envs.windy(), algorithm, episodes=500, runs=16, seed=0)
+    assert np.median(result.score().learned) == -15
+
+
 def test_the_result_has_an_axis_of_runs_only_when_asked():
     one, many = (ql.train(ql.Game(), steps=500, runs=runs, bins=20) for runs in (None, 1))
     assert (one.q.shape, one.policy.shape, one.curve.returns.shape) == ((35, 4), (35,), (20,))
@@ -106,7 +112,7 @@ def test_a_callback_sees_the_live_table_and_can_stop():
 
     def watch(result):
         seen.append(result.q)
-        return result.steps.min() >= 3000
+        return result.steps >= 3000
 
     result = ql.train(ql.Game(), steps=10_000, bins=10, runs=5, callback=watch)
     assert (len(seen), result.steps.tolist(), result.finished) == (3, [3000] * 5, False)

@@ -131,6 +131,8 @@ int ql_evaluate(struct ql_evaluation *work, double seconds)
             skip_ahead(work);
 
         if (work->step >= work->cap) {
+            for (uint32_t k = work->here.low; k < work->here.high; k++)
+                work->truncated[work->policy] += work->here.mass[k];
             work->policy++;
             work->step = 0;
         }

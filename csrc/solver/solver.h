@@ -64,6 +64,7 @@ struct ql_evaluation {
     const int32_t *actions; /* (policies, states); or NULL, and then: */
     const double *odds;     /* (policies, states, actions) */
     double *returns;        /* by policy */
+    double *truncated;      /* by policy, the chance that an episode reaches the cap */
 
     /* The rest is work in progress, all zero at first. The policy in hand is laid out as a chain:
      * node k is states[k], earns reward[k], and has links first[k] to first[k + 1] - 1. */

@@ -29,6 +29,8 @@ def _given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
 
 def _make(name: str, arguments: dict[str, Any]) -> Any:
     unknown = f"{name} is not a file, nor in the catalogue ({', '.join(CATALOGUE)})"
+    if os.path.isdir(name) and "-v" not in name:
+        raise ValueError(f"{name} is a folder: name a map file in it")
     if "." in name and ":" not in name:
         raise ValueError(f"{name}: no such file")
     try:
@@ -41,7 +43,7 @@ def _make(name: str, arguments: dict[str, Any]) -> Any:
             return gymnasium.make(name, **arguments)
     except gymnasium.error.Error as error:
         raise ValueError(f"{unknown}, and Gymnasium says: {error}") from None
-    except (LookupError, AssertionError) as error:
+    except (LookupError, AssertionError, ValueError) as error:
         raise ValueError(f"{name} does not accept {arguments}: {error!r}") from None
 
 

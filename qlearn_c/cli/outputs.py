@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import io
 import json
@@ -36,7 +37,7 @@ def check_outputs(options: Namespace, board: bool = True) -> None:
     taken = {os.path.realpath(options.problem): "the input"} if "problem" in options else {}
     checkpoint = getattr(options, "checkpoint", None)
     for flag, path in _asked(options).items():
-        if os.path.isdir(path) or not Path(path).absolute().parent.is_dir():
+        if path == "-" or os.path.isdir(path) or not Path(path).absolute().parent.is_dir():
             raise ValueError(f"--{flag} {path}: name a file in a folder that exists")
         real = os.path.realpath(path)
         if checkpoint and flag != "save" and real == os.path.realpath(checkpoint):
@@ -70,25 +71,30 @@ def _csv(rows: list[dict[str, Any]]) -> str:
     return text.getvalue()
 
 
+def _write(flag: str, contents: Any, path: str) -> None:
+    with replacing(path) as file:
+        if flag in _PICTURES:
+            contents.figure.savefig(file, format=_picture_format(path), dpi=120)
+            require("matplotlib.pyplot", "plot").close(contents.figure)
+        elif flag == "csv":
+            file.write(_csv(_plain(contents)).encode())
+        else:
+            file.write(f"{json.dumps(_plain(contents), default=str)}\n".encode())
+
+
 def deliver(report: Report, options: Namespace) -> None:
+    """The work is saved first. A failed file costs no text, nor a closed pipe any file."""
     asked = _asked(options)
     for flag in asked:
         if getattr(report, flag) is None:
             raise ValueError(f"there is nothing for --{flag} in {options.problem}: leave it out")
     try:
-        for flag, path in asked.items():
-            make = getattr(report, flag)
-            if flag == "save":
-                make(path)
-                continue
-            with replacing(path) as file:
-                if flag in _PICTURES:
-                    figure = make().figure
-                    figure.savefig(file, format=_picture_format(path), dpi=120)
-                    require("matplotlib.pyplot", "plot").close(figure)
-                elif flag == "csv":
-                    file.write(_csv(_plain(make())).encode())
-                else:
-                    file.write(f"{json.dumps(_plain(make()), default=str)}\n".encode())
+        if report.save and "save" in asked:
+            report.save(asked.pop("save"))
     finally:
-        print(report.text)
+        with contextlib.suppress(BrokenPipeError):
+            print(report.text, flush=True)
+            if report.verdict:
+                print(report.verdict(), flush=True)
+    for flag, path in asked.items():
+        _write(flag, getattr(report, flag)(), path)

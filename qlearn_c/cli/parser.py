@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -17,6 +18,15 @@ _SCHEDULES: dict[str, Callable[..., Any]] = {
     "exponential": exponential,
     "article": article_schedule,
     "visits": visits,
+}
+_TRUTHS = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "none": None,
 }
 
 
@@ -43,8 +53,10 @@ def schedule(text: str) -> Any:
 
 def option(text: str) -> tuple[str, Any]:
     name, value = text.split("=", 1)
+    if value.lower() in _TRUTHS:  # as text, even "no" would count as true
+        return name, _TRUTHS[value.lower()]
     try:
-        return name, json.loads(value.lower() if value in ("True", "False") else value)
+        return name, json.loads(value)
     except ValueError:
         return name, value
 
@@ -71,11 +83,11 @@ _EXAMPLES = {
     "train": [
         "qlearn train maze.txt --slip 0.2 --plot maze.png",
         "qlearn train FrozenLake8x8-v1 --runs 100 --curve curve.png --save lake.npz",
-        "qlearn train cliff_walking --algorithm sarsa --episodes 500 --epsilon linear:1:0.05",
+        "qlearn train windy --algorithm sarsa --episodes 500 --epsilon linear:0.2:0.01",
     ],
     "solve": ["qlearn solve russell_norvig --gamma 1", "qlearn solve Taxi-v4 --csv taxi.csv"],
     "sweep": [
-        "qlearn sweep cliff_walking --algorithm sarsa q_learning --alpha 0.1 0.5 --episodes 100",
+        "qlearn sweep cliff_walking --algorithm sarsa q_learning --epsilon 0.1 0.2 --episodes 500",
         "qlearn sweep maze.txt --alpha 0.1 0.3 --runs 1000 --checkpoint study.npz --csv rows.csv",
     ],
     "show": ["qlearn show lake.npz --plot lake.png", "qlearn show dyna_maze"],
@@ -83,6 +95,14 @@ _EXAMPLES = {
 
 
 class _Parser(argparse.ArgumentParser):
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Each command refuses its own unknown options, so that the right help is named."""
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # argparse's own misses -1e-2
+        options, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            self.error(f"unknown arguments: {' '.join(unknown)}")
+        return options, unknown
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {' '.join(message.split())} (see {self.prog} --help)\n")
 

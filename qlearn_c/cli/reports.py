@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import singledispatch
+from functools import cache, singledispatch
 from typing import Any
 
 import numpy as np
 
 from .. import plot
 from ..article import GAMES, ArticleRun
-from ..exact.evaluation import evaluate
+from ..exact.evaluation import assess, evaluate, lingering
 from ..exact.solving import Solution
 from ..problems.intake import Stepped
 from ..result import Result
@@ -30,6 +30,8 @@ class Report:
     csv: Callable[[], list[dict[str, Any]]] | None = None
     plot: Callable[[], Any] | None = None
     curve: Callable[[], Any] | None = None
+    verdict: Callable[[], str] | None = None
+    """More text, which may take long to find."""
 
 
 def _rows(**columns: Any) -> list[dict[str, Any]]:
@@ -94,17 +96,19 @@ def _(solution: Solution) -> Report:
 
 @report_on.register
 def _(result: Result) -> Report:
-    learned = optimal = None
-    if result.mdp is None:
-        verdict = "There is no model to score this against: see the mean return above."
-    else:
-        learned = result._return_of(result.policy)
-        verdict = f"learned return {estimate(np.atleast_1d(learned))}"
+    @cache
+    def scores() -> tuple[Any, float | None, str]:
+        if result.mdp is None:
+            return None, None, "There is no model to score this against: see the mean return above."
+        limit = result.settings.time_limit
+        learned, truncated = assess(result.mdp, result.policy, limit)
+        lines = [lingering(truncated, limit), f"learned return {estimate(np.atleast_1d(learned))}"]
+        text = "\n".join(filter(None, lines))
         try:
             optimal = result._optimal_return()
-            verdict += f", optimal {optimal:.5g}"
         except ValueError as error:
-            verdict += f", and no optimum: {error}"
+            return learned, None, f"{text}, and no optimum: {error}"
+        return learned, optimal, f"{text}, optimal {optimal:.5g}"
 
     def rows() -> list[dict[str, Any]]:
         curve = result.curve
@@ -119,15 +123,16 @@ def _(result: Result) -> Report:
         )
 
     return Report(
-        f"{result}\n{verdict}",
+        repr(result),
+        verdict=lambda: scores()[2],
         save=result.save,
         json=lambda: {
             "settings": result.settings.options(),
             "seed": result.seed,
             "path": result.path,
             **{name: getattr(result, name) for name in ("steps", "episodes", "truncations")},
-            "learned_return": learned,
-            "optimal_return": optimal,
+            "learned_return": scores()[0],
+            "optimal_return": scores()[1],
             "policy": result.policy,
             "curve": rows(),
         },
@@ -145,7 +150,7 @@ def _(study: Study) -> Report:
         return {"seed": study.seed, "metric": study.metric, "rows": study.rows(), "best": winner}
 
     def along_longest_axis() -> Any:
-        rows, names = study.rows(), study._names()
+        rows, names = study.rows(), study._ledger.design.names
         longest = max(reversed(names), key=lambda name: len({row[name] for row in rows}))
         return plot.sensitivity(study, longest)
 
@@ -154,6 +159,6 @@ def _(study: Study) -> Report:
         save=study.save,
         json=figures,
         csv=study.rows,
-        plot=along_longest_axis if study._names() else None,
+        plot=along_longest_axis if study._ledger.design.names else None,
         curve=lambda: plot.curves(study),
     )

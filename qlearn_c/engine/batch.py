@@ -126,6 +126,10 @@ class Batch:
         """How much of the budget each run has spent."""
         return self.arrays["runs"][self.settings[0].unit]
 
+    @property
+    def fraction(self) -> float:
+        return float(self.progress.sum(dtype=float)) / (self.budget * len(self))
+
     @cached_property
     def job(self) -> Struct:
         first, actions = self.settings[0], self.problem.n_actions

@@ -11,6 +11,7 @@ from .. import _checks
 from .._native import SLICE, lib, succeeded
 from .._signals import uninterrupted
 from .batch import Batch
+from .settings import rough_steps
 
 _CODES = {"scalar": lib.QL_SCALAR, "avx2": lib.QL_AVX2, "neon": lib.QL_NEON}
 _USABLE = tuple(name for name, code in _CODES.items() if lib.ql_backend_usable(code))
@@ -42,7 +43,7 @@ class Crew:
     def __init__(self, batch: Batch, threads: int, backend: str | None) -> None:
         self._batch, self._forced = batch, backend
         settings, runs = batch.settings[0], len(batch)
-        steps = runs * batch.budget * (1 if settings.unit == "steps" else 10)
+        steps = runs * rough_steps(settings.unit, batch.budget)
         shares = min(threads, runs, 1 + steps * batch.job.c.step_cost // (4 * _FEWEST_STEPS))
         grain = 8 if runs >= 16 * shares else 1  # whole vectors, where there are enough
         cuts = [runs * k // shares // grain * grain for k in range(shares)]

@@ -38,9 +38,11 @@ SMALL_ALPHA = 1e-3
 MAX_PLANNING_CELLS = 4_000_000
 """Planning steps × actions. C cannot be interrupted within a step."""
 
-_DEFAULT_ALPHA = exponential(0.5, 0.005)
+_LONG_ALPHA = exponential(0.5, 0.005)
+_SHORT_ALPHA = linear(0.5, 0.005)
+"""A short budget needs large steps for longer, or values have no time to spread."""
 _OFF_POLICY_EPSILON = linear(1, 0.2, fraction=0.5)
-_ON_POLICY_EPSILON = exponential(1, 0.01)
+_ON_POLICY_EPSILON = exponential(0.3, 0.01)
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,11 @@ def budget_of(steps: Any, episodes: Any) -> tuple[str, int] | None:
     return None
 
 
+def rough_steps(unit: str, budget: int) -> int:
+    """A guess at a budget's steps, before any episode has been seen."""
+    return budget if unit == "steps" else 30 * budget
+
+
 def _default_steps(problem: Problem, kind: Algorithm) -> int:
     pairs = problem.n_states * problem.n_actions
     if not isinstance(problem, MDP):
@@ -188,7 +195,10 @@ def resolve(
 ) -> Settings:
     """Checks `train`'s arguments and fills in the defaults."""
     kind = ALGORITHMS[_checks.one_of("algorithm", algorithm, ALGORITHMS)]
-    budget = budget_of(steps, episodes) or ("steps", _default_steps(problem, kind))
+    ample = _default_steps(problem, kind)
+    budget = budget_of(steps, episodes) or ("steps", ample)
+    if alpha is None:
+        alpha = _SHORT_ALPHA if 2 * rough_steps(*budget) < ample else _LONG_ALPHA
     _only_for(kind.traces, "q_lambda and sarsa_lambda", lam=lam, traces=traces)
     _only_for(kind.plans, "dyna_q", planning_steps=planning_steps, recall=recall)
 
@@ -212,7 +222,7 @@ def resolve(
     return Settings(
         str(algorithm),
         *budget,
-        alpha=_schedule("alpha", _DEFAULT_ALPHA if alpha is None else alpha, 1, *budget),
+        alpha=_schedule("alpha", alpha, 1, *budget),
         gamma=_checks.real("gamma", gamma, 0, 1),
         epsilon=epsilon,
         temperature=temperature,

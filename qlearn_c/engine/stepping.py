@@ -15,6 +15,11 @@ from ..problems.sampler import ceiling_of
 from .batch import Batch
 from .crew import Crew
 
+_ANSWERS = {
+    "reset": ("observation", "info"),
+    "step": ("observation", "reward", "terminated", "truncated", "info"),
+}
+
 
 class Stepper:
     """Plays the runs' episodes, one at a time, on a single environment.
@@ -41,6 +46,15 @@ class Stepper:
 
     def close(self) -> None:
         """The environment is its owner's to close."""
+
+    def _answer(self, method: str, *arguments: Any, **options: Any) -> Any:
+        answer = getattr(self._env, method)(*arguments, **options)
+        if not isinstance(answer, tuple | list) or len(answer) != len(_ANSWERS[method]):
+            raise TypeError(
+                f"{self._problem.name}.{method} returned {answer!r}: "
+                f"make it return ({', '.join(_ANSWERS[method])})"
+            )
+        return answer
 
     def _enter(self, run: int, observation: Any, info: Any, needs_action: bool) -> int:
         """Notes the observation's mask, and returns its row."""
@@ -71,13 +85,15 @@ class Stepper:
             job.model.ceiling = pointer("float", batch.arrays["ceiling"][index])  # batch keeps it
         last_step = batch.budget if batch.settings[0].unit == "steps" else _checks.MAX_COUNT
 
-        observation, info = self._env.reset(seed=lib.ql_restart(job, index))
+        observation, info = self._answer("reset", seed=lib.ql_restart(job, index))
         run.row = self._enter(index, observation, info, True)
         episodes = run.episodes
         while run.episodes == episodes and run.steps < last_step:
             action = actions.value(succeeded(lib.ql_act(job, index)))
-            observation, reward, terminated, truncated, info = self._env.step(action)
-            reward = _checks.real("a reward", float(np.asarray(reward).item()))
+            observation, reward, terminated, truncated, info = self._answer("step", action)
+            if isinstance(reward, bool | np.ndarray | np.generic):
+                reward = np.asarray(reward, float).item()
+            reward = _checks.real(f"{self._problem.name}'s reward", reward)
             row = self._enter(index, observation, info, not terminated)
             row |= lib.QL_ENDED if terminated else 0
             succeeded(lib.ql_observe(job, index, row, reward, bool(truncated)))

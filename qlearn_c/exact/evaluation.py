@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,8 +12,9 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._native import SLICE, Array, Struct, lib
 from ..problems.intake import as_mdp
-from ..problems.mdp import MDP
+from ..problems.mdp import DEFAULT_CAP, MDP
 from ..problems.outcomes import SUM_TOLERANCE
+from ..progress import ProgressBar
 
 
 def _refuse_masked(at: tuple[int, ...] | None) -> None:
@@ -48,7 +50,13 @@ def evaluate(mdp: Any, policy: ArrayLike, *, time_limit: int | None = None) -> A
     (runs, S, A). The answer is a float, or one for each run. As in training, an episode stops
     at `time_limit`, else at the problem's own, else after 100,000 steps.
     """
-    problem, given = as_mdp(mdp), _checks.numeric("policy", policy)
+    returns = assess(as_mdp(mdp), policy, time_limit)[0]
+    return returns if returns.ndim else float(returns)
+
+
+def assess(problem: MDP, policy: ArrayLike, time_limit: int | None) -> tuple[Array, Array]:
+    """`evaluate`'s returns, and beside each the chance that an episode is truncated."""
+    given = _checks.numeric("policy", policy)
     states, actions = problem.n_states, problem.n_actions
     cap = (
         problem.episode_cap if time_limit is None else _checks.integer("time_limit", time_limit, 1)
@@ -63,14 +71,29 @@ def evaluate(mdp: Any, policy: ArrayLike, *, time_limit: int | None = None) -> A
             f"(..., {states}, {actions}), got {given.dtype} of shape {given.shape}"
         )
 
-    returns = np.zeros(shape)
-    for _ in evaluating(problem, cap, returns, **choices):
-        pass
-    return returns if shape else float(returns)
+    returns, truncated = np.zeros(shape), np.zeros(shape)
+    with contextlib.closing(ProgressBar(None, "scoring")) as bar:
+        for done in evaluating(problem, cap, returns, truncated, **choices):
+            bar.show(done)
+    return returns, truncated
 
 
-def evaluating(mdp: MDP, cap: int, returns: Array, **choices: Array) -> Iterator[None]:
-    """Fills in `returns` for checked `actions` or `odds`, and yields between slices of time."""
+def lingering(truncated: Array, cap: int) -> str | None:
+    """Explains returns that run to the default cap, which nobody chose."""
+    count = int((truncated > 1e-6).sum())
+    if cap != DEFAULT_CAP or not count:
+        return None
+    where = f" in {count:,} of {truncated.size:,} runs" if truncated.size > 1 else ""
+    return (
+        f"The greedy policy may never end{where}, so its return counts {cap:,} steps: "
+        "train longer, or set a time limit."
+    )
+
+
+def evaluating(
+    mdp: MDP, cap: int, returns: Array, truncated: Array, **choices: Array
+) -> Iterator[float]:
+    """Adds the answers for checked `actions` or `odds` to zeros. Yields the share done so far."""
     states, links, starts = mdp.n_states, len(mdp.outcomes.reward), np.flatnonzero(mdp.start)
     work = Struct(
         "ql_evaluation",
@@ -81,6 +104,7 @@ def evaluating(mdp: MDP, cap: int, returns: Array, **choices: Array) -> Iterator
         cap=cap,
         policies=returns.size,
         returns=returns,
+        truncated=truncated,
         **choices,
         states=np.zeros(states, np.int32),
         places=np.zeros(states, np.uint32),
@@ -93,4 +117,4 @@ def evaluating(mdp: MDP, cap: int, returns: Array, **choices: Array) -> Iterator
         spare=np.zeros(states),
     )
     while not lib.ql_evaluate(work.c, SLICE):
-        yield
+        yield (work.c.policy + work.c.step / cap) / returns.size

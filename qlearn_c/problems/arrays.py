@@ -129,6 +129,8 @@ def read_transitions(
 ) -> dict[str, Any]:
     form = "(state, action, probability, next_state, reward), with or without terminated"
     rows: list[Any] = []
+    if hasattr(transitions, "itertuples"):  # a DataFrame, which would iterate over its names
+        transitions = transitions.itertuples(index=False)
     for row in transitions:
         if not hasattr(row, "__len__") or len(row) not in (5, 6):
             raise ValueError(f"transition {len(rows)} is {row!r}: write it as {form}")

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .. import _checks
 from ..article import Game
 from ..grid import Grid
@@ -55,10 +57,15 @@ def as_mdp(env: Any, action_mask: bool = False) -> MDP:
     if gym_model.is_environment(env):
         return MDP.from_gymnasium(env, action_mask=action_mask)
     if not isinstance(env, MDP | Game):
-        hint = ": use gymnasium.make(id), MDP.from_map(text) or MDP.read_map(path)"
         raise TypeError(
-            f"expected an MDP, a Game or a single Gymnasium environment, got {type(env).__name__}"
-            + (hint if isinstance(env, str) else ": call it first" if callable(env) else "")
+            f"expected an MDP, a Game or a single Gymnasium environment, got {type(env).__name__}: "
+            + (
+                "call it first"
+                if callable(env)
+                else "make it a subclass of gymnasium.Env"
+                if hasattr(env, "step")
+                else "use gymnasium.make(id), MDP.from_map(text) or MDP.read_map(path)"
+            )
         )
     mdp = env if isinstance(env, MDP) else MDP.from_game(env)
     if action_mask and mdp.mask is None:
@@ -67,6 +74,11 @@ def as_mdp(env: Any, action_mask: bool = False) -> MDP:
 
 
 def as_problem(env: Any, action_mask: bool = False) -> Problem:
+    if np.ndim(action_mask):
+        raise TypeError(
+            'action_mask is True or False: put the mask itself in info["action_mask"], '
+            "or build the MDP with mask="
+        )
     if not gym_model.is_environment(env) or not (doubt := gym_model.doubt_about(env)):
         return as_mdp(env, action_mask)
     return Stepped(

@@ -19,6 +19,7 @@ _GAPS = re.compile(r"""[\s,;"']+""")
 _CELL = re.compile(r"[SFHGsfhg.#]")
 _RUN = re.compile(r"[SFHGsfhg.#]{2}")
 _EMPTY_CELL = re.compile(r"""[,;][\s"']*[,;]|\t[ "']*\t""")
+_FILE_NAME = re.compile(r"\S+\.(txt|csv|tsv|map)")
 _LINE = re.compile(r"\r\n?|\n")
 
 
@@ -51,7 +52,12 @@ def _cells_of(line: str, number: int) -> tuple[str, int]:
         raise _fault(
             number,
             foreign.start(),
-            f"{foreign[0]!r} is not a map letter ({_LEGEND}); remove any title or comment",
+            f"{foreign[0]!r} is not a map letter ({_LEGEND}); "
+            + (
+                "for a file, use read_map"
+                if _FILE_NAME.fullmatch(line)
+                else "remove any title or comment"
+            ),
         )
     first = _CELL.search(line)
     if not first:
@@ -65,7 +71,8 @@ def _cells_of(line: str, number: int) -> tuple[str, int]:
             raise _fault(
                 number,
                 run.start(),
-                "some cells are parted and some not: write one row a line, and part all or none",
+                "some cells are parted and some not: write . for floor, one row a line, and "
+                "part all cells or none",
             )
     return letters, line.count(",", 0, start) + line.count(";", 0, start)
 

@@ -15,7 +15,7 @@ import numpy as np
 from .. import _checks
 from ..engine.batch import bytes_per_run, layout
 from ..engine.curve import MAX_BINS
-from ..engine.settings import ALGORITHMS, Settings, resolve, starting_values
+from ..engine.settings import ALGORITHMS, Settings, resolve, rough_steps, starting_values
 from ..problems.intake import Problem
 from ..problems.mdp import MDP
 from ..schedules import Schedule
@@ -70,6 +70,26 @@ def combinations(grid: Any) -> list[dict[str, Any]]:
     return found
 
 
+def _settle(
+    problem: Problem, configurations: list[dict[str, Any]], common: dict[str, Any]
+) -> tuple[list[dict[str, Any]], list[Settings]]:
+    """The configurations and their settings.
+
+    Beside an algorithm that takes an option such as lam, the others do without it. Those that
+    then differ in nothing are run once.
+    """
+    names = [{**common, **each}.get("algorithm", "q_learning") for each in configurations]
+    kinds = [ALGORITHMS[_checks.one_of("algorithm", name, ALGORITHMS)] for name in names]
+    shared = [name for name, flag in _PARTICULAR.items() if any(getattr(k, flag) for k in kinds)]
+    found = {}
+    for each, kind in zip(configurations, kinds, strict=True):
+        unused = {name for name in shared if not getattr(kind, _PARTICULAR[name])}
+        options = {n: v for n, v in {**common, **each}.items() if n not in {*unused, "initial_q"}}
+        used = tuple((name, value) for name, value in each.items() if name not in unused)
+        found[used] = resolve(problem, **options)
+    return list(map(dict, found)), list(found.values())
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     problem: Problem
@@ -113,21 +133,7 @@ class Design:
             _checks.one_of("setting", name, OPTIONS)
             if any(name in each for each in configurations):
                 raise ValueError(f"{name} is both in the grid and a fixed setting: keep one")
-        asked = [{**common, **each, "initial_q": None} for each in configurations]
-        kinds = [
-            ALGORITHMS[_checks.one_of("algorithm", each.get("algorithm", "q_learning"), ALGORITHMS)]
-            for each in asked
-        ]
-        # Beside an algorithm that takes an option such as lam, the others do without it.
-        shared = [
-            name for name, flag in _PARTICULAR.items() if any(getattr(k, flag) for k in kinds)
-        ]
-        settings = []
-        for options, kind in zip(asked, kinds, strict=True):
-            unused = {"initial_q", *(n for n in shared if not getattr(kind, _PARTICULAR[n]))}
-            settings.append(
-                resolve(problem, **{n: v for n, v in options.items() if n not in unused})
-            )
+        configurations, settings = _settle(problem, configurations, common)
         return cls(
             problem,
             configurations,
@@ -143,6 +149,11 @@ class Design:
     def initial(self, configuration: int) -> Any:
         own = self.configurations[configuration].get("initial_q")
         return self.initial_q if own is None else starting_values(self.problem, own)
+
+    @property
+    def names(self) -> list[str]:
+        """The settings that the grid varies."""
+        return list(dict.fromkeys(name for each in self.configurations for name in each))
 
     def identity(self) -> dict[str, Any]:
         """All that a checkpoint must share with the call that carries it on."""
@@ -163,8 +174,7 @@ class Design:
         """
         if not isinstance(self.problem, MDP):
             return 1
-        first = settings[0]
-        steps = first.budget * (1 if first.unit == "steps" else 30)
+        steps = rough_steps(settings[0].unit, settings[0].budget)
         fits = _BATCH_BYTES // bytes_per_run(layout(self.problem, settings, self.bins))
         return max(1, min(fits, 32 * min(max(_BATCH_STEPS // steps // 32, 2), 128)))
 

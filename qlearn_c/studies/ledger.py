@@ -50,10 +50,13 @@ class Ledger:
         kept = np.zeros(tables, np.float32) if design.keep_tables else None
         return cls(design, np.full(figures, np.nan), np.zeros(curves), kept)
 
+    def figure(self, name: str) -> Array:
+        return self.figures[..., FIGURES.index(name)]
+
     def winner(self) -> int | None:
         """The configuration with the highest mean, once the grid is done and has one."""
-        count, mean, _ = moments(self.figures[:-1, :, FIGURES.index(self.design.metric)].T)
-        eligible = (count > 0) & (self.figures[:-1, :, FIGURES.index("diverged")] == 0).all(axis=1)
+        count, mean, _ = moments(self.figure(self.design.metric)[:-1].T)
+        eligible = (count > 0) & (self.figure("diverged")[:-1] == 0).all(axis=1)
         if self.merged < len(self.design.tasks) or not eligible.any():
             return None
         return int(np.where(eligible, mean, -np.inf).argmax())
@@ -80,7 +83,7 @@ class Ledger:
 
     def fraction(self) -> float:
         """Roughly how much of all the work is done."""
-        partial = sum(batch.progress.mean() / batch.budget for batch in self.underway.values())
+        partial = sum(batch.fraction for batch in self.underway.values())
         total = len(self.design.tasks) * (1 + 1 / len(self.design.settings))
         return float(self.merged + len(self.waiting) + partial) / total
 

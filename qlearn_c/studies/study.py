@@ -19,13 +19,11 @@ from ..checkpoint import Checkpoint
 from ..engine.crew import check_backend, thread_count
 from ..engine.curve import even_edges
 from ..engine.settings import Settings
-from ..grid import counted
 from ..problems.intake import same_environment
 from ..problems.mdp import MDP
 from ..progress import ProgressBar
-from ..schedules import Schedule
 from ..storage import archive
-from .design import METRICS
+from . import tabulation
 from .ledger import Ledger
 from .running import Runner
 from .statistics import Estimate, estimate, from_moments
@@ -108,12 +106,12 @@ class Study:
 
     def _figure(self, name: str | None) -> NDArray[np.float64]:
         name = _checks.one_of("figure", name or self.metric, FIGURES)
-        if name == "final_return" and self.mdp is None:
-            raise ValueError("final_return needs a model, and this was stepped: use mean_return")
-        return self._ledger.figures[..., FIGURES.index(name)]
+        if name.startswith("final") and self.mdp is None:
+            raise ValueError(f"{name} needs a model, and this was stepped: use mean_return")
+        return self._ledger.figure(name)
 
     def per_run(self, figure: str | None = None) -> NDArray[np.float64]:
-        """(configurations, runs) of a metric, steps, episodes, truncations or diverged."""
+        """(configurations, runs) of one figure, by default the metric."""
         return self._figure(figure)[:-1].copy()
 
     def estimate(self, which: Which, figure: str | None = None) -> Estimate:
@@ -148,61 +146,15 @@ class Study:
         values = self._figure(None)
         return Best(self.configurations[winner], estimate(values[-1]), estimate(values[winner]))
 
-    def _names(self) -> list[str]:
-        return list(dict.fromkeys(n for each in self._ledger.design.configurations for n in each))
-
-    def _metrics(self) -> tuple[str, ...]:
-        return METRICS if self.mdp is not None else METRICS[:1]
-
     def rows(self) -> list[dict[str, Any]]:
         """A flat dict for each configuration, ready for `pandas.DataFrame` or `csv.DictWriter`."""
-        rows, names = [], self._names()
-        for index, each in enumerate(self._ledger.design.configurations):
-            row = {n: str(v) if isinstance(v := each.get(n), Schedule) else v for n in names}
-            row["runs"] = self.estimate(index, "steps").n
-            for metric in self._metrics():
-                mean, low, high, _ = self.estimate(index, metric)
-                row |= {metric: mean, f"{metric}_low": low, f"{metric}_high": high}
-            for count in ("steps", "episodes", "truncations"):
-                row[f"mean_{count}"] = self.estimate(index, count).mean
-            row["diverged"] = int(np.nansum(self._figure("diverged")[index]))
-            rows.append(row)
-        return rows
+        return tabulation.rows(self._ledger)
 
-    def summary(self, *, whole: bool = True) -> str:
-        design, names = self._ledger.design, self._names()
-        shown = design.configurations[: None if whole else _SHOWN]
-        table = [[*names, *self._metrics()]] + [
-            [text_of(each.get(name)) for name in names]
-            + [repr(self.estimate(index, metric)) for metric in self._metrics()]
-            for index, each in enumerate(shown)
-        ]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = [
-            f"study of {design.problem.name}: {counted(len(design.settings), 'configuration')} × "
-            f"{counted(self.runs, 'run')}, seed {self.seed}, with 95% intervals",
-            *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table),
-            *(["… rows() has them all"] if len(shown) < len(design.settings) else []),
-        ]
-        steps, episodes = self._figure("steps")[:-1], self._figure("episodes")[:-1]
-        if endless := int(((steps > 0) & (episodes == 0)).sum()):
-            lines.append(f"No episode ended in {counted(endless, 'run')}: mean_return omits those.")
-        lines += [
-            f"Values overflowed in {counted(int(count), 'run')} of {label_of(each)}: its figures "
-            "omit those, and it cannot be best."
-            for each, count in zip(shown, np.nansum(self._figure("diverged"), axis=1), strict=False)
-            if count
-        ]
-        if not self.finished:
-            lines.append(f"Stopped at about {self._ledger.fraction():.0%}: resume() finishes it.")
-        elif self._ledger.winner() is not None:
-            best = self.best
-            label = label_of(best.configuration)
-            lines.append(f"best {self.metric}: {label}, with {best.score} on fresh seeds")
-        return "\n".join(lines)
+    def summary(self) -> str:
+        return tabulation.summary(self._ledger)
 
     def __repr__(self) -> str:
-        return self.summary(whole=False)
+        return tabulation.summary(self._ledger, _SHOWN)
 
     def resume(
         self,
@@ -232,7 +184,7 @@ class Study:
             )
             with checkpoint.keeping(self), contextlib.closing(bar), contextlib.closing(runner):
                 for _ in runner.advance():
-                    bar.show(self._ledger.fraction)
+                    bar.show(self._ledger.fraction())
                     if checkpoint.due:
                         checkpoint.write(self.save)
         return self
@@ -258,15 +210,7 @@ class Study:
 
 
 def _same(ours: Any, theirs: Any) -> bool:
-    """Lets 0.3 name the 0.30000000000000004 that numpy.arange made."""
+    """Lets 0.3 name the 0.30000000000000004 that numpy.arange made, and a row name itself."""
     if isinstance(ours, float) and isinstance(theirs, float):
         return abs(ours - theirs) <= 1e-12 * abs(ours)
-    return bool(ours == theirs)
-
-
-def text_of(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else "-" if value is None else str(value)
-
-
-def label_of(configuration: Mapping[str, Any]) -> str:
-    return ", ".join(f"{n}={text_of(v)}" for n, v in configuration.items()) or "the only one"
+    return bool(ours == theirs) or str(ours) == theirs

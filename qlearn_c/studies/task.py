@@ -21,7 +21,15 @@ from ..problems.intake import Problem
 from ..problems.mdp import MDP
 from .statistics import moments
 
-FIGURES = ("mean_return", "final_return", "steps", "episodes", "truncations", "diverged")
+FIGURES = (
+    "mean_return",
+    "final_return",
+    "steps",
+    "episodes",
+    "truncations",
+    "final_truncated",
+    "diverged",
+)
 CURVES = ("returns", "lengths")
 
 
@@ -52,7 +60,7 @@ class Task:
         runs, totals = batch.arrays["runs"], batch.arrays["curve"]
         mean = per_episode(totals["returns"].sum(axis=1), runs["episodes"])
         counts = runs["steps"], runs["episodes"], totals["truncated"].sum(axis=1)
-        figures = np.column_stack([mean, final, *counts, diverged])
+        figures = np.column_stack([mean, final[0], *counts, final[1], diverged])
         curves = np.stack(
             [per_episode(totals[n], totals["episodes"]) for n in ("returns", "steps")], 1
         )
@@ -75,10 +83,11 @@ def work(
                 batch.retire_diverged()
                 return batch
 
-    diverged, final = batch.retire_diverged(), np.full(len(batch), np.nan)
+    diverged, final = batch.retire_diverged(), np.full((2, len(batch)), np.nan)
     if isinstance(task.problem, MDP):
         final[:], actions = 0, batch.policy().astype(np.int32)
-        for _ in evaluating(task.problem, batch.settings[0].time_limit, final, actions=actions):
+        cap = batch.settings[0].time_limit
+        for _ in evaluating(task.problem, cap, final[0], final[1], actions=actions):
             if halt.is_set():
                 return batch
     return task.findings(batch, final, diverged)

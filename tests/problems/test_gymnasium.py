@@ -134,6 +134,21 @@ def test_an_observation_outside_its_space_is_named():
         ql.train(env, steps=5)
 
 
+@pytest.mark.parametrize(
+    ("method", "answer", "message"),
+    [
+        ("reset", 0, r"make it return \(observation, info\)"),
+        ("step", (0, 1, True, {}), "terminated, truncated, info"),
+        ("step", (0, None, True, False, {}), "OwnLake's reward must be a number"),
+    ],
+)
+def test_an_environment_that_breaks_the_interface_is_told_how(method, answer, message):
+    env = OwnLake()
+    setattr(env, method, lambda *_, **__: answer)
+    with pytest.raises(TypeError, match=message):
+        ql.train(env, steps=5)
+
+
 def test_a_stepped_nan_reward_is_named():
     with pytest.raises(ValueError, match=r"reward.*nan"):
         ql.train(wrappers.TransformReward(FrozenLakeEnv(), lambda r: np.nan), steps=5)

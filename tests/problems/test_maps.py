@@ -43,6 +43,8 @@ def test_a_map_as_people_save_it_gives_the_clean_result(folder, text):
         ("S,,G\n.,,.", "line 1, column 3: a cell is empty"),
         ("S,.,\n,.,G", "line 2, column 1: a cell is empty"),
         ("SFFF FHFH FFFG", "one row a line"),
+        ("#S  G#", "write . for floor"),
+        ("maze.txt", "use read_map"),
         (" \n", "empty"),
         ("HG", "no cell to start on"),
         ("S.#G", "goal in row 1, column 4"),

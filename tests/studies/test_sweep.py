@@ -97,6 +97,22 @@ def test_rows_go_straight_into_csv():
     assert "on fresh seeds" in repr(study)
 
 
+def test_rows_name_only_what_was_used_and_all_that_differed():
+    grid = {"algorithm": ["sarsa", "q_lambda"], "lam": [0.3, 0.9], "alpha": [0.1, ql.visits()]}
+    study = ql.sweep(LAKE, grid, runs=2, steps=100)
+    rows = study.rows()
+    assert [row["lam"] for row in rows] == [None, None, 0.3, 0.3, 0.9, 0.9]
+    assert [row["epsilon"][:6] for row in rows[1:3]] == ["expone", "linear"]
+    assert sorted(row["alpha"] for row in rows)[2:4] == ["0.1", "visits(1)"]
+    assert study.index({"lam": 0.3, "alpha": rows[3]["alpha"]}) == 3
+
+
+def test_a_final_policy_that_never_ends_is_explained():
+    study = ql.sweep(ql.envs.cliff_walking(), {"steps": [1, 10**5]}, runs=3)
+    assert study.per_run("final_truncated").tolist() == [[1, 1, 1], [0, 0, 0]]
+    assert "may never end in 3 of 6 runs" in repr(study)
+
+
 def test_memory_follows_the_statistics_and_not_the_tables():
     mdp = ql.MDP.from_map(["." * 100] * 99 + ["." * 99 + "G"], time_limit=5)
     tracemalloc.start()
@@ -140,7 +156,7 @@ def test_a_configuration_that_diverges_does_not_spoil_the_others():
     alone = ql.sweep(ql.envs.cliff_walking(), {"alpha": [0.002]}, **options)
     assert (study.rows()[0]["diverged"], study.rows()[0]["runs"]) == (4, 0)
     assert (study.rows()[1], study.best) == (alone.rows()[0], alone.best)
-    assert "overflowed in 4 runs of alpha=1" in repr(study)
+    assert "overflowed in 4 runs" in repr(study)
 
 
 def test_ctrl_c_does_not_wait_for_a_slow_score():
@@ -243,7 +259,7 @@ def test_ctrl_c_leaves_a_study_that_can_be_finished(folder, unbroken):
             print(stop.result)
             stop.result.save("part.npz")
     """
-    assert "resume() finishes it" in after_ctrl_c(code, wait=0.4)
+    assert "can be resumed" in after_ctrl_c(code, wait=0.4)
     assert_same_study(ql.load("part.npz").resume(), unbroken)
 
 
