@@ -18,6 +18,7 @@
 #include "vectors.h"
 
 INLINE vf select_f(vu mask, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (vf)mask); }
+INLINE vu if_negative(vu x, vu other) { return (vu)select_f(x, (vf)other, (vf)x); }
 INLINE vf max_f(vf a, vf b) { return _mm256_max_ps(a, b); }
 INLINE vf min_f(vf a, vf b) { return _mm256_min_ps(a, b); }
 INLINE unsigned signs(vu x) { return (unsigned)_mm256_movemask_ps((vf)x); }

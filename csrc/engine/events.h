@@ -2,11 +2,22 @@
  * schedule moves on. Keeping this out of the vector code makes every kind of budget and
  * schedule cost the same. `round` counts the steps that the lanes have taken together. */
 
-INLINE void follow_plan(struct pack *pack, int lane, const struct seat *seat)
+/* A bin's counts are the run's on leaving it, less those on entering. */
+INLINE void take_plan(struct bench bench, struct pack *pack, int lane, struct seat *seat,
+                      uint64_t stop)
 {
+    ql_plan(bench.job, seat->run, stop, &seat->plan);
+    seat->plan.bin->episodes -= seat->run->episodes;
+    seat->plan.bin->steps -= seat->run->episode_start;
     pack->alpha.at[lane] = seat->plan.alpha;
     pack->explore.at[lane] = seat->plan.explore;
     pack->explore_bound.at[lane] = explore_bound(seat->plan.explore);
+}
+
+INLINE void leave_plan(const struct seat *seat)
+{
+    seat->plan.bin->episodes += seat->run->episodes;
+    seat->plan.bin->steps += seat->run->episode_start;
 }
 
 INLINE void enter_row(struct pack *pack, int lane, uint32_t row)
@@ -15,7 +26,7 @@ INLINE void enter_row(struct pack *pack, int lane, uint32_t row)
     pack->table_row.at[lane] = pack->base.at[lane] + row;
 }
 
-/* Sets the lane's deadline, and gives Sarsa an action if it has none. */
+/* Sets the lane's deadline and next start, and gives Sarsa an action if it has none. */
 INLINE void make_ready(struct bench bench, struct pack *pack, int lane, const struct seat *seat,
                        uint32_t round)
 {
@@ -28,6 +39,8 @@ INLINE void make_ready(struct bench bench, struct pack *pack, int lane, const st
         pack->action.at[lane] = ql_first_action(bench.job, run, seat->plan.explore,
                                                 bench.shape.extras ? (float *)bench.row : NULL);
     }
+    if (restarts_at_once(bench.shape))
+        pack->start.at[lane] = peek_start(&bench.job->model, run);
 }
 
 INLINE void admit(struct bench bench, struct pack *pack, int lane, struct seat *seat,
@@ -36,8 +49,7 @@ INLINE void admit(struct bench bench, struct pack *pack, int lane, struct seat *
     const struct ql_job *job = bench.job;
     seat->run = run;
     seat->steps_at_round_0 = run->steps - round;
-    ql_plan(job, run, shift->stop, &seat->plan);
-    follow_plan(pack, lane, seat);
+    take_plan(bench, pack, lane, seat, shift->stop);
 
     for (int k = 0; k < 4; k++)
         pack->random[k].at[lane] = run->step_random[k];
@@ -55,6 +67,7 @@ INLINE void admit(struct bench bench, struct pack *pack, int lane, struct seat *
 INLINE void release(struct pack *pack, int lane, const struct seat *seat, uint32_t round)
 {
     struct ql_run *run = seat->run;
+    leave_plan(seat);
     for (int k = 0; k < 4; k++)
         run->step_random[k] = pack->random[k].at[lane];
     run->steps = seat->steps_at_round_0 + round;
@@ -71,24 +84,24 @@ INLINE void check_episode(struct bench bench, struct pack *pack, int lane, const
 {
     struct ql_run *run = seat->run;
     run->steps = seat->steps_at_round_0 + round;
-    uint64_t length = run->steps - run->episode_start;
     bool terminated = pack->next.at[lane] & QL_ENDED;
-    if (!terminated && !cut_short && length < bench.job->cap)
-        return;
-
-    struct ql_bin *bin = seat->plan.bin;
-    bin->returns += pack->episode_return[lane];
-    bin->episodes++;
-    bin->steps += length;
-    bin->truncated += !terminated;
-
+    if (UNLIKELY(!terminated)) {
+        if (!cut_short && run->steps - run->episode_start < bench.job->cap)
+            return;
+        seat->plan.bin->truncated++;
+    }
+    seat->plan.bin->returns += pack->episode_return[lane];
+    pack->episode_return[lane] = 0;
     run->episodes++;
     run->episode_start = run->steps;
-    run->live_traces = 0;
-    pack->episode_return[lane] = 0;
+    if (bench.shape.extras)
+        run->live_traces = 0;
     if (bench.shape.rule == QL_SARSA)
         pack->action.at[lane] = QL_NO_ACTION;
-    enter_row(pack, lane, draw_start(&bench.job->model, run));
+
+    uint32_t start = draw_start(&bench.job->model, run);
+    if (!terminated || !restarts_at_once(bench.shape))
+        enter_row(pack, lane, start);
 }
 
 /* Sees to a lane that terminated or met its deadline. Returns false if its run is finished. */
@@ -100,8 +113,8 @@ INLINE bool attend(struct bench bench, struct pack *pack, int lane, struct seat 
     if (UNLIKELY(run->steps >= seat->plan.step_mark || run->episodes >= seat->plan.episode_mark)) {
         if (progress(bench.job, run) >= stop)
             return false;
-        ql_plan(bench.job, run, stop, &seat->plan);
-        follow_plan(pack, lane, seat);
+        leave_plan(seat);
+        take_plan(bench, pack, lane, seat, stop);
     }
     make_ready(bench, pack, lane, seat, round);
     return true;

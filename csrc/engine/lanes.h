@@ -6,6 +6,7 @@
  *   splat, splat_f     one value in every lane
  *   above, equal, above_f, at_least_f, negative
  *                      comparisons (`above` is signed) that give all ones or zero in a lane
+ *   if_negative        its second argument where its first is negative, else the first
  *   select_f, max_f, min_f, to_float, signs, lane_of, add_wide
  *   gather, gather4, gather_outcomes
  *                      a float, four adjacent floats, or an outcome from each lane's index
@@ -41,6 +42,7 @@ struct pack {
     words second;              /* all ones where the second twin learns */
     words outcome;  /* its index in the model */
     words next;     /* as in struct ql_outcome */
+    words start;    /* the next episode's first row; see restarts_at_once */
     words deadline; /* the round after which the lane needs attention */
     words rewarded; /* the rewards' bits, or-ed together */
     words explore_bound;
@@ -62,6 +64,13 @@ struct shape {
     uint32_t actions;
     bool extras; /* false promises no mask, noise, softmax, residue, traces or planning */
 };
+
+/* Whether a lane that terminates goes straight to its next start, so that its update, which needs
+ * no row, fetches that one. Extras may draw between starts, so they cannot know it ahead. */
+INLINE bool restarts_at_once(struct shape shape)
+{
+    return WIDTH > 1 && !shape.extras;
+}
 
 /* What all phases of a round work on. */
 struct bench {

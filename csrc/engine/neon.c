@@ -10,6 +10,7 @@
 #include "vectors.h"
 
 INLINE vf select_f(vu mask, vf yes, vf no) { return vbslq_f32(mask, yes, no); }
+INLINE vu if_negative(vu x, vu other) { return vbslq_u32(negative(x), other, x); }
 INLINE vf max_f(vf a, vf b) { return vmaxq_f32(a, b); }
 INLINE vf min_f(vf a, vf b) { return vminq_f32(a, b); }
 INLINE unsigned signs(vu x) { return vaddvq_u32(negative(x) & (vu){1, 2, 4, 8}); }

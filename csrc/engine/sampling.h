@@ -41,13 +41,22 @@ INLINE uint32_t search(const int32_t *bounds, uint32_t count, uint32_t draw)
     return low;
 }
 
-INLINE uint32_t draw_start(const struct ql_model *model, struct ql_run *run)
+/* Where the run's next episode would start. It spends no draw. */
+INLINE uint32_t peek_start(const struct ql_model *model, const struct ql_run *run)
 {
     if (model->starts == 1)
         return model->start_rows[0];
-    uint32_t draw = draw_word(run->event_random);
+    uint32_t draw = XOSHIRO_OUTPUT(run->event_random[0], run->event_random[3]);
     return model->start_rows[model->start_bounds ? search(model->start_bounds, model->starts, draw)
                                                  : scale_word(draw, model->starts)];
+}
+
+INLINE uint32_t draw_start(const struct ql_model *model, struct ql_run *run)
+{
+    uint32_t row = peek_start(model, run);
+    if (model->starts > 1)
+        draw_word(run->event_random);
+    return row;
 }
 
 #endif

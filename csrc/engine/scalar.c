@@ -17,6 +17,7 @@ INLINE vu negative(vu x) { return -(x >> 31); }
 INLINE vu above_f(vf a, vf b) { return -(vu)(a > b); }
 INLINE vu at_least_f(vf a, vf b) { return -(vu)(a >= b); }
 INLINE vf to_float(vu x) { return (float)x; }
+INLINE vu if_negative(vu x, vu other) { return x >> 31 ? other : x; }
 INLINE vf max_f(vf a, vf b) { return a > b ? a : b; }
 INLINE vf min_f(vf a, vf b) { return a < b ? a : b; }
 INLINE unsigned signs(vu x) { return x >> 31; }

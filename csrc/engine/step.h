@@ -52,13 +52,15 @@ INLINE void add_noise(struct bench bench, struct pack *pack, int lane, struct ql
 /* Enters the next state. */
 INLINE void move(struct bench bench, struct pack *pack)
 {
+    vu next = pack->next.all, left = pack->table_row.all;
     advance(pack);
-    if (bench.shape.rule == QL_DOUBLE) {
-        pack->twin_cell.all = pack->cell.all + pack->table_row.all;
-        pack->twin_row.all = 2 * (pack->base.all + (pack->next.all & ~QL_ENDED));
-    }
-    pack->row.all = pack->next.all & ~QL_ENDED;
+    pack->row.all =
+        restarts_at_once(bench.shape) ? if_negative(next, pack->start.all) : next & ~QL_ENDED;
     pack->table_row.all = pack->base.all + pack->row.all;
+    if (bench.shape.rule == QL_DOUBLE) {
+        pack->twin_cell.all = pack->cell.all + left;
+        pack->twin_row.all = 2 * pack->table_row.all;
+    }
 }
 
 INLINE void earn(struct pack *pack)
