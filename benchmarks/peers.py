@@ -91,6 +91,19 @@ def numba_loop(mdp: ql.MDP, steps: int, runs: int) -> Work:
     return work
 
 
+@numba.njit
+def _squarings(x: int, times: int) -> int:
+    for _ in range(times):
+        x *= x
+    return x
+
+
+def clock_cycles() -> int:
+    """Works for a known number of cycles: on x86-64, each product waits three for the last."""
+    _squarings(3, 10**8)
+    return 3 * 10**8
+
+
 def jax_loop(mdp: ql.MDP, steps: int, runs: int) -> Work:
     cumulative, following, reward, terminated, starts, start_cumulative = map(
         jnp.asarray, tables(mdp)

@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 import mdpsolver
 import numpy as np
-from peers import ALPHA, EPSILON, GAMMA, Work, gymnasium_loop, jax_loop, numba_loop
+from peers import ALPHA, EPSILON, GAMMA, Work, clock_cycles, gymnasium_loop, jax_loop, numba_loop
 from timing import processor, race, table
 
 import qlearn_c as ql
@@ -42,6 +42,7 @@ def peers() -> None:
     for name, mdp in (("FrozenLake8x8", LAKE), ("Taxi", TAXI)):
         speeds = race(
             {
+                "clock": clock_cycles,
                 "Gymnasium + NumPy": gymnasium_loop(mdp.name, 20_000),
                 "JAX, 256 runs": jax_loop(mdp, 20_000, 256),
                 "Numba": numba_loop(mdp, MILLION, 4),
@@ -50,13 +51,15 @@ def peers() -> None:
                 "qlearn_c, 256 runs, two threads": ours(mdp, **many, threads=2),
             }
         )
+        hertz = speeds.pop("clock")
         rows += [
-            f"{name} | {loop} | {speed / MILLION:.4g} | {speed / speeds['Numba']:.3g}×"
+            f"{name} | {loop} | {speed / MILLION:.4g} | {hertz / speed:,.1f} | {speed / speeds['Numba']:.3g}×"
             for loop, speed in speeds.items()
         ]
         *_, one, two = speeds.values()
         rows[-1] += f" ({two / one:.2f}× one thread)"
-    table("problem | loop | M steps/s | against Numba", rows)
+    table("problem | loop | M steps/s | cycles a step | against Numba", rows)
+    print(f"\nThe clock ran at {hertz / 1e9:.2f} GHz.")
 
 
 def algorithms() -> None:

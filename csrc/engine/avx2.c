@@ -71,6 +71,33 @@ INLINE void gather4(vf *columns, const float *table, const uint32_t *indices)
     columns[3] = _mm256_shuffle_ps(high01, high23, 0xEE);
 }
 
+/* Cheaper than gather4, as the rows need not be turned into columns all the way. */
+INLINE vf gather_max(const float *table, const uint32_t *indices, uint32_t actions)
+{
+    size_t at[WIDTH];
+    split(at, indices);
+    const float *last = table + actions - 4;
+    vf rows[4];
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; k++) {
+        rows[k] = _mm256_loadu2_m128(last + at[k + 4], last + at[k]);
+        if (actions > 4)
+            rows[k] = max_f(rows[k], _mm256_loadu2_m128(table + at[k + 4], table + at[k]));
+    }
+    vf a = max_f(_mm256_unpacklo_ps(rows[0], rows[1]), _mm256_unpackhi_ps(rows[0], rows[1]));
+    vf b = max_f(_mm256_unpacklo_ps(rows[2], rows[3]), _mm256_unpackhi_ps(rows[2], rows[3]));
+    return max_f(_mm256_shuffle_ps(a, b, 0x44), _mm256_shuffle_ps(a, b, 0xEE));
+}
+
+INLINE void scatter(float *table, const uint32_t *indices, vf x)
+{
+    size_t at[WIDTH];
+    split(at, indices);
+#pragma GCC unroll 8
+    for (int lane = 0; lane < WIDTH; lane++)
+        table[at[lane]] = x[lane];
+}
+
 INLINE __m128 two_outcomes(const struct ql_outcome *a, const struct ql_outcome *b)
 {
     return _mm_loadh_pi((__m128)_mm_loadl_epi64((const __m128i *)a), (const __m64 *)b);

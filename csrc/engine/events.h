@@ -22,8 +22,7 @@ INLINE void leave_plan(const struct seat *seat)
 
 INLINE void enter_row(struct pack *pack, int lane, uint32_t row)
 {
-    pack->row.at[lane] = row;
-    pack->table_row.at[lane] = pack->base.at[lane] + row;
+    pack->row.at[lane] = pack->base.at[lane] + row;
 }
 
 /* Sets the lane's deadline and next start, and gives Sarsa an action if it has none. */
@@ -35,7 +34,7 @@ INLINE void make_ready(struct bench bench, struct pack *pack, int lane, const st
     pack->deadline.at[lane] = round + (uint32_t)least(mark - run->steps, INT32_MAX);
 
     if (bench.shape.rule == QL_SARSA && pack->action.at[lane] == QL_NO_ACTION) {
-        run->row = pack->row.at[lane];
+        run->row = pack->row.at[lane] - pack->base.at[lane];
         pack->action.at[lane] = ql_first_action(bench.job, run, seat->plan.explore,
                                                 bench.shape.extras ? (float *)bench.row : NULL);
     }
@@ -72,7 +71,7 @@ INLINE void release(struct pack *pack, int lane, const struct seat *seat, uint32
         run->step_random[k] = pack->random[k].at[lane];
     run->steps = seat->steps_at_round_0 + round;
     run->episode_return = pack->episode_return[lane];
-    run->row = pack->row.at[lane];
+    run->row = pack->row.at[lane] - pack->base.at[lane];
     run->action = pack->action.at[lane];
     run->rewarded = (pack->rewarded.at[lane] << 1) != 0;
     pack->action.at[lane] = 0;

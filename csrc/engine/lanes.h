@@ -6,10 +6,13 @@
  *   splat, splat_f     one value in every lane
  *   above, equal, above_f, at_least_f, negative
  *                      comparisons (`above` is signed) that give all ones or zero in a lane
+ *   select_f, max_f, min_f, to_float
  *   if_negative        its second argument where its first is negative, else the first
- *   select_f, max_f, min_f, to_float, signs, lane_of, add_wide
- *   gather, gather4, gather_outcomes
- *                      a float, four adjacent floats, or an outcome from each lane's index
+ *   signs              the lanes' top bits, packed
+ *   add_wide           adds floats to doubles in memory
+ *   gather, gather4, gather_outcomes, scatter
+ *                      a float, four adjacent floats, or an outcome at each lane's index
+ *   gather_max         the largest of four to eight floats at each index; not for WIDTH 1
  */
 #include <string.h>
 
@@ -34,12 +37,9 @@ struct pack {
     words random[4];
     words draw;     /* the generator's next output */
     words base;     /* where the run's table begins, counted from the shift's first */
-    words row;      /* the state */
-    words table_row; /* base + row */
+    words row;      /* base + the state's row */
     words action;   /* Sarsa's next */
-    words cell;     /* base + the pair being updated */
-    words twin_row, twin_cell; /* table_row and cell, in the first of Double Q's twins */
-    words second;              /* all ones where the second twin learns */
+    words cell;     /* base + the cell being updated */
     words outcome;  /* its index in the model */
     words next;     /* as in struct ql_outcome */
     words start;    /* the next episode's first row; see restarts_at_once */
@@ -49,6 +49,11 @@ struct pack {
     floats explore, alpha, gamma, reward;
     floats value; /* of the cell, before the update */
     double episode_return[WIDTH];
+
+    /* Double Q's. */
+    words twin_row, twin_cell; /* `row` and `cell` in the first twin */
+    words second;              /* all ones where the second twin learns */
+    floats mean;               /* of the twins at the cell, after the update */
 };
 
 /* What only one lane at a time needs. */
@@ -87,6 +92,12 @@ INLINE void advance(struct pack *pack)
     words *s = pack->random;
     XOSHIRO_ADVANCE(vu, s[0].all, s[1].all, s[2].all, s[3].all);
     pack->draw.all = XOSHIRO_OUTPUT(s[0].all, s[3].all);
+}
+
+/* The state's row within the model. */
+INLINE vu model_row(const struct pack *pack)
+{
+    return pack->row.all - pack->base.all;
 }
 
 INLINE vu bits_of(vf values)

@@ -43,14 +43,11 @@ INLINE uint64_t step(struct bench bench, const struct ql_model *model, struct pa
 
     for (unsigned p = 0; p < used; p++) {
         floats value = {update(bench, &packs[p])};
-        if (WIDTH > 1 && UNLIKELY(bench.shape.extras || live < (p + 1) * WIDTH))
+        if (learns_apart(bench) || (WIDTH > 1 && UNLIKELY(live < (p + 1) * WIDTH)))
             for (unsigned i = p * WIDTH; i < live && i < (p + 1) * WIDTH; i++)
-                store(bench, &packs[p], LANE(i), seats[i].run, value.at[LANE(i)]);
+                store_lane(bench, &packs[p], LANE(i), seats[i].run, value.at[LANE(i)]);
         else
-#pragma GCC unroll 8
-            for (int lane = 0; lane < WIDTH; lane++)
-                store(bench, &packs[p], lane, seats[p * WIDTH + (unsigned)lane].run,
-                      lane_of(value.all, lane));
+            store(bench, &packs[p], value.all);
     }
 
     return LANES == 1 ? due : due & (~(uint64_t)0 >> (64 - live));
@@ -98,11 +95,13 @@ INLINE void work(const struct ql_job *job, struct shift shift, struct shape shap
 
         /* Constants for the commonest cases save about a twentieth. */
         bool common = !shape.extras && live == LANES;
-        uint32_t slots = job->model.slots;
-        uint64_t finished =
-            common && slots == 1   ? spin(bench, 1, packs, seats, LANES, shift.stop, &round, look)
-            : common && slots == 3 ? spin(bench, 3, packs, seats, LANES, shift.stop, &round, look)
-                                   : spin(bench, slots, packs, seats, live, shift.stop, &round, look);
+        uint64_t finished;
+        if (common && job->model.slots == 1)
+            finished = spin(bench, 1, packs, seats, LANES, shift.stop, &round, look);
+        else if (common && job->model.slots == 3)
+            finished = spin(bench, 3, packs, seats, LANES, shift.stop, &round, look);
+        else
+            finished = spin(bench, job->model.slots, packs, seats, live, shift.stop, &round, look);
 
         /* The last lane fills each gap, so that the live ones stay together. */
         for (unsigned i = live; finished && i-- > 0;) {

@@ -36,6 +36,22 @@ INLINE void gather4(vf *columns, const float *table, const uint32_t *at)
     }
 }
 
+INLINE vf gather_max(const float *table, const uint32_t *at, uint32_t actions)
+{
+    vf rows[WIDTH];
+#pragma GCC unroll 4
+    for (int k = 0; k < WIDTH; k++)
+        rows[k] = max_f(vld1q_f32(table + at[k]), vld1q_f32(table + at[k] + actions - 4));
+    return vpmaxq_f32(vpmaxq_f32(rows[0], rows[1]), vpmaxq_f32(rows[2], rows[3]));
+}
+
+INLINE void scatter(float *table, const uint32_t *at, vf x)
+{
+#pragma GCC unroll 4
+    for (int lane = 0; lane < WIDTH; lane++)
+        table[at[lane]] = x[lane];
+}
+
 INLINE void gather_outcomes(const struct ql_outcome *all, const uint32_t *at, vu *next, vf *reward)
 {
     vu low = vcombine_u32(vld1_u32(&all[at[0]].next), vld1_u32(&all[at[1]].next));

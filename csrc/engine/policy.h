@@ -7,7 +7,7 @@ struct choice {
 
 /* Loads each lane's row from `table`, with -inf for the actions masked in its state. */
 INLINE void load_row(struct bench bench, const float *table, const words *index,
-                     const words *state_row)
+                     const struct pack *pack)
 {
     uint32_t actions = bench.shape.actions;
     if (WIDTH == 1 || actions < 4) {
@@ -21,9 +21,10 @@ INLINE void load_row(struct bench bench, const float *table, const words *index,
     }
 
     const float *ceiling = bench.job->model.ceiling;
+    words state = {model_row(pack)};
     if (bench.shape.extras && ceiling)
         for (uint32_t a = 0; a < actions; a++)
-            bench.row[a] = min_f(bench.row[a], gather(ceiling + a, state_row->at));
+            bench.row[a] = min_f(bench.row[a], gather(ceiling + a, state.at));
 }
 
 INLINE vu allowed(struct bench bench, uint32_t a)
@@ -49,7 +50,7 @@ INLINE vu candidate(struct bench bench, uint32_t a, vf bar)
     return at_least_f(bench.row[a], bar) & allowed(bench, a);
 }
 
-/* Maps a draw evenly onto 0 to count - 1. For most rows 24 bits will do, and need no wide product. */
+/* Maps a draw evenly onto 0 to count - 1. For most rows 24 bits do, with no wide product. */
 INLINE vu scale(struct bench bench, vu random, vu count)
 {
     if (bench.shape.actions < 256)
@@ -98,7 +99,7 @@ INLINE struct choice choose(struct bench bench, const struct pack *pack, vu rand
 #if WIDTH == 1
     if (bench.guesses) {
         vu action = pick_by_guess(bench, pack->row.all, best, ~explores, random * FOR_ACTION);
-        return (struct choice){action, bench.q[pack->table_row.all + action]};
+        return (struct choice){action, bench.q[pack->row.all + action]};
     }
 #endif
     return pick(bench, select_f(explores, splat_f(-INFINITY), best), random * FOR_ACTION,

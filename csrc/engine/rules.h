@@ -4,14 +4,18 @@
 /* 6.5: the best action's value. */
 INLINE vf bootstrap_max(struct bench bench, struct pack *pack)
 {
-    load_row(bench, bench.q, &pack->table_row, &pack->row);
+#if WIDTH > 1
+    if (!bench.shape.extras)
+        return gather_max(bench.q, pack->row.at, bench.shape.actions);
+#endif
+    load_row(bench, bench.q, &pack->row, pack);
     return row_max(bench);
 }
 
 /* 6.4: the value of the action that will be taken. */
 INLINE vf bootstrap_sarsa(struct bench bench, struct pack *pack)
 {
-    load_row(bench, bench.q, &pack->table_row, &pack->row);
+    load_row(bench, bench.q, &pack->row, pack);
     struct choice next = choose(bench, pack, pack->draw.all);
     pack->action.all = next.action;
     return next.value;
@@ -20,7 +24,7 @@ INLINE vf bootstrap_sarsa(struct bench bench, struct pack *pack)
 /* 6.6: the mean value under the policy. */
 INLINE vf bootstrap_expected(struct bench bench, struct pack *pack)
 {
-    load_row(bench, bench.q, &pack->table_row, &pack->row);
+    load_row(bench, bench.q, &pack->row, pack);
     return policy_mean(bench, pack);
 }
 
@@ -29,8 +33,8 @@ INLINE vf bootstrap_double(struct bench bench, struct pack *pack)
 {
     struct bench judge = bench;
     judge.row += bench.shape.actions;
-    load_row(bench, bench.twins, &pack->twin_row, &pack->row);
-    load_row(judge, bench.twins + bench.shape.actions, &pack->twin_row, &pack->row);
+    load_row(bench, bench.twins, &pack->twin_row, pack);
+    load_row(judge, bench.twins + bench.shape.actions, &pack->twin_row, pack);
 
     vu random = pack->draw.all, second = pack->second.all = negative(random << 31);
     advance(pack);

@@ -22,8 +22,8 @@ INLINE vf max_f(vf a, vf b) { return a > b ? a : b; }
 INLINE vf min_f(vf a, vf b) { return a < b ? a : b; }
 INLINE unsigned signs(vu x) { return x >> 31; }
 INLINE void add_wide(double *sums, vf x) { *sums += x; }
-INLINE float lane_of(vf x, int lane) { return (void)lane, x; }
 INLINE vf gather(const float *table, const uint32_t *at) { return table[*at]; }
+INLINE void scatter(float *table, const uint32_t *at, vf x) { table[*at] = x; }
 
 /* In bits, because a branch here would be mispredicted. */
 INLINE vf select_f(vu mask, vf yes, vf no)

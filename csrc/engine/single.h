@@ -14,7 +14,7 @@ INLINE uint32_t first_action(struct bench bench, struct shape shape, struct ql_r
                         .explore = {explore},
                         .explore_bound = {explore_bound(explore)}};
     bench.shape = shape;
-    load_row(bench, bench.q, &pack.row, &pack.row);
+    load_row(bench, bench.q, &pack.row, &pack);
     return choose(bench, &pack, draw_word(run->event_random)).action;
 }
 
@@ -80,7 +80,7 @@ int ql_observe(const struct ql_job *job, uint64_t run, uint32_t next, double rew
     pack.reward.all = (float)reward + 0.0f;
     move(bench, &pack);
     earn(&pack);
-    store(bench, &pack, 0, seat.run, update(bench, &pack));
+    store_lane(bench, &pack, 0, seat.run, update(bench, &pack));
     check_episode(bench, &pack, 0, &seat, 1, truncated);
     release(&pack, 0, &seat, 1);
     free(bench.row);

@@ -11,13 +11,13 @@ INLINE vu act(struct bench bench, struct pack *pack)
 {
     vu action = pack->action.all;
     if (bench.shape.rule != QL_SARSA) {
-        load_row(bench, bench.q, &pack->table_row, &pack->row);
+        load_row(bench, bench.q, &pack->row, pack);
         struct choice choice = choose(bench, pack, pack->draw.all);
         action = choice.action;
         pack->value.all = choice.value;
     }
-    pack->cell.all = pack->table_row.all + action;
-    return pack->row.all + action;
+    pack->cell.all = pack->row.all + action;
+    return model_row(pack) + action;
 }
 
 /* Draws which of the cell's outcomes happens. */
@@ -52,14 +52,13 @@ INLINE void add_noise(struct bench bench, struct pack *pack, int lane, struct ql
 /* Enters the next state. */
 INLINE void move(struct bench bench, struct pack *pack)
 {
-    vu next = pack->next.all, left = pack->table_row.all;
+    vu next = pack->next.all, left = pack->row.all;
     advance(pack);
-    pack->row.all =
-        restarts_at_once(bench.shape) ? if_negative(next, pack->start.all) : next & ~QL_ENDED;
-    pack->table_row.all = pack->base.all + pack->row.all;
+    next = restarts_at_once(bench.shape) ? if_negative(next, pack->start.all) : next & ~QL_ENDED;
+    pack->row.all = pack->base.all + next;
     if (bench.shape.rule == QL_DOUBLE) {
         pack->twin_cell.all = pack->cell.all + left;
-        pack->twin_row.all = 2 * pack->table_row.all;
+        pack->twin_row.all = 2 * pack->row.all;
     }
 }
 
@@ -80,32 +79,46 @@ INLINE vf update(struct bench bench, struct pack *pack)
                                                        : unless(ended, pack->gamma.all) * ahead);
     if (learns_apart(bench))
         return target;
+
     vf old = bench.shape.rule == QL_SARSA ? gather(bench.q, pack->cell.at) : pack->value.all;
+    vf other = old;
     if (bench.shape.rule == QL_DOUBLE) {
         vf first = gather(bench.twins, pack->twin_cell.at);
         vf second = gather(bench.twins + bench.shape.actions, pack->twin_cell.at);
         old = select_f(pack->second.all, second, first);
-        pack->value.all = select_f(pack->second.all, first, second);
+        other = select_f(pack->second.all, first, second);
     }
-    return old + pack->alpha.all * (target - old);
+    vf value = old + pack->alpha.all * (target - old);
+    if (bench.shape.rule == QL_DOUBLE)
+        pack->mean.all = 0.5f * (value + other);
+    return value;
 }
 
-INLINE void store(struct bench bench, const struct pack *pack, int lane, struct ql_run *run,
-                  float value)
+/* Stores what `update` gave, in every lane. Not for jobs that learn apart. */
+INLINE void store(struct bench bench, const struct pack *pack, vf value)
+{
+    if (bench.shape.rule == QL_DOUBLE) {
+        words learner = {pack->twin_cell.all + (pack->second.all & bench.shape.actions)};
+        scatter(bench.twins, learner.at, value);
+        value = pack->mean.all;
+    }
+    scatter(bench.q, pack->cell.at, value);
+}
+
+/* The same for one lane, of any job. */
+INLINE void store_lane(struct bench bench, const struct pack *pack, int lane, struct ql_run *run,
+                       float value)
 {
     bool twins = bench.shape.rule == QL_DOUBLE;
-    uint32_t base = pack->base.at[lane], cell = pack->cell.at[lane];
-    uint32_t learning = twins ? pack->twin_cell.at[lane] + (pack->second.at[lane] & bench.shape.actions) : cell;
+    uint32_t actions = bench.shape.actions, cell = pack->cell.at[lane];
+    uint32_t first = pack->twin_cell.at[lane], base = pack->base.at[lane];
+    uint32_t learner = twins ? first + (pack->second.at[lane] & actions) : cell;
 
     if (learns_apart(bench))
-        ql_learn(bench.job, run, learning - (twins ? 2 * base : base), pack->alpha.at[lane], value,
+        ql_learn(bench.job, run, learner - (twins ? 2 * base : base), pack->alpha.at[lane], value,
                  (struct ql_outcome){pack->next.at[lane], pack->reward.at[lane]});
     else
-        (twins ? bench.twins : bench.q)[learning] = value;
-
-    if (twins) {
-        const float *first = bench.twins + pack->twin_cell.at[lane];
-        bench.q[cell] = 0.5f * (learns_apart(bench) ? first[0] + first[bench.shape.actions]
-                                                    : value + pack->value.at[lane]);
-    }
+        (twins ? bench.twins : bench.q)[learner] = value;
+    if (twins)
+        bench.q[cell] = 0.5f * (bench.twins[first] + bench.twins[first + actions]);
 }

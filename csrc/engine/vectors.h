@@ -11,5 +11,4 @@ INLINE vu equal(vu a, vu b) { return (vu)(a == b); }
 INLINE vu negative(vu x) { return (vu)((vi)x >> 31); }
 INLINE vu above_f(vf a, vf b) { return (vu)(a > b); }
 INLINE vu at_least_f(vf a, vf b) { return (vu)(a >= b); }
-INLINE float lane_of(vf x, int lane) { return x[lane]; }
 INLINE vf to_float(vu x) { return __builtin_convertvector((vi)x, vf); }

@@ -83,7 +83,7 @@ static double take_step(struct ql_evaluation *work)
             high = to[i] > high ? to[i] : high;
         }
     }
-    work->here = low <= high ? (struct ql_spread){ahead, low, high + 1} : (struct ql_spread){ahead, 0, 0};
+    work->here = (struct ql_spread){ahead, low <= high ? low : 0, low <= high ? high + 1 : 0};
     work->spare = here;
     return gain;
 }
@@ -101,7 +101,8 @@ static void skip_ahead(struct ql_evaluation *work)
     uint64_t left = work->cap - work->step, period = work->step - work->earlier_step;
     if (alive * (double)left < 1e-15) {
         work->step = work->cap;
-    } else if (here.low == earlier->low && here.high == earlier->high && distance <= 1e-14 * alive) {
+    } else if (here.low == earlier->low && here.high == earlier->high &&
+               distance <= 1e-14 * alive) {
         work->returns[work->policy] += (double)(left / period) * work->gain_since;
         work->step += left / period * period;
     } else if (period <= work->earlier_step / 4) {
