@@ -53,7 +53,8 @@ def peers() -> None:
         )
         hertz = speeds.pop("clock")
         rows += [
-            f"{name} | {loop} | {speed / MILLION:.4g} | {hertz / speed:,.1f} | {speed / speeds['Numba']:.3g}×"
+            f"{name} | {loop} | {speed / MILLION:.4g} | {hertz / speed:,.1f} | "
+            f"{speed / speeds['Numba']:.3g}×"
             for loop, speed in speeds.items()
         ]
         *_, one, two = speeds.values()
@@ -94,6 +95,7 @@ def conditions() -> None:
                 "plain": ours(mdp, steps=MILLION, runs=256),
                 "default schedules": ours(mdp, steps=MILLION, runs=256, alpha=None, epsilon=None),
                 "a budget in episodes": ours(mdp, episodes=episodes, runs=256),
+                "α by visits": ours(mdp, steps=MILLION // 10, runs=256, alpha=ql.visits()),
             },
             rounds=5,
         ).items()
@@ -101,6 +103,12 @@ def conditions() -> None:
             f"{label}, {n} | {s / plain[1]:.0%} of the speed with constants and steps"
             for n, s in others
         ]
+
+    masked = ql.MDP.from_gymnasium(gymnasium.make("Taxi-v4"), action_mask=True)
+    kings = ql.MDP.from_map(field(8), slip=0.2, king_moves=True)
+    general = {"Taxi with its mask": masked, "an 8×8 slippery map with eight moves": kings}
+    speeds = race({n: ours(mdp, steps=MILLION, runs=64) for n, mdp in general.items()}, 5)
+    rows += [f"{n}, 64 runs | {speed / MILLION:.3g} M steps/s" for n, speed in speeds.items()]
 
     big = ql.MDP.from_map(field(1000), slip=2 / 3)
     speeds = race(

@@ -22,17 +22,21 @@ class ProgressBar:
 
     def __init__(self, wanted: bool | None, label: str) -> None:
         self._wanted, self._label = wanted, label
-        self._due = time.monotonic() + _DELAY
+        self._due = time.monotonic() + (0 if wanted else _DELAY)
         self._bar: Any = None
         if wanted:
             require("tqdm", "progress")
 
+    @property
+    def due(self) -> bool:
+        """Whether it is time to `show`. Finding how much is done may itself take time."""
+        if self._wanted is False or time.monotonic() < self._due:
+            return False
+        self._wanted = self._wanted or (_watched() and importlib.util.find_spec("tqdm") is not None)
+        return self._wanted
+
     def show(self, done: float) -> None:
-        if self._wanted is None and time.monotonic() >= self._due:
-            self._wanted = _watched() and importlib.util.find_spec("tqdm") is not None
-        if not self._wanted:
-            return
-        done = min(done, 1.0)
+        done, self._due = min(done, 1.0), time.monotonic() + 0.2
         if self._bar is None:
             # Without ipywidgets, tqdm.auto warns before it falls back on text.
             module = "tqdm.auto" if importlib.util.find_spec("ipywidgets") else "tqdm"

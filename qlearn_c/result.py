@@ -19,9 +19,8 @@ from .checkpoint import Checkpoint
 from .engine.batch import Batch
 from .engine.crew import check_backend, thread_count
 from .engine.curve import MAX_BINS, Curve, per_episode
-from .engine.driver import legs
+from .engine.driver import legs, worker_for
 from .engine.settings import Settings, budget_of
-from .engine.stepping import worker_for
 from .exact.evaluation import evaluate
 from .exact.solving import solve
 from .grid import Grid
@@ -259,7 +258,8 @@ class Result:
                     self._score_bin()
                     if callback is not None and self._call(callback):
                         break
-                bar.show(batch.fraction)
+                if bar.due:
+                    bar.show(batch.fraction)
                 saving = checkpoint.due
                 if saving or (turn >= 16 and turn.bit_count() == 1):  # ever more rarely
                     batch.check_overflow()

@@ -21,19 +21,21 @@ int ql_backend_usable(enum ql_backend backend)
     return find_backend(backend) != NULL;
 }
 
-int64_t ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t first, uint64_t end,
-                 uint64_t stop, double seconds)
+int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first, uint64_t end,
+             uint64_t stop, double seconds)
 {
     trainer *train = find_backend(backend);
     struct slice slice = {now(), seconds};
     uint64_t reach = 0x80000000u / job->model.cells; /* twins take twice the room */
 
-    for (uint64_t from = first; from < end; from += reach)
+    for (uint64_t from = *first; from < end; from += reach)
         if (!train(job, (struct shift){from, from, least(from + reach, end), stop, slice}))
             return -1;
 
-    int64_t unfinished = 0;
-    for (uint64_t i = first; i < end; i++)
+    while (*first < end && progress(job, &job->runs[*first]) >= stop)
+        ++*first;
+    int unfinished = 0;
+    for (uint64_t i = *first; i < end && unfinished < 64; i++)
         unfinished += progress(job, &job->runs[i]) < stop;
     return unfinished;
 }

@@ -128,10 +128,11 @@ int ql_backend_usable(enum ql_backend backend);
 void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numbers,
              uint64_t count);
 
-/* Advances runs first to end - 1 toward `stop`, in the budget's unit, for about `seconds`.
- * Returns how many have yet to get there, or -1 if memory ran out. */
-int64_t ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t first, uint64_t end,
-                 uint64_t stop, double seconds);
+/* Advances runs *first to end - 1 toward `stop`, in the budget's unit, for about `seconds`.
+ * Moves *first up to the first run that has yet to get there, and returns how many have, counting
+ * no further than 64; or -1 if memory ran out. */
+int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first, uint64_t end,
+             uint64_t stop, double seconds);
 
 /* The same loop, turned inside out for an environment that the caller steps. ql_restart drops
  * any unfinished episode and returns a seed; the caller resets with it and sets the run's row.

@@ -134,7 +134,7 @@ static bool has_extras(const struct ql_job *job)
 #define DEFINE_LOOP(rule, actions)                                                            \
     static void work_##rule##_##actions(const struct ql_job *job, struct shift shift)         \
     {                                                                                         \
-        vf row[2 * actions];                                                                     \
+        vf row[2 * actions];                                                                  \
         work(job, shift, (struct shape){rule, actions, false}, row);                          \
     }
 #define DEFINE_LOOPS(rule) DEFINE_LOOP(rule, 4) DEFINE_LOOP(rule, 6)

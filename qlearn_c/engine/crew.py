@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import _checks
-from .._native import SLICE, lib, succeeded
+from .._native import SLICE, ffi, lib, succeeded
 from .._signals import uninterrupted
 from .batch import Batch
 from .settings import rough_steps
@@ -37,6 +37,12 @@ def thread_count(threads: Any) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+class _Share(NamedTuple):
+    runs: range
+    left: int
+    """How many of them are unfinished, where that is few."""
+
+
 class Crew:
     """The threads that work on one batch, each on its own share of the runs."""
 
@@ -56,26 +62,23 @@ class Crew:
     def _backend_for(self, runs: int) -> str:
         return self._forced or (self._widest if runs >= _FEWEST_LANES else "scalar")
 
-    def _work(self, share: range, left: int, stop: int) -> int:
-        job, code = self._batch.job, _CODES[self._backend_for(left)]
-        return succeeded(lib.ql_train(job.c, code, share.start, share.stop, stop, SLICE))
+    def _work(self, share: _Share, stop: int) -> _Share:
+        runs, code = share.runs, _CODES[self._backend_for(share.left)]
+        first = ffi.new("uint64_t *", runs.start)
+        left = succeeded(lib.ql_train(self._batch.job.c, code, first, runs.stop, stop, SLICE))
+        return _Share(range(first[0], runs.stop), left)
 
-    def _slice(self, left: dict[range, int], stop: int) -> list[int]:
-        mine, *others = left
+    def _slice(self, shares: list[_Share], stop: int) -> list[_Share]:
         if self._pool is None:
-            return [self._work(mine, left[mine], stop)]
+            return [self._work(shares[0], stop)]
         with uninterrupted():  # or a save could find the other threads still at work
-            futures = [self._pool.submit(self._work, each, left[each], stop) for each in others]
-            return [self._work(mine, left[mine], stop), *(future.result() for future in futures)]
+            futures = [self._pool.submit(self._work, share, stop) for share in shares[1:]]
+            return [self._work(shares[0], stop), *(future.result() for future in futures)]
 
     def advance(self, stop: int) -> Iterator[None]:
         """Takes every run to `stop`. Yields between slices, while no thread is at work."""
-        left = {share: len(share) for share in self._shares}
-        while True:
-            counts = self._slice(left, stop)
-            left = {share: count for share, count in zip(left, counts, strict=True) if count}
-            if not left:
-                return
+        shares = [_Share(runs, len(runs)) for runs in self._shares]
+        while shares := [share for share in self._slice(shares, stop) if share.left]:
             yield
 
     def close(self) -> None:

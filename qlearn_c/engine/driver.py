@@ -4,13 +4,26 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from .._native import SLICE
+from ..problems.intake import Stepped
 from .batch import Batch
 from .crew import Crew
 from .stepping import Stepper
+
+
+def worker_for(batch: Batch, env: Any, threads: int, backend: str | None) -> Crew | Stepper:
+    if not isinstance(batch.problem, Stepped):
+        return Crew(batch, threads, backend)
+    if backend not in (None, Stepper.backend):
+        raise ValueError(
+            f"{batch.problem.reason}, so it is stepped from Python, on the scalar backend: "
+            "leave backend out"
+        )
+    return Stepper(batch, env)
 
 
 def legs(batch: Batch, worker: Crew | Stepper, watched: bool) -> Iterator[bool]:

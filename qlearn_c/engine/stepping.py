@@ -13,7 +13,6 @@ from .._native import SLICE, lib, pointer, succeeded
 from ..problems.intake import Stepped
 from ..problems.sampler import ceiling_of
 from .batch import Batch
-from .crew import Crew
 
 _ANSWERS = {
     "reset": ("observation", "info"),
@@ -97,14 +96,3 @@ class Stepper:
             row = self._enter(index, observation, info, not terminated)
             row |= lib.QL_ENDED if terminated else 0
             succeeded(lib.ql_observe(job, index, row, reward, bool(truncated)))
-
-
-def worker_for(batch: Batch, env: Any, threads: int, backend: str | None) -> Crew | Stepper:
-    if not isinstance(batch.problem, Stepped):
-        return Crew(batch, threads, backend)
-    if backend not in (None, Stepper.backend):
-        raise ValueError(
-            f"{batch.problem.reason}, so it is stepped from Python, on the scalar backend: "
-            "leave backend out"
-        )
-    return Stepper(batch, env)

@@ -74,7 +74,8 @@ def assess(problem: MDP, policy: ArrayLike, time_limit: int | None) -> tuple[Arr
     returns, truncated = np.zeros(shape), np.zeros(shape)
     with contextlib.closing(ProgressBar(None, "scoring")) as bar:
         for done in evaluating(problem, cap, returns, truncated, **choices):
-            bar.show(done)
+            if bar.due:
+                bar.show(done)
     return returns, truncated
 
 

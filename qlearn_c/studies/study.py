@@ -184,7 +184,8 @@ class Study:
             )
             with checkpoint.keeping(self), contextlib.closing(bar), contextlib.closing(runner):
                 for _ in runner.advance():
-                    bar.show(self._ledger.fraction())
+                    if bar.due:
+                        bar.show(self._ledger.fraction())
                     if checkpoint.due:
                         checkpoint.write(self.save)
         return self

@@ -14,8 +14,8 @@ import numpy as np
 from .._native import Array
 from ..engine.batch import Batch
 from ..engine.curve import per_episode
+from ..engine.driver import worker_for
 from ..engine.settings import Settings
-from ..engine.stepping import worker_for
 from ..exact.evaluation import evaluating
 from ..problems.intake import Problem
 from ..problems.mdp import MDP

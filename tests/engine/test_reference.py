@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from reference.learner import Learner
 
 import qlearn_c as ql
+from qlearn_c.engine.crew import Crew
 
 each_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
 
@@ -150,6 +151,15 @@ def test_a_run_depends_on_nothing_but_its_seed_and_number(algorithm, budget):
     assert_same_bits(train(runs=11, threads=2).q, whole.q[:11])
     assert_same_bits(train(bins=7).q, whole.q[0])
     assert len({table.tobytes() for table in whole.q}) == 70
+
+
+def test_a_slice_does_not_look_again_at_runs_that_are_done(monkeypatch):
+    """With millions of runs, that would leave no time for training."""
+    firsts, work = [], Crew._work
+    monkeypatch.setattr("qlearn_c.engine.crew.SLICE", 0)
+    monkeypatch.setattr(Crew, "_work", lambda *a: firsts.append(a[1].runs.start) or work(*a))
+    ql.train(ql.Game(), steps=1000, runs=1000, threads=1)
+    assert firsts == sorted(firsts) and firsts[-1] > 800
 
 
 def test_slices_of_time_leave_no_mark(monkeypatch, backend):

@@ -38,11 +38,11 @@ static void play_article(void)
 static int train(enum ql_backend backend)
 {
     struct ql_job *job = blocks[0].bytes;
-    uint64_t runs = blocks[3].size / sizeof(uint64_t);
+    uint64_t runs = blocks[3].size / sizeof(uint64_t), first = 0;
     if (!ql_backend_usable(backend))
         return 2;
     ql_seed(job, blocks[2].bytes, blocks[3].bytes, runs);
-    return ql_train(job, backend, 0, runs, job->edges[job->bins], 1e9) != 0;
+    return ql_train(job, backend, &first, runs, job->edges[job->bins], 1e9) != 0;
 }
 
 int main(int argc, char **argv)
