@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,17 +17,16 @@ from ._native import Array
 from .checkpoint import Checkpoint
 from .engine.batch import Batch
 from .engine.crew import check_backend, thread_count
-from .engine.curve import MAX_BINS, Curve, per_episode
+from .engine.curve import Curve, per_episode
 from .engine.driver import legs, worker_for
 from .engine.settings import Settings, budget_of
-from .exact.evaluation import evaluate
-from .exact.solving import solve
 from .grid import Grid
-from .problems.intake import Stepped, same_environment
+from .problems.intake import same_environment
 from .problems.mdp import MDP
 from .problems.spaces import Space
 from .progress import ProgressBar
-from .storage import archive, parts
+from .record import Record
+from .storage import archive
 from .summary import summarize
 from .table import QTable
 
@@ -48,18 +46,26 @@ class Score(NamedTuple):
 class Result:
     """One run, or several. Where `runs` was given, every array has a first axis of runs."""
 
-    _batch: Batch
-    seed: int
-    runs: int | None
-    _bins: int
-    """As asked for. A short budget has fewer, and a resume may add the rest."""
-    _start: str
-    """A digest of the starting values, by which a checkpoint knows its call."""
-    _greedy: Array | None
-    backend: str = "scalar"
-    """The backend that last trained it."""
+    _record: Record
     _env: Any = None
     _guard: Guard = field(default_factory=Guard)
+
+    @property
+    def _batch(self) -> Batch:
+        return self._record.batch
+
+    @property
+    def seed(self) -> int:
+        return self._record.seed
+
+    @property
+    def runs(self) -> int | None:
+        return self._record.runs
+
+    @property
+    def backend(self) -> str:
+        """The backend that last trained it."""
+        return self._record.backend
 
     def _by_run(self, values: Array) -> Any:
         if self.runs is not None:
@@ -96,7 +102,7 @@ class Result:
             self._by_run(per_episode(totals["steps"], totals["episodes"])),
             self._by_run(totals["episodes"].astype(np.int64)),
             self._by_run(totals["truncated"].astype(np.int64)),
-            None if self._greedy is None else self._by_run(self._greedy.copy()),
+            None if self._record.greedy is None else self._by_run(self._record.greedy.copy()),
         )
 
     @property
@@ -162,13 +168,7 @@ class Result:
 
     def score(self) -> Score:
         """The greedy policy's exact return, beside the optimal policy's."""
-        return Score(self._return_of(self.policy), self._optimal_return())
-
-    def _return_of(self, policy: Array) -> Any:
-        return evaluate(self._model("a score"), policy, time_limit=self.settings.time_limit)
-
-    def _optimal_return(self) -> float:
-        return float(self._return_of(solve(self._model("a score"), self.settings.gamma).policy))
+        return Score(self._record.return_of(self.policy), self._record.optimal_return())
 
     def to_table(self, run: int = 0) -> QTable:
         """One run's values, copied into the article's table, which writes the original's file."""
@@ -207,37 +207,9 @@ class Result:
             self._env = same_environment(self._batch.problem, self._env, env)
             self._batch.accept_edits()
             if more:
-                self._extend(more[1])
+                self._record.extend(more[1])
             self._train(*options, Checkpoint(None, 0))
         return self
-
-    def _extend(self, amount: int) -> None:
-        old = self._batch.edges[1:]
-        self._batch.extend(amount, self._bins)
-        if self._greedy is not None:
-            new = self._batch.edges[1:]
-            _, kept, into = np.intersect1d(old, new, return_indices=True)
-            greedy = np.full((len(self._batch), len(new)), np.nan)
-            greedy[:, into] = self._greedy[:, kept]
-            self._greedy = greedy
-
-    def _model(self, purpose: str) -> MDP:
-        problem = self._batch.problem
-        if isinstance(problem, Stepped):
-            raise ValueError(
-                f"{purpose} needs a model, but {problem.reason}: use curve.returns, or vouch for "
-                "its P with MDP.from_gymnasium(env, trust=True)"
-            )
-        return problem
-
-    def _score_bin(self) -> None:
-        """Fills in the exact curve, if the runs stand at the end of a bin."""
-        if self._greedy is None:
-            return
-        batch = self._batch
-        index = int(np.searchsorted(batch.edges[1:], batch.progress.min()))
-        if (batch.progress == batch.edges[index + 1]).all():
-            self._greedy[:, index] = self._return_of(batch.policy())
 
     def _train(
         self,
@@ -249,13 +221,13 @@ class Result:
     ) -> None:
         batch, bar = self._batch, ProgressBar(progress, "training")
         worker = worker_for(batch, self._env, threads, backend)
-        self.backend = worker.backend
-        watched = callback is not None or self._greedy is not None
+        self._record.backend = worker.backend
+        watched = callback is not None or self._record.greedy is not None
         with checkpoint.keeping(self), contextlib.closing(bar), contextlib.closing(worker):
-            self._score_bin()
+            self._record.score_bin()
             for turn, abreast in enumerate(legs(batch, worker, watched), 1):
                 if abreast:
-                    self._score_bin()
+                    self._record.score_bin()
                     if callback is not None and self._call(callback):
                         break
                 if bar.due:
@@ -279,46 +251,16 @@ class Result:
     def save(self, path: PathLike) -> None:
         """Writes one `.npz` file, atomically, from which `ql.load` can resume."""
         with self._guard.reading():
-            problem, arrays = parts.pack_problem(self._batch.problem)
-            arrays |= parts.pack_batch(self._batch)
-            if self._greedy is not None:
-                arrays["greedy"] = self._greedy
-            header = {
-                "problem": problem,
-                "settings": parts.pack_options(self.settings.options()),
-                "seed": self.seed,
-                "runs": self.runs,
-                "bins": self._bins,
-                "start": self._start,
-                "backend": self.backend,
-            }
-            archive.write(path, "result", header, arrays)
+            archive.write(path, "result", *self._record.pack())
 
     @classmethod
     def _unpack(cls, header: archive.Header, arrays: archive.Arrays) -> Result:
-        problem = parts.unpack_problem(header["problem"], arrays)
-        settings = parts.unpack_settings(header["settings"], problem)
-        batch = parts.unpack_batch(arrays, problem, [settings])
-        _checks.integer("runs", header["runs"] or 1, len(batch), len(batch))
-        shape = batch.arrays["curve"].shape
-        return cls(
-            batch,
-            _checks.seed_or_entropy(int(header["seed"])),
-            None if header["runs"] is None else len(batch),
-            _checks.integer("bins", header["bins"], 1, MAX_BINS),
-            str(header["start"]),
-            archive.take(arrays, "greedy", shape, np.float64) if "greedy" in arrays else None,
-            str(header["backend"]),
-        )
+        return cls(Record.unpack(header, arrays))
 
     def __copy__(self) -> Result:
         """A copy that trains apart from this one."""
         with self._guard.reading():
-            greedy = None if self._greedy is None else self._greedy.copy()
-            return replace(self, _batch=self._batch.copy(), _greedy=greedy, _guard=Guard())
+            return Result(self._record.copy(), self._env)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self.__copy__()), "_env": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _greedy=copy.deepcopy(state["_greedy"]))  # may be read-only

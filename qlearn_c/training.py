@@ -17,6 +17,7 @@ from .engine.curve import MAX_BINS
 from .engine.settings import resolve, starting_values
 from .loading import load_as
 from .problems.intake import Stepped, as_problem
+from .record import Record
 from .result import Callback, Result
 from .schedules import Schedule
 from .table import QTable
@@ -102,23 +103,29 @@ def train(
 
     if saver.path is not None and saver.exists:
         result = load_as(Result, saver.path)
-        names = ("problem", "seed", "runs", "bins", "initial_q", "exact_curve")
-        asked = problem, result.seed if seed is None else seed, runs, bins, start, bool(exact_curve)
-        stored = result._batch.problem, result.seed, result.runs, result._bins, result._start
+        kept = result._record
+        stored = {
+            "problem": kept.batch.problem,
+            "seed": kept.seed,
+            "runs": kept.runs,
+            "bins": kept.bins,
+            "initial_q": kept.start,
+            "exact_curve": kept.greedy is not None,
+        }
+        asked = problem, kept.seed if seed is None else seed, runs, bins, start, bool(exact_curve)
         saver.check_same(
-            dict(zip(names, (*stored, result._greedy is not None), strict=True))
-            | result.settings.options(),
-            dict(zip(names, asked, strict=True)) | settings.options(),
+            stored | result.settings.options(),
+            dict(zip(stored, asked, strict=True)) | settings.options(),
         )
         result._batch.accept_edits()
     else:
         seed = _checks.seed_or_entropy(seed)
         batch = Batch.start(problem, [(settings, initial, range(runs or 1))], seed, bins)
         greedy = np.full(batch.arrays["curve"].shape, np.nan) if exact_curve else None
-        result = Result(batch, seed, runs, bins, start, greedy)
+        result = Result(Record(batch, seed, runs, bins, start, greedy))
 
     if exact_curve:
-        result._model("exact_curve")
+        result._record.model("exact_curve")
     result._env = env if isinstance(problem, Stepped) else None
     with result._guard.training():
         result._train(threads, backend, callback, progress, saver)

@@ -105,7 +105,7 @@ def _(result: Result) -> Report:
         lines = [lingering(truncated, limit), f"learned return {estimate(np.atleast_1d(learned))}"]
         text = "\n".join(filter(None, lines))
         try:
-            optimal = result._optimal_return()
+            optimal = result._record.optimal_return()
         except ValueError as error:
             return learned, None, f"{text}, and no optimum: {error}"
         return learned, optimal, f"{text}, optimal {optimal:.5g}"
