@@ -45,7 +45,7 @@ def test_a_reward_by_state_is_paid_on_leaving():
 
 def test_sparse_matrices_stay_sparse():
     states = 1_000_000
-    step = sparse.eye_array(states, k=1, format="csr")
+    step = sparse.eye(states, k=1, format="csr")
     mdp = ql.MDP.from_arrays([step], [-step], terminal=[states - 1], start=states - 4)
     assert ql.evaluate(mdp, np.zeros(states, int)) == -3
 
