@@ -26,6 +26,7 @@ INLINE uint64_t step(struct bench bench, const struct ql_model *model, struct pa
     unsigned used = LANES == 1 ? 1 : (live + WIDTH - 1) / WIDTH;
     uint64_t due = 0;
 
+#pragma GCC unroll 4
     for (unsigned p = 0; p < used; p++)
         sample(model, &packs[p], act(bench, &packs[p]));
 
