@@ -31,7 +31,7 @@ def sweep(
     backend: str | None = None,
     progress: bool | None = None,
     checkpoint: PathLike | None = None,
-    checkpoint_seconds: float = 10,
+    checkpoint_seconds: float = 2,
     **settings: Any,
 ) -> Study:
     """Trains every configuration of a grid on the same `runs` seeds.

@@ -49,7 +49,7 @@ def train(
     callback: Callback | None = None,
     progress: bool | None = None,
     checkpoint: PathLike | None = None,
-    checkpoint_seconds: float = 10,
+    checkpoint_seconds: float = 2,
 ) -> Result:
     """Learns an MDP, a Game or a Gymnasium environment.
 
