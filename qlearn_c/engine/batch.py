@@ -198,26 +198,22 @@ class Batch:
     def policy(self) -> Array:
         return np.asarray(self.values().argmax(axis=2))
 
-    def _unsound(self) -> Array | None:
-        """Where `q` is NaN or infinite, if anywhere."""
+    def _unsound(self) -> Array:
+        """Where `q` is NaN or infinite: shaped like `q`, or one False a run if nowhere."""
         q = self.arrays["q"]
         mask = self.problem.mask if isinstance(self.problem, MDP) else None
         if mask is None and math.isfinite(q.min()) and math.isfinite(q.max()):
-            return None
-        unsound: Array = ~np.isfinite(q) & (True if mask is None else mask)
-        return unsound if unsound.any() else None
+            return np.zeros((len(self), 1, 1), bool)
+        return np.asarray(~np.isfinite(q) & (True if mask is None else mask))
 
     def _unsound_cell(self) -> str | None:
-        if (unsound := self._unsound()) is None:
+        if (at := _checks.first_where(self._unsound())) is None:
             return None
-        run, s, a = np.unravel_index(unsound.argmax(), unsound.shape)
-        return f"Q({s}, {a}) of run {run} is {self.arrays['q'][run, s, a]}"
+        return f"Q({at[1]}, {at[2]}) of run {at[0]} is {self.arrays['q'][at]}"
 
     def retire_diverged(self) -> Array:
         """Counts the runs whose values have overflowed as finished, and says which they are."""
-        if (unsound := self._unsound()) is None:
-            return np.zeros(len(self), bool)
-        runs, diverged = self.arrays["runs"], np.asarray(unsound.any(axis=(1, 2)))
+        runs, diverged = self.arrays["runs"], np.asarray(self._unsound().any(axis=(1, 2)))
         for count in ("steps", "episodes", "episode_start"):
             runs[count][diverged] = self.budget
         return diverged

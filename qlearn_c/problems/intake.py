@@ -57,15 +57,14 @@ def as_mdp(env: Any, action_mask: bool = False) -> MDP:
     if gym_model.is_environment(env):
         return MDP.from_gymnasium(env, action_mask=action_mask)
     if not isinstance(env, MDP | Game):
+        mend = "use gymnasium.make(id), MDP.from_map(text) or MDP.read_map(path)"
+        if callable(env):
+            mend = "call it first"
+        elif hasattr(env, "step"):
+            mend = "make it a subclass of gymnasium.Env"
         raise TypeError(
             f"expected an MDP, a Game or a single Gymnasium environment, got {type(env).__name__}: "
-            + (
-                "call it first"
-                if callable(env)
-                else "make it a subclass of gymnasium.Env"
-                if hasattr(env, "step")
-                else "use gymnasium.make(id), MDP.from_map(text) or MDP.read_map(path)"
-            )
+            + mend
         )
     mdp = env if isinstance(env, MDP) else MDP.from_game(env)
     if action_mask and mdp.mask is None:
