@@ -1,22 +1,29 @@
 """Tabular Q-learning in C, after Bahri Abacı's article "Q Öğrenme"."""
 
 from . import envs, plot
-from .article import ArticleRun, Game, play_game, train_article
-from .checkpoint import Interrupted
-from .engine.crew import backends
+from .article.game import ArticleRun, Game, play_game, train_article
+from .article.table import QTable
 from .engine.curve import Curve
+from .engine.schedules import (
+    Schedule,
+    article_exploration,
+    article_schedule,
+    exponential,
+    linear,
+    visits,
+)
 from .engine.settings import Settings
+from .engine.threads import backends
 from .exact.evaluation import evaluate
 from .exact.solving import Solution, solve
-from .loading import load
 from .problems.mdp import MDP
-from .result import Result, Score
-from .schedules import Schedule, article_exploration, article_schedule, exponential, linear, visits
+from .storage.checkpoint import Interrupted
+from .storage.loading import load
 from .studies.statistics import Estimate
 from .studies.study import Best, Study
-from .sweeping import sweep
-from .table import QTable
-from .training import train
+from .studies.sweep import sweep
+from .training.result import Result, Score
+from .training.train import train
 
 __all__ = [
     "MDP",

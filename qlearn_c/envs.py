@@ -11,9 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ._native import Array
-from .article import Game
-from .grid import Grid
+from ._support.grid import Grid
+from ._support.native import Array
+from .article.game import Game
 from .problems.boards import landings
 from .problems.mdp import MDP
 

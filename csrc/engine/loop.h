@@ -8,9 +8,9 @@
 enum { FIXED_ACTIONS = 6 }; /* the widest row that has a loop of its own */
 
 #include "lanes.h"
-#include "guess.h"
-#include "policy.h"
-#include "rules.h"
+#include "learners/guess.h"
+#include "learners/policy.h"
+#include "learners/rules.h"
 #include "step.h"
 #include "events.h"
 

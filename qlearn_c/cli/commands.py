@@ -8,16 +8,16 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._extras import require
-from ..article import Game, train_article
+from .._support.extras import require
+from ..article.game import Game, train_article
+from ..article.table import QTable
 from ..envs import CATALOGUE
 from ..exact.solving import solve
-from ..loading import load
-from ..problems.intake import as_mdp, as_problem
+from ..problems.conversion import as_mdp, as_problem
 from ..problems.mdp import MDP
-from ..sweeping import sweep
-from ..table import QTable
-from ..training import train
+from ..storage.loading import load
+from ..studies.sweep import sweep
+from ..training.train import train
 from .outputs import check_outputs, deliver
 from .parser import MAP_OPTIONS, SETTINGS
 from .reports import report_on

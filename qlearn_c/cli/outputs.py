@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._extras import require
-from .._files import replacing
+from .._support import checks
+from .._support.extras import require
+from .._support.files import replacing
 from .reports import Report
 
 _FLAGS = ("save", "json", "csv", "plot", "curve")
@@ -29,7 +29,7 @@ def _asked(options: Namespace) -> dict[str, str]:
 
 def _picture_format(path: str) -> str:
     suffix = Path(path).suffix.lower()
-    return _checks.one_of("picture ending", suffix, (".png", ".svg", ".pdf", ".jpg"))[1:]
+    return checks.one_of("picture ending", suffix, (".png", ".svg", ".pdf", ".jpg"))[1:]
 
 
 def check_outputs(options: Namespace, board: bool = True) -> None:

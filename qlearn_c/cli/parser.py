@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from ..engine.schedules import article_schedule, exponential, linear, visits
 from ..engine.settings import ALGORITHMS
 from ..envs import CATALOGUE
-from ..schedules import article_schedule, exponential, linear, visits
 from ..studies.design import METRICS
 
 _SCHEDULES: dict[str, Callable[..., Any]] = {

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from .. import plot
-from ..article import GAMES, ArticleRun
+from ..article.game import GAMES, ArticleRun
+from ..article.table import QTable
 from ..exact.evaluation import assess, evaluate, lingering
 from ..exact.solving import Solution
-from ..problems.intake import Stepped
-from ..result import Result
+from ..problems.conversion import Stepped
 from ..studies.statistics import estimate
 from ..studies.study import Study
-from ..table import QTable
+from ..training.result import Result
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._native import Array, Struct, dtype_of, ffi, lib, pointer
-from ..problems.intake import Problem
+from .._support import checks
+from .._support.native import Array, Struct, dtype_of, ffi, lib, pointer
+from ..problems.conversion import Problem
 from ..problems.mdp import MDP
-from ..schedules import Schedule
 from . import curve
+from .schedules import Schedule
 from .settings import Settings
 
 Layout = dict[str, tuple[tuple[int, ...], np.dtype[Any]]]
@@ -56,7 +56,7 @@ def bytes_per_run(shares: Layout) -> int:
 
 def _check_room(shares: Layout, runs: int) -> None:
     mend = "use fewer runs or bins, or ql.sweep, which keeps only statistics"
-    _checks.memory("these runs", runs * bytes_per_run(shares), mend)
+    checks.memory("these runs", runs * bytes_per_run(shares), mend)
 
 
 class Batch:
@@ -178,7 +178,7 @@ class Batch:
     def extend(self, amount: int, bins: int) -> None:
         """Sets the budget to `amount` past the furthest run."""
         reached = int(self.progress.max())
-        budget = _checks.integer("the whole budget", reached + amount, 1)
+        budget = checks.integer("the whole budget", reached + amount, 1)
         if budget != self.budget:
             edges = curve.stretched_edges(self.edges, reached, budget, bins)
             _check_room(layout(self.problem, self.settings, len(edges) - 1), len(self))
@@ -207,7 +207,7 @@ class Batch:
         return np.asarray(~np.isfinite(q) & (True if mask is None else mask))
 
     def _unsound_cell(self) -> str | None:
-        if (at := _checks.first_where(self._unsound())) is None:
+        if (at := checks.first_where(self._unsound())) is None:
             return None
         return f"Q({at[1]}, {at[2]}) of run {at[0]} is {self.arrays['q'][at]}"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native import Array
+from .._support.native import Array
 
 MAX_BINS = 10**6
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _checks
-from .._native import lib
-from ..problems.intake import Problem
+from .._support import checks
+from .._support.native import lib
+from ..problems.conversion import Problem
 from ..problems.mdp import MDP
-from ..schedules import UNITS, Schedule, exponential, linear
+from .schedules import UNITS, Schedule, exponential, linear
 
 
 class Algorithm(NamedTuple):
@@ -120,7 +120,7 @@ def budget_of(steps: Any, episodes: Any) -> tuple[str, int] | None:
         raise ValueError("give steps or episodes, not both")
     for unit, amount in zip(UNITS, (steps, episodes), strict=True):
         if amount is not None:
-            return unit, _checks.integer(unit, amount, 1)
+            return unit, checks.integer(unit, amount, 1)
     return None
 
 
@@ -151,11 +151,11 @@ def _schedule(name: str, given: Any, high: float, unit: str, budget: int) -> Sch
     if not isinstance(given, Schedule):
         if callable(given):
             raise TypeError(f"{name} must be a number or a schedule, such as ql.linear(1, 0.1)")
-        value = _checks.real(name, given, 0, high)
+        value = checks.real(name, given, 0, high)
         return Schedule("constant", value, value)
     if given.kind == "visits" and name != "alpha":
         raise ValueError(f"only alpha can follow visits: give {name} another schedule")
-    _checks.real(name, max(given.start, given.end), 0, high)
+    checks.real(name, max(given.start, given.end), 0, high)
     return given.fixed(unit, budget)
 
 
@@ -168,7 +168,7 @@ def _only_for(applies: bool, algorithms: str, **options: Any) -> None:
 def _time_limit(problem: Problem, given: Any) -> int:
     if given is None:
         return problem.episode_cap
-    limit = _checks.integer("time_limit", given, 1)
+    limit = checks.integer("time_limit", given, 1)
     if not isinstance(problem, MDP) and limit > (problem.time_limit or limit):
         raise ValueError(
             f"{problem.name} is stepped and truncates itself after {problem.time_limit} steps: "
@@ -194,7 +194,7 @@ def resolve(
     recall: Any = None,
 ) -> Settings:
     """Checks `train`'s arguments and fills in the defaults."""
-    kind = ALGORITHMS[_checks.one_of("algorithm", algorithm, ALGORITHMS)]
+    kind = ALGORITHMS[checks.one_of("algorithm", algorithm, ALGORITHMS)]
     ample = _default_steps(problem, kind)
     budget = budget_of(steps, episodes) or ("steps", ample)
     if alpha is None:
@@ -208,22 +208,22 @@ def resolve(
     elif epsilon is not None:
         raise ValueError("give epsilon for ε-greedy or temperature for softmax, not both")
     else:
-        temperature = _schedule("temperature", temperature, _checks.MAX_FLOAT32, *budget)
+        temperature = _schedule("temperature", temperature, checks.MAX_FLOAT32, *budget)
     if kind.traces:
-        lam = _checks.real("lam", 0.5 if lam is None else lam, 0, 1)
+        lam = checks.real("lam", 0.5 if lam is None else lam, 0, 1)
         traces = "replacing" if traces is None else traces
-        _checks.one_of("traces", traces, ("replacing", "accumulating"))
+        checks.one_of("traces", traces, ("replacing", "accumulating"))
     if kind.plans:
         planning_steps = 5 if planning_steps is None else planning_steps
         most = MAX_PLANNING_CELLS // problem.n_actions
-        planning_steps = _checks.integer("planning_steps", planning_steps, 0, most)
+        planning_steps = checks.integer("planning_steps", planning_steps, 0, most)
         recall = _default_recall(problem) if recall is None else recall
-        recall = _checks.integer("recall", recall, 1, 2**20)
+        recall = checks.integer("recall", recall, 1, 2**20)
     return Settings(
         str(algorithm),
         *budget,
         alpha=_schedule("alpha", alpha, 1, *budget),
-        gamma=_checks.real("gamma", gamma, 0, 1),
+        gamma=checks.real("gamma", gamma, 0, 1),
         epsilon=epsilon,
         temperature=temperature,
         time_limit=_time_limit(problem, time_limit),
@@ -237,13 +237,13 @@ def resolve(
 def starting_values(problem: Problem, given: Any, runs: int | None = None) -> Any:
     """`initial_q` as float32: one number, a table, or with `runs` a table for each run."""
     if isinstance(given, int | float):
-        return np.float32(_checks.real("initial_q", given))
+        return np.float32(checks.real("initial_q", given))
     table = (problem.n_states, problem.n_actions)
     shapes = [(), table, *([(runs, *table)] if runs else [])]
-    values = _checks.numeric("initial_q", getattr(given, "values", given))
+    values = checks.numeric("initial_q", getattr(given, "values", given))
     if values.shape not in shapes:
         allowed = " or ".join(map(str, shapes[1:]))
         raise ValueError(f"initial_q must be a number or have shape {allowed}, got {values.shape}")
     if isinstance(problem, MDP) and problem.mask is not None and values.ndim:
         values = np.where(problem.mask, values, 0)
-    return _checks.finite("initial_q", values).astype(np.float32, order="C") + np.float32(0)
+    return checks.finite("initial_q", values).astype(np.float32, order="C") + np.float32(0)

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._native import SLICE, lib, pointer, succeeded
-from ..problems.intake import Stepped
+from .._support import checks
+from .._support.native import SLICE, lib, pointer, succeeded
+from ..problems.conversion import Stepped
 from ..problems.sampler import ceiling_of
 from .batch import Batch
 
@@ -67,7 +67,7 @@ class Stepper:
         if problem.masked and needs_action:
             if "action_mask" not in info:
                 raise ValueError(f"{problem.name}'s info has no action_mask: leave the option out")
-            mask = _checks.flags("action_mask", info["action_mask"], (problem.n_actions,))
+            mask = checks.flags("action_mask", info["action_mask"], (problem.n_actions,))
             if not mask.any():
                 raise ValueError(
                     f"{problem.name}'s action_mask allows nothing at {observation!r}: "
@@ -82,7 +82,7 @@ class Stepper:
         run = job.runs[index]
         if self._problem.masked:
             job.model.ceiling = pointer("float", batch.arrays["ceiling"][index])  # batch keeps it
-        last_step = batch.budget if batch.settings[0].unit == "steps" else _checks.MAX_COUNT
+        last_step = batch.budget if batch.settings[0].unit == "steps" else checks.MAX_COUNT
 
         observation, info = self._answer("reset", seed=lib.ql_restart(job, index))
         run.row = self._enter(index, observation, info, True)
@@ -92,7 +92,7 @@ class Stepper:
             observation, reward, terminated, truncated, info = self._answer("step", action)
             if isinstance(reward, bool | np.ndarray | np.generic):
                 reward = np.asarray(reward, float).item()
-            reward = _checks.real(f"{self._problem.name}'s reward", reward)
+            reward = checks.real(f"{self._problem.name}'s reward", reward)
             row = self._enter(index, observation, info, not terminated)
             row |= lib.QL_ENDED if terminated else 0
             succeeded(lib.ql_observe(job, index, row, reward, bool(truncated)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._native import Array
+from .._support.native import Array
 
 MAX_STATES = 2500
 

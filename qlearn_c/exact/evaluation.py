@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._native import SLICE, Array, Struct, lib
-from ..problems.intake import as_mdp
+from .._support import checks
+from .._support.native import SLICE, Array, Struct, lib
+from .._support.progress import ProgressBar
+from ..problems.conversion import as_mdp
 from ..problems.mdp import DEFAULT_CAP, MDP
 from ..problems.outcomes import SUM_TOLERANCE
-from ..progress import ProgressBar
 
 
 def _refuse_masked(at: tuple[int, ...] | None) -> None:
@@ -23,23 +23,23 @@ def _refuse_masked(at: tuple[int, ...] | None) -> None:
 
 
 def _actions(mdp: MDP, policy: Array) -> Array:
-    actions = _checks.indices("a policy's actions", policy, mdp.n_actions).copy()
+    actions = checks.indices("a policy's actions", policy, mdp.n_actions).copy()
     if mdp.mask is not None:
-        _refuse_masked(_checks.first_where(~mdp.mask[np.arange(mdp.n_states), actions]))
+        _refuse_masked(checks.first_where(~mdp.mask[np.arange(mdp.n_states), actions]))
     return actions
 
 
 def _odds(mdp: MDP, policy: Array) -> Array:
-    odds = _checks.finite("policy", policy).astype(np.float64, order="C")
+    odds = checks.finite("policy", policy).astype(np.float64, order="C")
     sums = odds.sum(axis=-1)
     bad = (np.abs(sums - 1) > SUM_TOLERANCE) | (odds < 0).any(axis=-1)
-    if (at := _checks.first_where(bad)) is not None:
+    if (at := checks.first_where(bad)) is not None:
         raise ValueError(
             f"the policy's probabilities in state {at[-1]} are {odds[at]}: they must be 0 or "
             "more and sum to 1. For a table of values, pass its argmax"
         )
     if mdp.mask is not None:
-        _refuse_masked(_checks.first_where(((odds > 0) & ~mdp.mask).any(axis=-1)))
+        _refuse_masked(checks.first_where(((odds > 0) & ~mdp.mask).any(axis=-1)))
     return np.asarray(odds / sums[..., None])
 
 
@@ -56,11 +56,9 @@ def evaluate(mdp: Any, policy: ArrayLike, *, time_limit: int | None = None) -> A
 
 def assess(problem: MDP, policy: ArrayLike, time_limit: int | None) -> tuple[Array, Array]:
     """`evaluate`'s returns, and beside each the chance that an episode is truncated."""
-    given = _checks.numeric("policy", policy)
+    given = checks.numeric("policy", policy)
     states, actions = problem.n_states, problem.n_actions
-    cap = (
-        problem.episode_cap if time_limit is None else _checks.integer("time_limit", time_limit, 1)
-    )
+    cap = problem.episode_cap if time_limit is None else checks.integer("time_limit", time_limit, 1)
     if given.dtype.kind == "f" and given.shape[-2:] == (states, actions):
         shape, choices = given.shape[:-2], {"odds": _odds(problem, given)}
     elif given.shape[-1:] == (states,):

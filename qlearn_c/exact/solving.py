@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _checks
-from .._native import SLICE, Array, Struct, lib
-from ..grid import show_policy
-from ..problems.intake import as_mdp
+from .._support import checks
+from .._support.grid import show_policy
+from .._support.native import SLICE, Array, Struct, lib
+from ..problems.conversion import as_mdp
 from ..problems.mdp import MDP
 from .elimination import MAX_STATES, eliminate
 
@@ -48,7 +48,7 @@ def _by_pair(mdp: MDP, values: Array) -> Array:
 
 
 def _unbounded(bad: Any, why: str) -> None:
-    if (at := _checks.first_where(bad)) is not None:
+    if (at := checks.first_where(bad)) is not None:
         raise ValueError(
             f"at gamma 1, state {at[0]} has no finite value: {why}. Use a gamma below 1"
         )
@@ -146,8 +146,8 @@ def solve(mdp: Any, gamma: float = 0.99, *, tolerance: float = 1e-9) -> Solution
     Among tied actions the policy takes one that leads toward an end. At γ = 1, a value without
     bound raises ValueError.
     """
-    problem, gamma = as_mdp(mdp), _checks.real("gamma", gamma, 0, 1)
-    solver = _Solver(problem, gamma, _checks.real("tolerance", tolerance, 0))
+    problem, gamma = as_mdp(mdp), checks.real("gamma", gamma, 0, 1)
+    solver = _Solver(problem, gamma, checks.real("tolerance", tolerance, 0))
     policy = solver.solve_undiscounted() if gamma == 1 else solver.solve_discounted()
 
     outcomes, v = problem.outcomes, solver.v + 0.0

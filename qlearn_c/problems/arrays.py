@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._native import Array
+from .._support import checks
+from .._support.native import Array
 from .outcomes import start_distribution, tabulate, terminal_flags
 
 _MAX_DENSE = 2**31
@@ -23,10 +23,10 @@ def _by_action(name: str, matrices: Any) -> list[Any] | None:
     if _is_sparse(matrices):
         return None
     if isinstance(matrices, np.ndarray) and matrices.dtype != object:
-        return list(_checks.numeric(name, matrices)) if matrices.ndim == 3 else None
+        return list(checks.numeric(name, matrices)) if matrices.ndim == 3 else None
     if not isinstance(matrices, list | tuple | np.ndarray):
         return None
-    parts = [part if _is_sparse(part) else _checks.numeric(name, part) for part in matrices]
+    parts = [part if _is_sparse(part) else checks.numeric(name, part) for part in matrices]
     return parts if all(len(part.shape) == 2 for part in parts) else None
 
 
@@ -34,7 +34,7 @@ def _entries(matrix: Any) -> tuple[Array, Array, Array]:
     if _is_sparse(matrix):
         entries = matrix.tocoo(copy=True)
         entries.sum_duplicates()  # also sorts them, as the dense ones are
-        return entries.row, entries.col, _checks.numeric("P", entries.data)
+        return entries.row, entries.col, checks.numeric("P", entries.data)
     rows, columns = matrix.nonzero()
     return rows, columns, matrix[rows, columns]
 
@@ -43,7 +43,7 @@ def _look_up(matrix: Any, rows: Array, columns: Array) -> Array:
     if len(rows) == 0:
         return np.zeros(0)
     found = (matrix.tocsr() if _is_sparse(matrix) else matrix)[rows, columns]
-    return _checks.numeric("R", found).ravel()
+    return checks.numeric("R", found).ravel()
 
 
 def _reward_matrices(R: Any, states: int, actions: int, terminal: Array) -> list[Any]:
@@ -55,11 +55,9 @@ def _reward_matrices(R: Any, states: int, actions: int, terminal: Array) -> list
         shape = f"{len(matrices)} matrices of shapes {sorted({m.shape for m in matrices})}"
     else:
         fits = _is_sparse(R) and R.shape == (states, actions)
-        table = (
-            R if _is_sparse(R) and not fits else _checks.numeric("R", R.toarray() if fits else R)
-        )
+        table = R if _is_sparse(R) and not fits else checks.numeric("R", R.toarray() if fits else R)
         if table.shape == (states,):
-            if (lost := _checks.first_where(terminal & (table != 0))) is not None:
+            if (lost := checks.first_where(terminal & (table != 0))) is not None:
                 raise ValueError(
                     f"R[{lost[0]}] is {table[lost]}, but R of shape (S,) is paid on leaving a "
                     f"state and state {lost[0]} is terminal: set it to 0, or give R as "
@@ -77,7 +75,7 @@ def _reward_matrices(R: Any, states: int, actions: int, terminal: Array) -> list
 
 def _allowed(mask: Any, terminal: Array, actions: int) -> Array:
     shape = (len(terminal), actions)
-    allowed = np.ones(shape, bool) if mask is None else _checks.flags("mask", mask, shape)
+    allowed = np.ones(shape, bool) if mask is None else checks.flags("mask", mask, shape)
     return allowed | terminal[:, None]
 
 
@@ -85,7 +83,7 @@ def _arguments(
     pair: Array, columns: list[Array], terminal: Array, mask: Array, start: Any
 ) -> dict[str, Any]:
     start = start_distribution(~terminal if start is None else start, len(terminal))
-    if (at := _checks.first_where(terminal & (start > 0))) is not None:
+    if (at := checks.first_where(terminal & (start > 0))) is not None:
         raise ValueError(f"state {at[0]} is terminal, so no episode can start there: change start")
     outcomes = tabulate(pair, columns, terminal, mask)
     return {"outcomes": outcomes, "n_actions": mask.shape[1], "start": start, "mask": mask}
@@ -102,11 +100,11 @@ def read_arrays(P: Any, R: Any, terminal: Any, start: Any, mask: Any) -> dict[st
                 f"P must have shape (A, S, S), but P[{action}] has shape {matrix.shape}: "
                 "if yours is (S, A, S), pass P.transpose(1, 0, 2)"
             )
-    _checks.problem_size(states, actions)
+    checks.problem_size(states, actions)
     if sum(m.size for m in matrices if not _is_sparse(m)) > _MAX_DENSE:
         raise ValueError(f"a dense P may have up to {_MAX_DENSE:,} entries: use sparse matrices")
     outcomes = sum(m.nnz if _is_sparse(m) else np.count_nonzero(m) for m in matrices)
-    _checks.problem_size(states, actions, int(outcomes))
+    checks.problem_size(states, actions, int(outcomes))
     terminal = terminal_flags(terminal, states)
 
     parts = []
@@ -137,21 +135,21 @@ def read_transitions(
         rows.append((*row, False)[:6])
     if not rows:
         raise ValueError(f"there are no transitions: list them as {form}")
-    table = _checks.numeric("transitions", rows).astype(np.float64)
+    table = checks.numeric("transitions", rows).astype(np.float64)
     if table.ndim != 2:
         raise ValueError(f"transitions must hold plain numbers: write each as {form}")
 
     if states is not None:
-        states = _checks.integer("n_states", states, 1, _checks.MAX_STATES)
+        states = checks.integer("n_states", states, 1, checks.MAX_STATES)
     if actions is not None:
-        actions = _checks.integer("n_actions", actions, 1, _checks.MAX_ACTIONS)
-    state = _checks.indices("states", table[:, 0], states or _checks.MAX_STATES)
-    action = _checks.indices("actions", table[:, 1], actions or _checks.MAX_ACTIONS)
-    following = _checks.indices("next states", table[:, 3], states or _checks.MAX_STATES)
-    terminated = _checks.flags("terminated", table[:, 5], (len(table),))
+        actions = checks.integer("n_actions", actions, 1, checks.MAX_ACTIONS)
+    state = checks.indices("states", table[:, 0], states or checks.MAX_STATES)
+    action = checks.indices("actions", table[:, 1], actions or checks.MAX_ACTIONS)
+    following = checks.indices("next states", table[:, 3], states or checks.MAX_STATES)
+    terminated = checks.flags("terminated", table[:, 5], (len(table),))
     states = states or int(max(state.max(), following.max())) + 1
     actions = actions or int(action.max()) + 1
-    _checks.problem_size(states, actions, len(table))
+    checks.problem_size(states, actions, len(table))
 
     # A state that no episode ever stands in needs no moves of its own.
     needed = np.zeros(states, bool)

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._native import Array
-from ..grid import Grid
+from .._support import checks
+from .._support.grid import Grid
+from .._support.native import Array
 from .outcomes import Outcomes
 
 _COMPASS = ((0, -1), (-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1))
 
 
 def _wind(wind: Any, height: int, width: int) -> Array:
-    strengths = _checks.finite("wind", np.zeros(width) if wind is None else wind)
+    strengths = checks.finite("wind", np.zeros(width) if wind is None else wind)
     if strengths.shape != (width,) or (strengths != np.round(strengths)).any():
         raise ValueError(f"wind must be {width} whole numbers, one for each column, got {wind}")
     return np.asarray(np.clip(strengths.astype(float), -height - 1, height + 1), np.int32)
@@ -48,13 +48,13 @@ def landings(grid: Grid, wind: Any = None) -> Array:
 
 def read_board(grid: Grid, rewards: Array, slip: float = 0, wind: Any = None) -> dict[str, Any]:
     """`MDP`'s arguments for a board that pays `rewards` on entering each cell."""
-    slip = _checks.real("slip", slip, 0, 1)
+    slip = checks.real("slip", slip, 0, 1)
     turns = {-1: slip / 2, 0: 1 - slip, 1: slip / 2}
     turns = {turn: odds for turn, odds in turns.items() if odds > 0}
     floor, starts = grid.floor.ravel(), grid.cells.ravel() == b"S"
     pairs = floor.size * len(grid.moves)
-    _checks.problem_size(floor.size, len(grid.moves), pairs * len(turns))
-    _checks.memory("this map", 60 * pairs * len(turns), "use a smaller one")
+    checks.problem_size(floor.size, len(grid.moves), pairs * len(turns))
+    checks.memory("this map", 60 * pairs * len(turns), "use a smaller one")
     if not floor.any():
         raise ValueError("the map has no cell to start on: add S or a floor cell")
 

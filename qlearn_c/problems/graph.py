@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._native import Array, Struct, lib, pointer, succeeded
+from .._support.native import Array, Struct, lib, pointer, succeeded
 from .outcomes import Outcomes
 
 

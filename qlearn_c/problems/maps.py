@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._files import PathLike
-from .._native import Array
+from .._support.files import PathLike
+from .._support.native import Array
 
 MAX_CELLS = 2**24
 MAX_CHARACTERS = 2**26

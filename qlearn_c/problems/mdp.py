@@ -12,16 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._extras import require
-from .._files import PathLike
-from .._native import Array, Struct, frozen
-from ..article import Game
-from ..grid import KING, ROOK, Grid, counted
-from . import arrays, boards, gym_model, maps, sampler
+from .._support import checks
+from .._support.extras import require
+from .._support.files import PathLike
+from .._support.grid import KING, ROOK, Grid, counted
+from .._support.native import Array, Struct, frozen
+from ..article.game import Game
+from . import arrays, boards, maps, sampler
 from .graph import Graph
+from .gymnasium import model
+from .gymnasium.spaces import Space
 from .outcomes import Outcomes, checked, start_distribution
-from .spaces import Space
 
 DEFAULT_CAP = 100_000
 """Steps after which an episode is cut off, where neither problem nor caller sets a limit."""
@@ -50,7 +51,7 @@ class MDP:
 
     def __post_init__(self) -> None:
         settle = partial(object.__setattr__, self)
-        settle("n_actions", _checks.integer("n_actions", self.n_actions, 1, _checks.MAX_ACTIONS))
+        settle("n_actions", checks.integer("n_actions", self.n_actions, 1, checks.MAX_ACTIONS))
         if not isinstance(self.outcomes, Outcomes):
             raise TypeError("make an MDP with MDP.from_arrays, from_transitions or from_map")
         settle("outcomes", checked(self.outcomes, self.n_actions))
@@ -58,16 +59,16 @@ class MDP:
         settle("name", str(self.name))
         shape = (self.n_states, self.n_actions)
         if self.time_limit is not None:
-            settle("time_limit", _checks.integer("time_limit", self.time_limit, 1))
+            settle("time_limit", checks.integer("time_limit", self.time_limit, 1))
         if self.mask is not None:
-            mask = _checks.flags("mask", self.mask, shape)
-            if (at := _checks.first_where(~mask.any(axis=1))) is not None:
+            mask = checks.flags("mask", self.mask, shape)
+            if (at := checks.first_where(~mask.any(axis=1))) is not None:
                 raise ValueError(
                     f"the mask allows no action in state {at[0]}: allow one, or make it terminal"
                 )
             settle("mask", None if mask.all() else frozen(mask))
         if self.reward_noise is not None:
-            noise = _checks.finite("reward_noise", self.reward_noise).astype(np.float64)
+            noise = checks.finite("reward_noise", self.reward_noise).astype(np.float64)
             if noise.shape not in ((), shape) or noise.min() < 0:
                 raise ValueError(f"reward_noise must be 0 or more: one number, or shape {shape}")
             settle("reward_noise", frozen(np.broadcast_to(noise, shape)) if noise.any() else None)
@@ -137,14 +138,14 @@ class MDP:
         column's push upward.
         """
         cells = maps.parse(text)
-        rewards = np.full(cells.shape, _checks.real("step_reward", step_reward))
-        rewards[cells == b"G"] = _checks.real("goal_reward", goal_reward)
-        rewards[cells == b"H"] = _checks.real("hole_reward", hole_reward)
+        rewards = np.full(cells.shape, checks.real("step_reward", step_reward))
+        rewards[cells == b"G"] = checks.real("goal_reward", goal_reward)
+        rewards[cells == b"H"] = checks.real("hole_reward", hole_reward)
         grid = Grid.of(cells, KING if king_moves else ROOK)
         mdp = cls(**boards.read_board(grid, rewards, slip, wind), time_limit=time_limit, name=name)
 
         reached = mdp._graph.reachable(mdp.start > 0).reshape(cells.shape)
-        if (goal := _checks.first_where((cells == b"G") & ~reached)) is not None:
+        if (goal := checks.first_where((cells == b"G") & ~reached)) is not None:
             raise ValueError(
                 f"no start can reach the goal in row {goal[0] + 1}, column {goal[1] + 1} of the "
                 "map (counting from 1): open a way to it, or remove it"
@@ -178,11 +179,11 @@ class MDP:
 
         Refuses one that may do more than `P` says, unless you `trust` it not to.
         """
-        return cls(**gym_model.read_environment(env, trust, start, action_mask))
+        return cls(**model.read_environment(env, trust, start, action_mask))
 
     def to_gymnasium(self) -> Any:
         """A Gymnasium environment that plays this problem."""
-        return require(f"{__package__}.gym_env", "gymnasium").MDPEnv(self)
+        return require(f"{__package__}.gymnasium.env", "gymnasium").MDPEnv(self)
 
     def with_time_limit(self, time_limit: int | None) -> MDP:
         return replace(self, time_limit=time_limit)
@@ -198,8 +199,8 @@ class MDP:
 
     def transitions(self, state: int, action: int) -> list[tuple[float, int, float, bool]]:
         """The pair's outcomes, each (probability, next_state, reward, terminated)."""
-        state = _checks.integer("state", state, 0, self.n_states - 1)
-        pair = state * self.n_actions + _checks.integer("action", action, 0, self.n_actions - 1)
+        state = checks.integer("state", state, 0, self.n_states - 1)
+        pair = state * self.n_actions + checks.integer("action", action, 0, self.n_actions - 1)
         first, *columns = self.outcomes
         return list(zip(*(c[first[pair] : first[pair + 1]].tolist() for c in columns), strict=True))
 

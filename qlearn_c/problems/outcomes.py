@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _checks
-from .._native import Array, frozen
+from .._support import checks
+from .._support.native import Array, frozen
 
 SUM_TOLERANCE = 1.5e-6
 _ROUNDING = 1e-13
@@ -28,10 +28,10 @@ def terminal_flags(terminal: Any, states: int) -> Array:
     """From None, a list of states, or a boolean for each state."""
     if isinstance(terminal, set | frozenset):
         terminal = list(terminal)
-    given = _checks.numeric("terminal", [] if terminal is None else terminal)
+    given = checks.numeric("terminal", [] if terminal is None else terminal)
     if given.dtype.kind == "b":
-        return _checks.flags("terminal", given, (states,))
-    listed = _checks.indices("terminal", given, states).ravel()
+        return checks.flags("terminal", given, (states,))
+    listed = checks.indices("terminal", given, states).ravel()
     if len(listed) == states > 1 and listed.max() <= 1:
         raise ValueError("terminal looks like flags: give them as booleans, or list the states")
     flags = np.zeros(states, bool)
@@ -70,11 +70,11 @@ def tabulate(pair: Array, columns: list[Array], terminal: Array, mask: Array) ->
 def checked(outcomes: Outcomes, actions: int) -> Outcomes:
     """A frozen copy that C can trust, with each pair's probabilities scaled to sum to 1."""
     first, probability, next_state, reward, terminated = (
-        _checks.numeric(name, column) for name, column in outcomes._asdict().items()
+        checks.numeric(name, column) for name, column in outcomes._asdict().items()
     )
     states, spare = divmod(first.size - 1, actions)
-    _checks.problem_size(states, actions, probability.size)
-    first = _checks.indices("first", first, probability.size + 1)
+    checks.problem_size(states, actions, probability.size)
+    first = checks.indices("first", first, probability.size + 1)
     shapes = {column.shape for column in (probability, next_state, reward, terminated)}
     if spare or first.ndim != 1 or first[0] != 0 or shapes != {(first[-1],)}:
         raise ValueError("the outcomes' arrays do not fit each other")
@@ -83,23 +83,23 @@ def checked(outcomes: Outcomes, actions: int) -> Outcomes:
         return "state {}, action {}".format(*divmod(pair, actions))
 
     def refuse(bad: Array, values: Array, what: str, mend: str) -> None:
-        if (at := _checks.first_where(bad)) is not None:
+        if (at := checks.first_where(bad)) is not None:
             pair = int(np.searchsorted(first, at[0], side="right")) - 1
             raise ValueError(f"{pair_name(pair)} has {what} of {values[at]}: {mend}")
 
     counts = np.diff(first)
-    if (empty := _checks.first_where(counts <= 0)) is not None:
+    if (empty := checks.first_where(counts <= 0)) is not None:
         raise ValueError(
             f"{pair_name(empty[0])} has no outcome, so its probabilities sum to 0: "
             "give it one, mask the action, or make the state terminal"
         )
     refuse(~((probability > 0) & (probability < 2)), probability, "a probability", "use 0 to 1")
-    refuse(~_checks.fits_float32(reward), reward, "a reward", "use finite ones, below 3e38")
+    refuse(~checks.fits_float32(reward), reward, "a reward", "use finite ones, below 3e38")
 
     probability = probability.astype(np.float64, copy=False)
     sums = np.add.reduceat(probability, first[:-1])
     miss = np.abs(sums - 1)
-    if (off := _checks.first_where(miss > SUM_TOLERANCE)) is not None:
+    if (off := checks.first_where(miss > SUM_TOLERANCE)) is not None:
         raise ValueError(
             f"the probabilities of {pair_name(off[0])} sum to {sums[off]:.9g}: make them sum to 1"
         )
@@ -110,23 +110,23 @@ def checked(outcomes: Outcomes, actions: int) -> Outcomes:
     return Outcomes(
         frozen(first.view(np.uint32)),
         frozen(probability),
-        frozen(_checks.indices("next states", next_state, states)),
+        frozen(checks.indices("next states", next_state, states)),
         frozen(reward.astype(np.float64, copy=False)),
-        frozen(_checks.flags("terminated", terminated, terminated.shape)),
+        frozen(checks.flags("terminated", terminated, terminated.shape)),
     )
 
 
 def start_distribution(start: Any, states: int) -> Array:
     """From one state, a probability for each state, or a boolean for each state."""
-    given = _checks.numeric("start", start)
+    given = checks.numeric("start", start)
     if given.ndim == 0:
-        given = np.arange(states) == _checks.integer("start", given.item(), 0, states - 1)
+        given = np.arange(states) == checks.integer("start", given.item(), 0, states - 1)
     if given.shape != (states,):
         raise ValueError(
             f"start must be one state, or {states} probabilities or booleans, "
             f"got shape {given.shape}"
         )
-    odds = _checks.finite("start", given).astype(np.float64)
+    odds = checks.finite("start", given).astype(np.float64)
     if given.dtype.kind == "b":
         if not given.any():
             raise ValueError("there is no state to start in: at least one must not be terminal")

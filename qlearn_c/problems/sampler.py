@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._native import Array, Struct, dtype_of, lib, pointer
+from .._support.native import Array, Struct, dtype_of, lib, pointer
 from .outcomes import Outcomes
 
 _ALWAYS = np.iinfo(np.int32).max

@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .._files import PathLike, replacing
-from .._native import Array
+from .._support.files import PathLike, replacing
+from .._support.native import Array
 
 FORMAT = 1
 _MARK = "qlearn_c"

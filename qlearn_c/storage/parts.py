@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._native import Array, lib
+from .._support import checks
+from .._support.grid import Grid
+from .._support.native import Array, lib
 from ..engine.batch import Batch, layout
+from ..engine.schedules import Schedule
 from ..engine.settings import Settings, resolve
-from ..grid import Grid
-from ..problems.intake import Problem, Stepped
+from ..problems.conversion import Problem, Stepped
+from ..problems.gymnasium.spaces import Space
 from ..problems.mdp import MDP
 from ..problems.outcomes import Outcomes
-from ..problems.spaces import Space
-from ..schedules import Schedule
 from .archive import Arrays, Header, take, under, within
 
 _PROBLEM = "problem."
@@ -91,9 +91,9 @@ def _require(sound: Any, what: str) -> None:
 
 
 def unpack_batch(arrays: Arrays, problem: Problem, settings: Sequence[Settings]) -> Batch:
-    count = _checks.integer("runs", len(arrays["runs"]), 1, _checks.MAX_RUNS)
+    count = checks.integer("runs", len(arrays["runs"]), 1, checks.MAX_RUNS)
     edges = take(arrays, "edges", (max(2, len(arrays["edges"])),), np.uint64)
-    _require(edges[0] == 0 and edges[-1] <= _checks.MAX_COUNT, "bin edges")
+    _require(edges[0] == 0 and edges[-1] <= checks.MAX_COUNT, "bin edges")
     _require(edges[1:] > edges[:-1], "bin edges")
     shares = layout(problem, settings, len(edges) - 1)
     arrays = {name: take(arrays, name, (count, *s), dtype) for name, (s, dtype) in shares.items()}
@@ -107,7 +107,7 @@ def unpack_batch(arrays: Arrays, problem: Problem, settings: Sequence[Settings])
     _require(is_row(runs["row"]) & (runs["setting"] < len(settings)), "states")
     _require((runs["action"] < actions) | (runs["action"] == lib.QL_NO_ACTION), "actions")
     _require(runs["step_random"].any(axis=1) & runs["event_random"].any(axis=1), "generators")
-    _require((batch.progress <= edges[-1]) & (runs["steps"] <= _checks.MAX_COUNT), "counts")
+    _require((batch.progress <= edges[-1]) & (runs["steps"] <= checks.MAX_COUNT), "counts")
     _require(runs["episodes"] <= runs["steps"], "counts")
     _require(runs["episode_start"] <= runs["steps"], "counts")
     _require(runs["steps"] - runs["episode_start"] < settings[0].time_limit, "counts")

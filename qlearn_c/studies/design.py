@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _checks
+from .._support import checks
 from ..engine.batch import bytes_per_run, layout
 from ..engine.curve import MAX_BINS
+from ..engine.schedules import Schedule
 from ..engine.settings import ALGORITHMS, Settings, resolve, rough_steps, starting_values
-from ..problems.intake import Problem
+from ..problems.conversion import Problem
 from ..problems.mdp import MDP
-from ..schedules import Schedule
 
 MAX_CONFIGURATIONS = 100_000
 METRICS = ("mean_return", "final_return")
@@ -53,7 +53,7 @@ def combinations(grid: Any) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = []
     for each in grids:
         axes = {
-            _checks.one_of("setting", name, OPTIONS): (
+            checks.one_of("setting", name, OPTIONS): (
                 list(itertools.islice(values, MAX_CONFIGURATIONS + 1))
                 if np.iterable(values) and not isinstance(values, str)
                 else [values]
@@ -61,12 +61,12 @@ def combinations(grid: Any) -> list[dict[str, Any]]:
             for name, values in each.items()
         }
         count = len(found) + math.prod(map(len, axes.values()))
-        _checks.integer("the number of configurations", count, len(found) + 1, MAX_CONFIGURATIONS)
+        checks.integer("the number of configurations", count, len(found) + 1, MAX_CONFIGURATIONS)
         found += [
             {name: _plain(name, value) for name, value in zip(axes, values, strict=True)}
             for values in itertools.product(*axes.values())
         ]
-    _checks.integer("the number of configurations", len(found), 1, MAX_CONFIGURATIONS)
+    checks.integer("the number of configurations", len(found), 1, MAX_CONFIGURATIONS)
     return found
 
 
@@ -79,7 +79,7 @@ def _settle(
     then differ in nothing are run once.
     """
     names = [{**common, **each}.get("algorithm", "q_learning") for each in configurations]
-    kinds = [ALGORITHMS[_checks.one_of("algorithm", name, ALGORITHMS)] for name in names]
+    kinds = [ALGORITHMS[checks.one_of("algorithm", name, ALGORITHMS)] for name in names]
     shared = [name for name, flag in _PARTICULAR.items() if any(getattr(k, flag) for k in kinds)]
     found = {}
     for each, kind in zip(configurations, kinds, strict=True):
@@ -105,7 +105,7 @@ class Design:
     keep_tables: bool
 
     def __post_init__(self) -> None:
-        _checks.one_of("metric", self.metric, METRICS)
+        checks.one_of("metric", self.metric, METRICS)
         if self.metric == "final_return" and not isinstance(self.problem, MDP):
             raise ValueError(f"final_return needs a model, but {self.problem.reason}")
         if len(self.settings) != len(self.configurations):
@@ -114,7 +114,7 @@ class Design:
             self.initial(index)
         table = 4 * self.problem.n_states * self.problem.n_actions * self.keep_tables
         size = (len(self.settings) + 1) * (self.runs * (40 + table) + 48 * self.bins)
-        _checks.memory("this study", size, "use fewer runs or configurations, or drop the tables")
+        checks.memory("this study", size, "use fewer runs or configurations, or drop the tables")
 
     @classmethod
     def of(
@@ -130,7 +130,7 @@ class Design:
     ) -> Design:
         configurations = combinations(grid)
         for name in common:
-            _checks.one_of("setting", name, OPTIONS)
+            checks.one_of("setting", name, OPTIONS)
             if any(name in each for each in configurations):
                 raise ValueError(f"{name} is both in the grid and a fixed setting: keep one")
         configurations, settings = _settle(problem, configurations, common)
@@ -139,9 +139,9 @@ class Design:
             configurations,
             settings,
             starting_values(problem, common.get("initial_q", 0.0)),
-            _checks.integer("runs", runs, 1, _checks.MAX_RUNS),
+            checks.integer("runs", runs, 1, checks.MAX_RUNS),
             seed,
-            _checks.integer("bins", bins, 1, MAX_BINS),
+            checks.integer("bins", bins, 1, MAX_BINS),
             metric,
             bool(keep_tables),
         )

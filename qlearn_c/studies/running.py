@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from typing import Any
 
-from .._native import SLICE
-from .._signals import uninterrupted
-from .ledger import Ledger
+from .._support.native import SLICE
+from .._support.signals import uninterrupted
+from .state import Ledger
 from .task import work, work_apart
 
 _LOCAL_SECONDS = 1.0

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._native import Array
+from .._support.native import Array
 
 LEVEL = 0.95
 

@@ -12,20 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _checks
-from .._files import PathLike
-from .._guard import Guard
-from ..checkpoint import Checkpoint
-from ..engine.crew import check_backend, thread_count
+from .._support import checks
+from .._support.files import PathLike
+from .._support.guard import Guard
+from .._support.progress import ProgressBar
 from ..engine.curve import even_edges
 from ..engine.settings import Settings
-from ..problems.intake import same_environment
+from ..engine.threads import check_backend, thread_count
+from ..problems.conversion import same_environment
 from ..problems.mdp import MDP
-from ..progress import ProgressBar
 from ..storage import archive
+from ..storage.checkpoint import Checkpoint
 from . import tabulation
-from .ledger import Ledger
 from .running import Runner
+from .state import Ledger
 from .statistics import Estimate, estimate, from_moments
 from .task import CURVES, FIGURES
 
@@ -91,7 +91,7 @@ class Study:
     def index(self, which: Which) -> int:
         configurations = self._ledger.design.configurations
         if not isinstance(which, Mapping):
-            return _checks.integer("a configuration's index", which, 0, len(configurations) - 1)
+            return checks.integer("a configuration's index", which, 0, len(configurations) - 1)
         found = [
             index
             for index, each in enumerate(configurations)
@@ -105,7 +105,7 @@ class Study:
         return found[0]
 
     def _figure(self, name: str | None) -> NDArray[np.float64]:
-        name = _checks.one_of("figure", name or self.metric, FIGURES)
+        name = checks.one_of("figure", name or self.metric, FIGURES)
         if name.startswith("final") and self.mdp is None:
             raise ValueError(f"{name} needs a model, and this was stepped: use mean_return")
         return self._ledger.figure(name)
@@ -129,7 +129,7 @@ class Study:
 
     def curve(self, which: Which, figure: str = "returns") -> Estimate:
         """Episodes' mean "returns" or "lengths" in each bin, over the runs that ended one there."""
-        kind = CURVES.index(_checks.one_of("curve", figure, CURVES))
+        kind = CURVES.index(checks.one_of("curve", figure, CURVES))
         bins = len(self.edges(which)) - 1
         return from_moments(self._ledger.curves[self.index(which), :, kind, :bins])
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .._support.grid import counted
+from ..engine.schedules import Schedule
 from ..exact.evaluation import lingering
-from ..grid import counted
 from ..problems.mdp import MDP
-from ..schedules import Schedule
 from .design import METRICS, Design
-from .ledger import Ledger
+from .state import Ledger
 from .statistics import estimate
 
 

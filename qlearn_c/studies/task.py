@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._native import Array
+from .._support.native import Array
 from ..engine.batch import Batch
 from ..engine.curve import per_episode
-from ..engine.driver import worker_for
+from ..engine.segments import worker_for
 from ..engine.settings import Settings
 from ..exact.evaluation import evaluating
-from ..problems.intake import Problem
+from ..problems.conversion import Problem
 from ..problems.mdp import MDP
 from .statistics import moments
 

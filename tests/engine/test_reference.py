@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reference.learner import Learner
 
 import qlearn_c as ql
-from qlearn_c.engine.crew import Crew
+from qlearn_c.engine.threads import Crew
 
 each_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
 
@@ -156,7 +156,7 @@ def test_a_run_depends_on_nothing_but_its_seed_and_number(algorithm, budget):
 def test_a_slice_does_not_look_again_at_runs_that_are_done(monkeypatch):
     """With millions of runs, that would leave no time for training."""
     firsts, work = [], Crew._work
-    monkeypatch.setattr("qlearn_c.engine.crew.SLICE", 0)
+    monkeypatch.setattr("qlearn_c.engine.threads.SLICE", 0)
     monkeypatch.setattr(Crew, "_work", lambda *a: firsts.append(a[1].runs.start) or work(*a))
     ql.train(ql.Game(), steps=1000, runs=1000, threads=1)
     assert firsts == sorted(firsts) and firsts[-1] > 800
@@ -165,5 +165,5 @@ def test_a_slice_does_not_look_again_at_runs_that_are_done(monkeypatch):
 def test_slices_of_time_leave_no_mark(monkeypatch, backend):
     options = {"steps": 200_000, "runs": 40, "seed": 0, "backend": backend}
     whole = ql.train(toy("Taxi-v4"), "sarsa", **options)
-    monkeypatch.setattr("qlearn_c.engine.crew.SLICE", 0)
+    monkeypatch.setattr("qlearn_c.engine.threads.SLICE", 0)
     assert_same_result(ql.train(toy("Taxi-v4"), "sarsa", **options), whole)

@@ -13,7 +13,7 @@ import pytest
 from helpers import ALGORITHMS, ROOT, random_mdp, toy
 
 import qlearn_c as ql
-from qlearn_c._native import ffi
+from qlearn_c._support.native import ffi
 from qlearn_c.engine.batch import Batch
 
 

@@ -1,0 +1,41 @@
+/* The choice of a backend, at run time. */
+#include "../internal.h"
+
+typedef bool trainer(const struct ql_job *, struct shift);
+
+static trainer *find_backend(enum ql_backend backend)
+{
+#if defined(__x86_64__)
+    /* The builtin also checks that the operating system saves the wide registers. */
+    if (backend == QL_AVX2 && __builtin_cpu_supports("avx2"))
+        return ql_train_avx2;
+#elif defined(__aarch64__)
+    if (backend == QL_NEON)
+        return ql_train_neon;
+#endif
+    return backend == QL_SCALAR ? ql_train_scalar : NULL;
+}
+
+int ql_backend_usable(enum ql_backend backend)
+{
+    return find_backend(backend) != NULL;
+}
+
+int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first, uint64_t end,
+             uint64_t stop, double seconds)
+{
+    trainer *train = find_backend(backend);
+    struct slice slice = {now(), seconds};
+    uint64_t reach = 0x80000000u / job->model.cells; /* twins take twice the room */
+
+    for (uint64_t from = *first; from < end; from += reach)
+        if (!train(job, (struct shift){from, from, least(from + reach, end), stop, slice}))
+            return -1;
+
+    while (*first < end && progress(job, &job->runs[*first]) >= stop)
+        ++*first;
+    int unfinished = 0;
+    for (uint64_t i = *first; i < end && unfinished < 64; i++)
+        unfinished += progress(job, &job->runs[i]) < stop;
+    return unfinished;
+}

@@ -1,0 +1,84 @@
+"""A problem's board, and a policy drawn on it in text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .native import Array
+
+LEFT, UP, RIGHT, DOWN = (0, -1), (-1, 0), (0, 1), (1, 0)
+ROOK = (LEFT, UP, RIGHT, DOWN)
+"""The article's actions, as (rows down, columns right)."""
+KING = (*ROOK, (-1, -1), (-1, 1), (1, 1), (1, -1))
+ARROWS = dict(zip(KING, "←↑→↓↖↗↘↙", strict=True))
+
+_SHOWN = 40
+"""Rows and columns that a summary prints."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows of `S`, `.`, `H`, `G` and `#`, and each action's direction."""
+
+    rows: tuple[str, ...]
+    moves: tuple[tuple[int, int], ...] = ROOK
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rows", tuple(self.rows))
+        object.__setattr__(self, "moves", tuple(map(tuple, self.moves)))
+        if len(set(map(len, self.rows))) != 1 or not re.fullmatch("[S.HG#]+", "".join(self.rows)):
+            raise ValueError("a grid's rows must be equally long, of the letters S . H G #")
+        if not set(self.moves) <= set(KING):
+            raise ValueError("a grid's moves must each lead to a neighbouring cell")
+
+    @classmethod
+    def of(cls, cells: Array, moves: tuple[tuple[int, int], ...] = ROOK) -> Grid:
+        """From an array of single bytes."""
+        return cls(tuple(row.tobytes().decode() for row in cells), moves)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.rows[0])
+
+    @property
+    def cells(self) -> Array:
+        return np.frombuffer("".join(self.rows).encode(), "S1").reshape(self.shape)
+
+    @property
+    def floor(self) -> Array:
+        """Where the agent can stand."""
+        return np.isin(self.cells, [b".", b"S"])
+
+    def check_fits(self, states: int, actions: int) -> None:
+        if (states, actions) != (self.cells.size, len(self.moves)):
+            raise ValueError(f"this board does not have {states} cells and {actions} moves")
+
+    def draw(self, policy: Array | None = None, *, whole: bool = True) -> str:
+        """The board, with the policy's arrows on its floor."""
+        part = np.s_[:, :] if whole else np.s_[:_SHOWN, :_SHOWN]
+        letters = self.cells[part].astype("U1")
+        if policy is not None:
+            arrows = np.array([ARROWS[move] for move in self.moves])
+            letters = np.where(self.floor[part], arrows[policy.reshape(self.shape)[part]], letters)
+        lines = [" ".join(row) for row in letters]
+        if letters.shape != self.shape:
+            lines.append("(the top left corner of {} × {} cells)".format(*self.shape))
+        return "\n".join(lines)
+
+
+def show_policy(grid: Grid | None, policy: Array, *, whole: bool = True) -> str:
+    """Arrows where there is a board, else the actions by state."""
+    if grid is not None:
+        return grid.draw(policy, whole=whole)
+    shown: Iterable[Any] = policy if whole else policy[:_SHOWN]
+    more = "" if whole or len(policy) <= _SHOWN else " …"
+    return f"actions by state: {' '.join(map(str, shown))}{more}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

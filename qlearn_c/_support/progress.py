@@ -1,0 +1,54 @@
+"""A progress bar for long work, where someone is watching."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+import time
+from typing import Any
+
+from .extras import require
+
+_DELAY = 1.0
+"""Seconds of work before a bar appears unasked."""
+
+
+def _watched() -> bool:
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+
+class ProgressBar:
+    """`wanted` is True, False, or None for a bar on a terminal or in a notebook with tqdm."""
+
+    def __init__(self, wanted: bool | None, label: str) -> None:
+        self._wanted, self._label = wanted, label
+        self._due = time.monotonic() + (0 if wanted else _DELAY)
+        self._bar: Any = None
+        if wanted:
+            require("tqdm", "progress")
+
+    @property
+    def due(self) -> bool:
+        """Whether it is time to `show`. Finding how much is done may itself take time."""
+        if self._wanted is False or time.monotonic() < self._due:
+            return False
+        self._wanted = self._wanted or (_watched() and importlib.util.find_spec("tqdm") is not None)
+        return self._wanted
+
+    def show(self, done: float) -> None:
+        done, self._due = min(done, 1.0), time.monotonic() + 0.2
+        if self._bar is None:
+            # Without ipywidgets, tqdm.auto warns before it falls back on text.
+            module = "tqdm.auto" if importlib.util.find_spec("ipywidgets") else "tqdm"
+            self._bar = require(module, "progress").tqdm(
+                desc=self._label,
+                total=1.0,
+                initial=done,
+                leave=False,
+                bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
+            )
+        self._bar.update(done - self._bar.n)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()

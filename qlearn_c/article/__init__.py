@@ -1,0 +1,1 @@
+"""The article's table, game and experiment."""

@@ -1,0 +1,1 @@
+"""`train`, `Agent`, and what they return."""
