@@ -1,15 +1,17 @@
 """Tabular Q-learning in C, after Bahri Abacı's article "Q Öğrenme"."""
 
 from . import envs, plot
-from .article.game import ArticleRun, Game, play_game, train_article
+from ._support.intervals import Estimate
+from .article.game import ArticleRun, Game, article_exploration, play_game, train_article
 from .article.table import QTable
 from .engine.curve import Curve
 from .engine.schedules import (
     Schedule,
-    article_exploration,
     article_schedule,
+    decay,
     exponential,
     linear,
+    schedule,
     visits,
 )
 from .engine.settings import Settings
@@ -18,15 +20,17 @@ from .exact.evaluation import evaluate
 from .exact.solving import Solution, solve
 from .problems.mdp import MDP
 from .storage.checkpoint import Interrupted
-from .storage.loading import load
-from .studies.statistics import Estimate
+from .storage.stored import load
 from .studies.study import Best, Study
 from .studies.sweep import sweep
-from .training.result import Result, Score
+from .training.agent import Agent
+from .training.result import Result
+from .training.scoring import Score
 from .training.train import train
 
 __all__ = [
     "MDP",
+    "Agent",
     "ArticleRun",
     "Best",
     "Curve",
@@ -43,6 +47,7 @@ __all__ = [
     "article_exploration",
     "article_schedule",
     "backends",
+    "decay",
     "envs",
     "evaluate",
     "exponential",
@@ -50,6 +55,7 @@ __all__ = [
     "load",
     "play_game",
     "plot",
+    "schedule",
     "solve",
     "sweep",
     "train",

@@ -34,7 +34,9 @@ def article() -> MDP:
     return MDP.from_game(Game(), name="article")
 
 
-def _certain(name: str, grid: Grid, following: Array, reward: Array, start: int | None) -> MDP:
+def _deterministic(
+    name: str, grid: Grid, following: Array, reward: Array, start: int | None
+) -> MDP:
     """A board on which each move has one outcome, given as (states, actions) arrays."""
     moves = [(s, a, 1, following[s, a], reward[s, a]) for s, a in np.ndindex(following.shape)]
     mdp = MDP.from_transitions(moves, terminal=~grid.floor.ravel(), start=start, name=name)
@@ -48,7 +50,7 @@ def gridworld() -> MDP:
     reward = np.where(following == np.arange(25)[:, None], -1, 0)
     following[1], reward[1] = 21, 10
     following[3], reward[3] = 13, 5
-    return _certain("gridworld", grid, following, reward, None)
+    return _deterministic("gridworld", grid, following, reward, None)
 
 
 def cliff_walking() -> MDP:
@@ -57,12 +59,13 @@ def cliff_walking() -> MDP:
     following = landings(grid)
     falls = grid.cells.ravel()[following] == b"H"
     following[falls] = start
-    return _certain("cliff_walking", grid, following, np.where(falls, -100, -1), start)
+    return _deterministic("cliff_walking", grid, following, np.where(falls, -100, -1), start)
 
 
 def russell_norvig() -> MDP:
     """The 4 × 3 world of Russell and Norvig's *Artificial Intelligence*, meant for γ = 1."""
-    return MDP.from_map("...G\n.#.H\nS...", step_reward=-0.04, slip=0.2, name="russell_norvig")
+    rows = "...G\n.#.H\nS..."
+    return MDP.from_map(rows, step_reward=-0.04, hole_reward=-1, slip=0.2, name="russell_norvig")
 
 
 def windy(king_moves: bool = False) -> MDP:

@@ -1,16 +1,18 @@
-/* The engine: many independent runs of a TD algorithm on one finite problem.
+/* The engine: many independent runs of a TD algorithm on one problem.
  *
- * The caller owns all buffers and checks all indices. A state s is named by its `row`,
- * s * actions, and a pair (s, a) by its `cell`, row + a. Table values may be anything,
- * NaN included: no index depends on them being sane. */
+ *     environment --observation--> features --rows--> learner
+ *
+ * The caller owns all buffers and checks all indices. A pair (s, a) is named by its `cell`,
+ * s * actions + a, and the cells of one state form its `row`. Table values may be anything,
+ * NaN included: no index depends on them being sane. A masked action's value is -inf. */
 #ifndef QL_ENGINE_H
 #define QL_ENGINE_H
 #include <stdint.h>
 
-#define QL_ENDED 0x80000000
+#define QL_TERMINATED 0x80000000
 #define QL_NO_ACTION 0xFFFFFFFF
 #define QL_MAX_SLOTS 4
-#define QL_TRACE_RANGE 100000 /* a trace lighter than 1 / this is dropped */
+#define QL_TRACE_RANGE 100000 /* a trace below 1 / this is dropped */
 
 enum ql_backend { QL_SCALAR, QL_AVX2, QL_NEON };
 
@@ -18,35 +20,34 @@ enum ql_backend { QL_SCALAR, QL_AVX2, QL_NEON };
 enum ql_rule { QL_MAX, QL_SARSA, QL_EXPECTED, QL_DOUBLE };
 
 struct ql_outcome {
-    uint32_t next; /* the next row, plus QL_ENDED if the episode terminates */
+    uint32_t next; /* the next state, plus QL_TERMINATED if the episode terminates */
     float reward;
 };
 
-/* A draw, read as signed, takes the first choice whose bound is not below it. */
-struct ql_model {
-    uint32_t actions, cells;
+/* An environment given as a table. A draw, read as signed, takes the first choice whose bound
+ * is not below it. */
+struct ql_table {
     const struct ql_outcome *outcomes;
 
-    /* If all pairs have the same odds, cell c has outcomes c * slots onward. */
+    /* If all pairs have the same probabilities, pair p has outcomes p * slots onward. */
     uint32_t slots;
     int32_t slot_bounds[QL_MAX_SLOTS];
-    /* Otherwise slots is 0, and cell c has outcomes first[c] to first[c + 1] - 1. */
+    /* Otherwise slots is 0, and pair p has outcomes first[p] to first[p + 1] - 1. */
     const uint32_t *first;
     const int32_t *bounds;
 
-    const float *noise;   /* by cell, the reward's standard deviation; or NULL */
-    const float *ceiling; /* by cell, +inf if allowed and -inf if masked; or NULL */
+    const float *noise; /* by pair, the reward's standard deviation; or NULL */
 
     uint32_t starts;
-    const uint32_t *start_rows;
+    const uint32_t *start_states;
     const int32_t *start_bounds; /* NULL if all starts are equally likely */
 };
 
-/* values[min(count / every, last)], where count is the run's steps or episodes so far. */
+/* values[k] holds from counts[k] on, where the count is the run's steps or episodes so far. */
 struct ql_schedule {
+    const uint64_t *counts; /* rising from 0 */
     const float *values;
-    uint64_t every;
-    uint32_t last;
+    uint32_t stages;
     uint32_t by_episodes;
 };
 
@@ -61,22 +62,26 @@ struct ql_setting {
 
 /* With its share of the job's arrays, this is all that a run needs to carry on. */
 struct ql_run {
-    uint32_t step_random[4];  /* actions and outcomes: the same number of draws each step */
-    uint32_t event_random[4]; /* starts, Sarsa's first action, noise, planning */
+    uint32_t step_random[4];  /* actions and a table's outcomes: as many draws each step */
+    uint32_t event_random[4]; /* Sarsa's first action, and planning */
+    uint32_t environment_random[4]; /* starts and noise; if all zero, event_random serves */
     uint64_t steps, episodes;
     uint64_t episode_start; /* `steps` when this episode began */
     double episode_return;
-    uint32_t row;
-    uint32_t action; /* chosen and not yet taken, or QL_NO_ACTION */
-    uint32_t live_traces, known_pairs;
+    uint32_t state;
+    uint32_t action;   /* chosen and not yet taken, or QL_NO_ACTION */
+    uint32_t acted;    /* whether ql_agent_act handed out an action since the last update */
     uint32_t rewarded; /* whether any reward was other than zero */
-    uint32_t setting;
+    uint64_t setting;
 };
 
-/* Totals over the episodes that ended in one stretch of the budget. */
+/* One stretch of the budget: totals over the episodes that ended in it, and how far the next
+ * had got at its end. */
 struct ql_bin {
     double returns;
     uint64_t episodes, steps, truncated;
+    double open_return;
+    uint64_t open_steps;
 };
 
 struct ql_trace {
@@ -85,38 +90,54 @@ struct ql_trace {
 };
 
 struct ql_job {
-    struct ql_model model;
+    uint32_t states, actions;
+    struct ql_table table; /* all zero where the caller steps the environment */
+    uint32_t masked;       /* whether some actions may be masked */
+    uint64_t cap;          /* steps after which an episode is truncated */
+
     const struct ql_setting *settings;
     enum ql_rule rule;
     uint32_t softmax;
-    uint64_t cap; /* steps an episode */
+    uint32_t first_best; /* whether ties go to the first action, and not to a random one */
 
     uint32_t by_episodes; /* the unit of the budget and of `edges` */
     uint32_t bins;
     const uint64_t *edges; /* bins + 1, rising from 0 to the budget */
 
+    uint64_t step_cost; /* table cells that one step may touch; paces the looks at the clock */
+
+    const uint8_t *is_goal; /* by state, if the job counts `goals`; or NULL */
+
     /* The rest holds one share for each run, and is NULL where unused. */
     struct ql_run *runs;
     struct ql_bin *curve;
     float *q;
-    float *twins;     /* Double Q's two tables as (states, 2, actions); q is their mean */
-    float *residue;   /* what rounding took from each learning cell (of twins, if any) */
-    uint64_t *visits; /* updates of each learning cell; comes with residue */
+    uint8_t *excluded; /* by cell, the masks last seen, where they change from visit to visit */
+    uint64_t *goals;   /* episodes that terminated in a goal */
+    double *squares;   /* the sum of the episodes' squared returns */
+
+    uint32_t *open_seed;    /* of a stepped environment's latest episode */
+    uint64_t *open_episode; /* that episode's number, from 1 */
+
+    float *table_pair; /* Double Q's two tables as (states, 2, actions); q is their mean */
+    float *residue;    /* what rounding took from each cell (of table_pair, if any) */
+    uint64_t *visits;  /* updates of each of those cells; comes with residue */
 
     struct ql_trace *traces;
+    uint32_t *live_traces;
     uint32_t trace_room, accumulate;
 
     struct ql_outcome *memory; /* Dyna's model: the last `recall` outcomes of each cell */
     uint32_t *seen;            /* by cell, outcomes stored, kept below 2 * recall */
     uint32_t *known;           /* the cells seen, in order of first visit */
+    uint32_t *known_pairs;
     uint32_t recall;
-
-    uint64_t step_cost; /* table cells that one step may touch; paces the looks at the clock */
 };
 
 /* exp (for x <= 0) and log, with the same bits on every platform. */
 double ql_exp(double x);
 double ql_log(double x);
+void ql_exp_each(double *x, uint64_t count);
 
 /* Turns each group's probabilities, first[g] to first[g + 1] - 1, into bounds for a draw. */
 void ql_lay_bounds(const uint32_t *first, uint32_t groups, const double *probability,
@@ -124,7 +145,7 @@ void ql_lay_bounds(const uint32_t *first, uint32_t groups, const double *probabi
 
 int ql_backend_usable(enum ql_backend backend);
 
-/* Gives run i the generators of (key, numbers[i]) and its first state. */
+/* Gives run i the generators of (key, numbers[i]) and its first state. The key has 8 words. */
 void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numbers,
              uint64_t count);
 
@@ -134,12 +155,48 @@ void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numb
 int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first, uint64_t end,
              uint64_t stop, double seconds);
 
-/* The same loop, turned inside out for an environment that the caller steps. ql_restart drops
- * any unfinished episode and returns a seed; the caller resets with it and sets the run's row.
- * ql_act and ql_observe then alternate, and return -1 if memory ran out. */
-uint32_t ql_restart(const struct ql_job *job, uint64_t run);
-int64_t ql_act(const struct ql_job *job, uint64_t run);
-int ql_observe(const struct ql_job *job, uint64_t run, uint32_t next, double reward,
-               int truncated);
+/* One run's learner alone, for an environment that the caller steps. These functions check
+ * their arguments themselves, which is quicker than in Python. After a refusal nothing has
+ * changed, unless it is QL_OVERFLOW. */
+struct ql_agent {
+    const struct ql_job *job;
+    uint64_t run;
+    float *scratch; /* room for two rows */
+    uint32_t busy;
+};
+
+enum ql_refusal { QL_BAD_ARGUMENT = -1, QL_BAD_VALUE = -2, QL_OVERFLOW = -3, QL_BUSY = -4 };
+
+/* A mask has a byte for each action, 1 if allowed and else 0. NULL allows all. */
+
+/* Returns the action, or a refusal. A greedy action is the first best, and changes nothing. */
+int ql_agent_act(struct ql_agent *agent, int64_t state, const uint8_t *mask, int greedy);
+
+/* Returns 1 if the episode is over, 0 if not, or a refusal. Sarsa chooses its next action itself
+ * if `next_action` is -1. */
+int ql_agent_update(struct ql_agent *agent, int64_t state, int64_t action, double reward,
+                    int64_t next, int terminated, int truncated, const uint8_t *next_mask,
+                    int64_t next_action);
+
+struct ql_log {
+    uint64_t done, count;
+    const int32_t *state, *action, *next;
+    const double *reward;
+    const uint8_t *terminated, *truncated;
+    const uint8_t *next_mask;   /* or NULL */
+    const int32_t *next_action; /* or NULL */
+};
+
+/* Updates on the log's transitions from `done` on, for about `seconds`. Returns 0 or a refusal. */
+int ql_agent_replay(struct ql_agent *agent, struct ql_log *log, double seconds);
+
+/* Drops any unfinished episode. */
+void ql_agent_end_episode(struct ql_agent *agent);
+
+/* The same, and returns a seed for the environment's next episode. */
+uint32_t ql_agent_restart(struct ql_agent *agent);
+
+/* The state and increment, high words first, of numpy.random.PCG64(seed). */
+void ql_pcg64_state(uint32_t seed, uint64_t *words);
 
 #endif

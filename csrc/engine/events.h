@@ -3,128 +3,130 @@
  * schedule cost the same. `round` counts the steps that the lanes have taken together. */
 
 /* A bin's counts are the run's on leaving it, less those on entering. */
-INLINE void take_plan(struct bench bench, struct pack *pack, int lane, struct seat *seat,
-                      uint64_t stop)
+INLINE void enter_stage(struct context context, struct pack *pack, int i, struct lane *lane,
+                        uint64_t stop)
 {
-    ql_plan(bench.job, seat->run, stop, &seat->plan);
-    seat->plan.bin->episodes -= seat->run->episodes;
-    seat->plan.bin->steps -= seat->run->episode_start;
-    pack->alpha.at[lane] = seat->plan.alpha;
-    pack->explore.at[lane] = seat->plan.explore;
-    pack->explore_bound.at[lane] = explore_bound(seat->plan.explore);
+    ql_find_stage(context.job, lane->run, stop, &lane->stage);
+    lane->stage.bin->episodes -= lane->run->episodes;
+    lane->stage.bin->steps -= lane->run->episode_start;
+    pack->alpha.at[i] = lane->stage.alpha;
+    pack->explore.at[i] = lane->stage.explore;
+    pack->explore_bound.at[i] = explore_bound(lane->stage.explore);
 }
 
-INLINE void leave_plan(const struct seat *seat)
+INLINE void leave_stage(const struct pack *pack, int i, const struct lane *lane)
 {
-    seat->plan.bin->episodes += seat->run->episodes;
-    seat->plan.bin->steps += seat->run->episode_start;
+    struct ql_bin *bin = lane->stage.bin;
+    bin->episodes += lane->run->episodes;
+    bin->steps += lane->run->episode_start;
+    bin->open_return = pack->episode_return[i];
+    bin->open_steps = lane->run->steps - lane->run->episode_start;
 }
 
-INLINE void enter_row(struct pack *pack, int lane, uint32_t row)
-{
-    pack->row.at[lane] = pack->base.at[lane] + row;
-}
-
-/* Sets the lane's deadline and next start, and gives Sarsa an action if it has none. */
-INLINE void make_ready(struct bench bench, struct pack *pack, int lane, const struct seat *seat,
+/* Readies the lane for the steps up to its next event. */
+INLINE void make_ready(struct context context, struct pack *pack, int i, const struct lane *lane,
                        uint32_t round)
 {
-    struct ql_run *run = seat->run;
-    uint64_t mark = least(run->episode_start + bench.job->cap, seat->plan.step_mark);
-    pack->deadline.at[lane] = round + (uint32_t)least(mark - run->steps, INT32_MAX);
-
-    if (bench.shape.rule == QL_SARSA && pack->action.at[lane] == QL_NO_ACTION) {
-        run->row = pack->row.at[lane] - pack->base.at[lane];
-        pack->action.at[lane] = ql_first_action(bench.job, run, seat->plan.explore,
-                                                bench.shape.extras ? (float *)bench.row : NULL);
-    }
-    if (restarts_at_once(bench.shape))
-        pack->start.at[lane] = peek_start(&bench.job->model, run);
+    struct ql_run *run = lane->run;
+    uint64_t mark = least(run->episode_start + context.job->cap, lane->stage.step_mark);
+    pack->deadline.at[i] = round + (uint32_t)least(mark - run->steps, INT32_MAX);
+    begin_episode(context, pack, i, run, lane->stage.explore);
+    table_prepare(context, pack, i, run);
 }
 
-INLINE void admit(struct bench bench, struct pack *pack, int lane, struct seat *seat,
-                  struct ql_run *run, const struct shift *shift, uint32_t round)
+INLINE void load_lane(struct context context, struct pack *pack, int i, struct lane *lane,
+                      struct ql_run *run, const struct run_range *range, uint32_t round)
 {
-    const struct ql_job *job = bench.job;
-    seat->run = run;
-    seat->steps_at_round_0 = run->steps - round;
-    take_plan(bench, pack, lane, seat, shift->stop);
+    const struct ql_job *job = context.job;
+    lane->run = run;
+    lane->steps_at_round_0 = run->steps - round;
+    enter_stage(context, pack, i, lane, range->stop);
 
     for (int k = 0; k < 4; k++)
-        pack->random[k].at[lane] = run->step_random[k];
-    pack->draw.at[lane] = XOSHIRO_OUTPUT(run->step_random[0], run->step_random[3]);
-    pack->base.at[lane] = (uint32_t)(number(job, run) - shift->first) * job->model.cells;
-    pack->action.at[lane] = run->action;
-    pack->rewarded.at[lane] = run->rewarded;
-    pack->gamma.at[lane] = job->settings[run->setting].gamma;
-    pack->episode_return[lane] = run->episode_return;
-    enter_row(pack, lane, run->row);
-    make_ready(bench, pack, lane, seat, round);
+        pack->random[k].at[i] = run->step_random[k];
+    pack->draw.at[i] = XOSHIRO_OUTPUT(run->step_random[0], run->step_random[3]);
+    pack->base.at[i] = (uint32_t)(number(job, run) - range->first) * cells(job);
+    pack->state.at[i] = run->state;
+    pack->action.at[i] = run->action;
+    pack->rewarded.at[i] = run->rewarded;
+    pack->gamma.at[i] = job->settings[run->setting].gamma;
+    pack->episode_return[i] = run->episode_return;
+    observe_lane(context, pack, i);
 }
 
 /* Writes a lane back to its run. The lane stays fit to idle along. */
-INLINE void release(struct pack *pack, int lane, const struct seat *seat, uint32_t round)
+INLINE void store_lane(struct pack *pack, int i, const struct lane *lane, uint32_t round)
 {
-    struct ql_run *run = seat->run;
-    leave_plan(seat);
+    struct ql_run *run = lane->run;
+    run->steps = lane->steps_at_round_0 + round;
+    leave_stage(pack, i, lane);
     for (int k = 0; k < 4; k++)
-        run->step_random[k] = pack->random[k].at[lane];
-    run->steps = seat->steps_at_round_0 + round;
-    run->episode_return = pack->episode_return[lane];
-    run->row = pack->row.at[lane] - pack->base.at[lane];
-    run->action = pack->action.at[lane];
-    run->rewarded = (pack->rewarded.at[lane] << 1) != 0;
-    pack->action.at[lane] = 0;
+        run->step_random[k] = pack->random[k].at[i];
+    run->episode_return = pack->episode_return[i];
+    run->state = pack->state.at[i];
+    run->action = pack->action.at[i];
+    run->rewarded = (pack->rewarded.at[i] << 1) != 0;
+    pack->action.at[i] = 0;
 }
 
-/* Books the episode if it is over, and starts the next. */
-INLINE void check_episode(struct bench bench, struct pack *pack, int lane, const struct seat *seat,
-                          uint32_t round, bool cut_short)
+/* Adds each lane's reward to its episode's return. */
+INLINE void count_reward(struct pack *pack)
 {
-    struct ql_run *run = seat->run;
-    run->steps = seat->steps_at_round_0 + round;
-    bool terminated = pack->next.at[lane] & QL_ENDED;
+    add_wide(pack->episode_return, pack->reward.all);
+    pack->rewarded.all |= bits_of(pack->reward.all);
+}
+
+/* Returns whether the episode is over. If so, it is counted and the next is started. */
+INLINE bool check_episode(struct context context, struct pack *pack, int i,
+                          const struct lane *lane, uint32_t round, bool truncated)
+{
+    const struct ql_job *job = context.job;
+    struct ql_run *run = lane->run;
+    run->steps = lane->steps_at_round_0 + round;
+    bool terminated = pack->next.at[i] & QL_TERMINATED;
     if (UNLIKELY(!terminated)) {
-        if (!cut_short && run->steps - run->episode_start < bench.job->cap)
-            return;
-        seat->plan.bin->truncated++;
+        if (!truncated && run->steps - run->episode_start < job->cap)
+            return false;
+        lane->stage.bin->truncated++;
+    } else if (may(context, EVALUATION) && job->is_goal) {
+        job->goals[number(job, run)] += job->is_goal[pack->next.at[i] & ~QL_TERMINATED];
     }
-    seat->plan.bin->returns += pack->episode_return[lane];
-    pack->episode_return[lane] = 0;
+    if (may(context, EVALUATION) && job->squares)
+        job->squares[number(job, run)] += pack->episode_return[i] * pack->episode_return[i];
+    lane->stage.bin->returns += pack->episode_return[i];
+    pack->episode_return[i] = 0;
     run->episodes++;
     run->episode_start = run->steps;
-    if (bench.shape.extras)
-        run->live_traces = 0;
-    if (bench.shape.rule == QL_SARSA)
-        pack->action.at[lane] = QL_NO_ACTION;
+    end_episode(context, pack, i, run);
 
-    uint32_t start = draw_start(&bench.job->model, run);
-    if (!terminated || !restarts_at_once(bench.shape))
-        enter_row(pack, lane, start);
-}
-
-/* Sees to a lane that terminated or met its deadline. Returns false if its run is finished. */
-INLINE bool attend(struct bench bench, struct pack *pack, int lane, struct seat *seat,
-                   uint64_t stop, uint32_t round)
-{
-    struct ql_run *run = seat->run;
-    check_episode(bench, pack, lane, seat, round, false);
-    if (UNLIKELY(run->steps >= seat->plan.step_mark || run->episodes >= seat->plan.episode_mark)) {
-        if (progress(bench.job, run) >= stop)
-            return false;
-        leave_plan(seat);
-        take_plan(bench, pack, lane, seat, stop);
-    }
-    make_ready(bench, pack, lane, seat, round);
+    if (context.is.environment == TABLE && table_reset(context, pack, i, run, terminated))
+        observe_lane(context, pack, i);
     return true;
 }
 
-/* The shift's next run with work to do, or NULL. */
-static struct ql_run *next_run(const struct ql_job *job, struct shift *shift)
+/* For a lane that terminated or met its deadline. Returns false if its run is finished. */
+INLINE bool handle_events(struct context context, struct pack *pack, int i, struct lane *lane,
+                          uint64_t stop, uint32_t round)
 {
-    while (shift->next < shift->end) {
-        struct ql_run *run = &job->runs[shift->next++];
-        if (progress(job, run) < shift->stop)
+    struct ql_run *run = lane->run;
+    check_episode(context, pack, i, lane, round, false);
+    if (UNLIKELY(run->steps >= lane->stage.step_mark ||
+                 run->episodes >= lane->stage.episode_mark)) {
+        if (progress(context.job, run) >= stop)
+            return false;
+        leave_stage(pack, i, lane);
+        enter_stage(context, pack, i, lane, stop);
+    }
+    make_ready(context, pack, i, lane, round);
+    return true;
+}
+
+/* The range's next run with work to do, or NULL. */
+static struct ql_run *next_run(const struct ql_job *job, struct run_range *range)
+{
+    while (range->next < range->end) {
+        struct ql_run *run = &job->runs[range->next++];
+        if (progress(job, run) < range->stop)
             return run;
     }
     return NULL;

@@ -16,35 +16,36 @@
 #define UNLIKELY(condition) (__builtin_expect(!!(condition), 0) != 0)
 
 /* One call's work: runs next to end - 1, whose tables lie within 32-bit reach of run `first`. */
-struct shift {
+struct run_range {
     uint64_t first, next, end, stop;
     struct slice slice;
 };
 
 /* What follows from a run's counts, and holds until one of them reaches its mark. */
-struct plan {
+struct stage {
     uint64_t step_mark, episode_mark;
     struct ql_bin *bin;
     float alpha, explore;
 };
 
-/* The backends. Each returns false if memory ran out. */
-bool ql_train_scalar(const struct ql_job *job, struct shift shift);
-bool ql_train_avx2(const struct ql_job *job, struct shift shift);
-bool ql_train_neon(const struct ql_job *job, struct shift shift);
+/* backends/. Each returns false if memory ran out. */
+bool ql_train_scalar(const struct ql_job *job, struct run_range range);
+bool ql_train_avx2(const struct ql_job *job, struct run_range range);
+bool ql_train_neon(const struct ql_job *job, struct run_range range);
 
-/* scalar.c; `scratch` holds a row, and is NULL for a job with a loop of its own. */
-uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore,
-                         float *scratch);
+/* backends/scalar.c; `scratch` holds a row, and is NULL for a plain job of 4 or 6 actions. */
+uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, uint32_t state,
+                         float explore, float *scratch);
 
-/* plan.c */
-void ql_plan(const struct ql_job *job, const struct ql_run *run, uint64_t stop, struct plan *plan);
+/* schedule.c */
+void ql_find_stage(const struct ql_job *job, const struct ql_run *run, uint64_t stop,
+                   struct stage *stage);
 
-/* learn.c */
+/* learners/update.c */
 void ql_learn(const struct ql_job *job, struct ql_run *run, uint32_t cell, float alpha,
               float target, struct ql_outcome outcome);
 
-/* softmax.c; the row's values lie `stride` apart. */
+/* learners/softmax.c; the row's values lie `stride` apart. */
 uint32_t ql_softmax_action(const float *row, size_t stride, uint32_t actions, float best,
                            float temperature, uint32_t draw);
 float ql_softmax_mean(const float *row, size_t stride, uint32_t actions, float best,
@@ -61,6 +62,11 @@ INLINE uint64_t progress(const struct ql_job *job, const struct ql_run *run)
 INLINE uint64_t number(const struct ql_job *job, const struct ql_run *run)
 {
     return (uint64_t)(run - job->runs);
+}
+
+INLINE uint32_t cells(const struct ql_job *job)
+{
+    return job->states * job->actions;
 }
 
 INLINE uint64_t least(uint64_t a, uint64_t b)

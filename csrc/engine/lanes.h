@@ -6,7 +6,7 @@
  *   splat, splat_f     one value in every lane
  *   above, equal, above_f, at_least_f, negative
  *                      comparisons (`above` is signed) that give all ones or zero in a lane
- *   select_f, max_f, min_f, to_float
+ *   select_f, max_f, to_float
  *   if_negative        its second argument where its first is negative, else the first
  *   signs              the lanes' top bits, packed
  *   add_wide           adds floats to doubles in memory
@@ -16,7 +16,7 @@
  */
 #include <string.h>
 
-#include "sampling.h"
+#include "random.h"
 
 enum { LANES = WIDTH * PACKS };
 
@@ -34,57 +34,93 @@ typedef union {
 } floats;
 
 struct pack {
+    /* The run's. */
     words random[4];
     words draw;     /* the generator's next output */
-    words base;     /* where the run's table begins, counted from the shift's first */
-    words row;      /* base + the state's row */
-    words action;   /* Sarsa's next */
-    words cell;     /* base + the cell being updated */
-    words outcome;  /* its index in the model */
-    words next;     /* as in struct ql_outcome */
-    words start;    /* the next episode's first row; see restarts_at_once */
-    words deadline; /* the round after which the lane needs attention */
+    words deadline; /* the round after which the lane has an event */
     words rewarded; /* the rewards' bits, or-ed together */
-    words explore_bound;
-    floats explore, alpha, gamma, reward;
-    floats value; /* of the cell, before the update */
     double episode_return[WIDTH];
 
+    /* The environment's. */
+    words state;
+    words pair, outcome; /* indices into a table */
+    words start;         /* of the next episode; see restarts_at_once */
+
+    /* The transition, where the parts meet. */
+    words cell; /* base + the cell of the state left and the action taken */
+    floats reward;
+    words next; /* as in struct ql_outcome */
+    words row;  /* base + the row of the state entered */
+
+    /* The learner's. */
+    words base;   /* where the run's table begins, counted from the range's first */
+    words action; /* Sarsa's next */
+    words explore_bound;
+    floats explore, alpha, gamma;
+    floats value; /* of the cell, before the update */
+
     /* Double Q's. */
-    words twin_row, twin_cell; /* `row` and `cell` in the first twin */
-    words second;              /* all ones where the second twin learns */
-    floats mean;               /* of the twins at the cell, after the update */
+    words pair_row, pair_cell; /* `row` and `cell` in the first table of the pair */
+    words second;              /* all ones where the second table learns */
+    floats mean;               /* of the two at the cell, after the update */
 };
 
 /* What only one lane at a time needs. */
-struct seat {
+struct lane {
     struct ql_run *run;
     uint64_t steps_at_round_0;
-    struct plan plan;
+    struct stage stage;
 };
+
+/* What a job may need beyond a one-step rule under epsilon-greedy. */
+enum need {
+    MASKS = 1,          /* -inf in the table */
+    CHANGING_MASKS = 2, /* job->excluded */
+    NOISE = 4,
+    SOFTMAX = 8,
+    LANE_UPDATES = 16, /* residues, traces or planning: see ql_learn */
+    EVALUATION = 32,   /* job->first_best, goals and squares */
+    ANYTHING = 63,
+};
+
+enum environment { TABLE, CALLER };
 
 /* Facts about the job. Where they are constants, the compiler builds a loop for just that case. */
-struct shape {
+struct specialisation {
+    enum environment environment;
     enum ql_rule rule;
     uint32_t actions;
-    bool extras; /* false promises no mask, noise, softmax, residue, traces or planning */
+    bool fixed_width; /* whether `actions` is a constant, up to FIXED_ACTIONS */
+    unsigned needs;   /* those left out are promised away; the job may lack the others */
 };
-
-/* Whether a lane that terminates goes straight to its next start, so that its update, which needs
- * no row, fetches that one. Extras may draw between starts, so they cannot know it ahead. */
-INLINE bool restarts_at_once(struct shape shape)
-{
-    return WIDTH > 1 && !shape.extras;
-}
 
 /* What all phases of a round work on. */
-struct bench {
+struct context {
     const struct ql_job *job;
-    struct shape shape;
-    float *q, *twins; /* of the shift's first run */
-    vf *row;          /* room for two rows of values in each lane */
+    struct specialisation is;
+    float *q, *table_pair; /* of the range's first run */
+    uint8_t *excluded;
+    vf *row;                 /* room for two rows of values in each lane */
     struct guesses *guesses; /* see guess.h; or NULL */
 };
+
+INLINE struct context context_of(const struct ql_job *job, struct specialisation is,
+                                 uint64_t first, vf *row)
+{
+    uint64_t share = first * cells(job);
+    return (struct context){job,
+                            is,
+                            job->q + share,
+                            job->table_pair ? job->table_pair + 2 * share : NULL,
+                            job->excluded ? job->excluded + share : NULL,
+                            row,
+                            NULL};
+}
+
+INLINE bool may(struct context context, unsigned needs)
+{
+    return context.is.needs & needs;
+}
 
 /* Moves on to the next draw. It is made ahead of its use, while the processor has time. */
 INLINE void advance(struct pack *pack)
@@ -92,12 +128,6 @@ INLINE void advance(struct pack *pack)
     words *s = pack->random;
     XOSHIRO_ADVANCE(vu, s[0].all, s[1].all, s[2].all, s[3].all);
     pack->draw.all = XOSHIRO_OUTPUT(s[0].all, s[3].all);
-}
-
-/* The state's row within the model. */
-INLINE vu model_row(const struct pack *pack)
-{
-    return pack->row.all - pack->base.all;
 }
 
 INLINE vu bits_of(vf values)

@@ -1,7 +1,7 @@
 /* exp, log and normal draws from basic IEEE operations: libm's last bit differs by platform. */
 #include <string.h>
 
-#include "sampling.h"
+#include "random.h"
 
 /* ln 2 in two parts, the first short enough that its multiples are exact. */
 static const double LN2_HIGH = 0x1.62e42feep-1, LN2_LOW = 0x1.a39ef35793c76p-33;
@@ -24,6 +24,12 @@ double ql_exp(double x)
     uint64_t bits = (uint64_t)(1023 + twos) << 52;
     memcpy(&power, &bits, sizeof power);
     return sum * power;
+}
+
+void ql_exp_each(double *x, uint64_t count)
+{
+    for (uint64_t i = 0; i < count; i++)
+        x[i] = ql_exp(x[i]);
 }
 
 /* For x > 0, by the series of 2 atanh((m - 1) / (m + 1)) on a mantissa m near 1. */

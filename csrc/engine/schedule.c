@@ -1,34 +1,40 @@
 /* From a run's counts to its step size, exploration and curve bin, and when those next change. */
 #include "internal.h"
 
-static void mark(struct plan *plan, bool by_episodes, uint64_t count)
+static void mark(struct stage *stage, bool by_episodes, uint64_t count)
 {
-    uint64_t *nearest = by_episodes ? &plan->episode_mark : &plan->step_mark;
+    uint64_t *nearest = by_episodes ? &stage->episode_mark : &stage->step_mark;
     *nearest = least(*nearest, count);
 }
 
-static float follow(const struct ql_schedule *schedule, const struct ql_run *run,
-                    struct plan *plan)
+/* The last of `length` rising counts that is not above `count`. */
+static uint32_t place(const uint64_t *counts, uint32_t length, uint64_t count)
 {
-    if (schedule->last == 0)
-        return schedule->values[0];
-    uint64_t stage = (schedule->by_episodes ? run->episodes : run->steps) / schedule->every;
-    if (stage < schedule->last)
-        mark(plan, schedule->by_episodes, (stage + 1) * schedule->every);
-    return schedule->values[least(stage, schedule->last)];
+    uint32_t low = 0;
+    for (uint32_t half; (half = length / 2) > 0; length -= half)
+        low += half & -(uint32_t)(counts[low + half] <= count);
+    return low;
 }
 
-void ql_plan(const struct ql_job *job, const struct ql_run *run, uint64_t stop, struct plan *plan)
+static float follow(const struct ql_schedule *schedule, const struct ql_run *run,
+                    struct stage *stage)
+{
+    uint32_t k = place(schedule->counts, schedule->stages,
+                       schedule->by_episodes ? run->episodes : run->steps);
+    if (k + 1 < schedule->stages)
+        mark(stage, schedule->by_episodes, schedule->counts[k + 1]);
+    return schedule->values[k];
+}
+
+void ql_find_stage(const struct ql_job *job, const struct ql_run *run, uint64_t stop,
+                   struct stage *stage)
 {
     const struct ql_setting *setting = &job->settings[run->setting];
-    plan->step_mark = plan->episode_mark = UINT64_MAX;
-    plan->alpha = follow(&setting->alpha, run, plan);
-    plan->explore = follow(&setting->explore, run, plan);
+    stage->step_mark = stage->episode_mark = UINT64_MAX;
+    stage->alpha = follow(&setting->alpha, run, stage);
+    stage->explore = follow(&setting->explore, run, stage);
 
-    uint64_t done = progress(job, run);
-    uint32_t bin = 0;
-    for (uint32_t count = job->bins, half; (half = count / 2) > 0; count -= half)
-        bin += half & -(uint32_t)(job->edges[bin + half] <= done);
-    plan->bin = &job->curve[number(job, run) * job->bins + bin];
-    mark(plan, job->by_episodes, least(job->edges[bin + 1], stop));
+    uint32_t bin = place(job->edges, job->bins, progress(job, run));
+    stage->bin = &job->curve[number(job, run) * job->bins + bin];
+    mark(stage, job->by_episodes, least(job->edges[bin + 1], stop));
 }

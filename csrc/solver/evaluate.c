@@ -4,8 +4,8 @@
 #include "../clock.h"
 #include "solver.h"
 
-/* Mass below this is dropped, long before it turns subnormal and slow. */
-static const double DUST = 1e-30;
+/* Less probability than this is dropped, which keeps the work to the states that matter. */
+static const double DUST = 1e-18;
 
 /* The state's place in the chain, which it joins if it is new. */
 static uint32_t place_of(struct ql_evaluation *work, int32_t s)
@@ -17,15 +17,17 @@ static uint32_t place_of(struct ql_evaluation *work, int32_t s)
     return work->places[s] - 1;
 }
 
-/* Adds a pair, taken with the given odds, to the chain's node k. */
-static void link_pair(struct ql_evaluation *work, uint32_t k, uint32_t pair, double odds)
+/* Adds a pair, taken with the given probability, to the chain's node k. */
+static void link_pair(struct ql_evaluation *work, uint32_t k, uint32_t pair, double chance)
 {
     const struct ql_problem *problem = work->problem;
-    for (uint32_t i = problem->first[pair]; odds > 0 && i < problem->first[pair + 1]; i++) {
-        work->reward[k] += odds * problem->probability[i] * problem->reward[i];
+    for (uint32_t i = problem->first[pair]; chance > 0 && i < problem->first[pair + 1]; i++) {
+        work->reward[k] += chance * problem->probability[i] * problem->reward[i];
         if (!problem->terminated[i]) {
             work->to[work->first[k + 1]] = place_of(work, problem->next[i]);
-            work->share[work->first[k + 1]++] = odds * problem->probability[i];
+            work->share[work->first[k + 1]++] = chance * problem->probability[i];
+        } else if (work->is_goal && work->is_goal[problem->next[i]]) {
+            work->goal[k] += chance * problem->probability[i];
         }
     }
 }
@@ -43,32 +45,32 @@ static void begin(struct ql_evaluation *work)
     clear(&work->here);
     clear(&work->earlier);
     work->earlier_step = 0;
+    work->gain_since = work->goals_since = 0;
     while (work->count > 0)
         work->places[work->states[--work->count]] = 0;
 
     for (uint32_t k = 0; k < work->starts; k++)
-        work->here.mass[place_of(work, work->start_states[k])] = work->start_odds[k];
+        work->here.mass[place_of(work, work->start_states[k])] = work->start_probability[k];
     work->here.high = work->starts;
 
     for (uint32_t k = 0; k < work->count; k++) {
         uint32_t s = (uint32_t)work->states[k];
         uint64_t entry = work->policy * work->problem->states + s;
-        work->reward[k] = 0;
+        work->reward[k] = work->goal[k] = 0;
         work->first[k + 1] = work->first[k];
         if (work->actions)
             link_pair(work, k, s * actions + (uint32_t)work->actions[entry], 1);
         else
             for (uint32_t a = 0; a < actions; a++)
-                link_pair(work, k, s * actions + a, work->odds[entry * actions + a]);
+                link_pair(work, k, s * actions + a, work->probability[entry * actions + a]);
     }
 }
 
-/* Returns the reward that the step earns. */
-static double take_step(struct ql_evaluation *work)
+static void take_step(struct ql_evaluation *work)
 {
     const uint32_t *first = work->first, *to = work->to;
-    const double *share = work->share, *reward = work->reward;
-    double *here = work->here.mass, *ahead = work->spare, gain = 0;
+    const double *share = work->share, *reward = work->reward, *goal = work->goal;
+    double *here = work->here.mass, *ahead = work->spare, gain = 0, goals = 0;
     uint32_t low = UINT32_MAX, high = 0, end = work->here.high;
 
     for (uint32_t k = work->here.low; k < end; k++) {
@@ -77,6 +79,7 @@ static double take_step(struct ql_evaluation *work)
         if (!(mass > DUST))
             continue;
         gain += mass * reward[k];
+        goals += mass * goal[k];
         for (uint32_t i = first[k]; i < first[k + 1]; i++) {
             ahead[to[i]] += mass * share[i];
             low = to[i] < low ? to[i] : low;
@@ -85,7 +88,10 @@ static double take_step(struct ql_evaluation *work)
     }
     work->here = (struct ql_spread){ahead, low <= high ? low : 0, low <= high ? high + 1 : 0};
     work->spare = here;
-    return gain;
+    work->returns[work->policy] += gain;
+    work->goals[work->policy] += goals;
+    work->gain_since += gain;
+    work->goals_since += goals;
 }
 
 /* Jumps over steps that can bring no news: the mass is all but gone, or it has come round to
@@ -104,6 +110,9 @@ static void skip_ahead(struct ql_evaluation *work)
     } else if (here.low == earlier->low && here.high == earlier->high &&
                distance <= 1e-14 * alive) {
         work->returns[work->policy] += (double)(left / period) * work->gain_since;
+        if (isnan(work->rates[work->policy]))
+            work->rates[work->policy] = work->gain_since / (double)period;
+        work->goals[work->policy] += (double)(left / period) * work->goals_since;
         work->step += left / period * period;
     } else if (period <= work->earlier_step / 4) {
         return;
@@ -112,7 +121,7 @@ static void skip_ahead(struct ql_evaluation *work)
     memcpy(earlier->mass + here.low, here.mass + here.low, (here.high - here.low) * sizeof(double));
     *earlier = (struct ql_spread){earlier->mass, here.low, here.high};
     work->earlier_step = work->step;
-    work->gain_since = 0;
+    work->gain_since = work->goals_since = 0;
 }
 
 int ql_evaluate(struct ql_evaluation *work, double seconds)
@@ -123,10 +132,14 @@ int ql_evaluate(struct ql_evaluation *work, double seconds)
             begin(work);
             effort += work->count;
         }
-        effort += 1 + work->here.high - work->here.low;
-        double gain = take_step(work);
-        work->returns[work->policy] += gain;
-        work->gain_since += gain;
+        uint32_t nodes = 1 + work->here.high - work->here.low;
+        effort += nodes;
+        if ((work->efforts[work->policy] += nodes) > work->most_effort) {
+            work->returns[work->policy++] = NAN;
+            work->step = 0;
+            continue;
+        }
+        take_step(work);
         /* A look costs half as much as a step, so it is not taken after each. */
         if (++work->step % 8 == 0)
             skip_ahead(work);

@@ -38,7 +38,7 @@ static bool find_inflow(const struct ql_problem *problem, const uint8_t *usable,
     return true;
 }
 
-int ql_reach_forward(const struct ql_problem *problem, uint8_t *reached)
+int ql_reach_forward(const struct ql_problem *problem, uint8_t *reached, int exits)
 {
     uint32_t *queue = malloc(problem->states * sizeof *queue), count = 0;
     if (!queue)
@@ -49,7 +49,7 @@ int ql_reach_forward(const struct ql_problem *problem, uint8_t *reached)
     for (uint32_t head = 0; head < count; head++) {
         const uint32_t *first = problem->first + queue[head] * problem->actions;
         for (uint32_t i = first[0]; i < first[problem->actions]; i++)
-            if (!reached[problem->next[i]]) {
+            if (!reached[problem->next[i]] && (exits || !problem->terminated[i])) {
                 reached[problem->next[i]] = 1;
                 queue[count++] = (uint32_t)problem->next[i];
             }
@@ -65,15 +65,15 @@ static int32_t best_way_on(const struct ql_problem *problem, const uint8_t *usab
                            const uint8_t *reached, uint32_t s)
 {
     int32_t best = -1;
-    double best_odds = 0;
+    double likeliest = 0;
     for (uint32_t a = 0, p = s * problem->actions; a < problem->actions; a++, p++) {
-        double odds = 0;
+        double chance = 0;
         for (uint32_t i = problem->first[p]; usable[p] && i < problem->first[p + 1]; i++)
             if (problem->terminated[i] || reached[problem->next[i]] == SETTLED)
-                odds += problem->probability[i];
-        if (odds > best_odds) {
+                chance += problem->probability[i];
+        if (chance > likeliest) {
             best = (int32_t)a;
-            best_odds = odds;
+            likeliest = chance;
         }
     }
     return best;
@@ -92,8 +92,9 @@ int ql_reach_back(const struct ql_problem *problem, const uint8_t *usable, uint8
             reached[s] = QUEUED;
             in.queue[count++] = s;
         }
+    int layers = 0;
     /* Layer by layer, so that a step sideways does not pass for progress. */
-    for (uint32_t head = 0, end; head < count; head = end) {
+    for (uint32_t head = 0, end; head < count; head = end, layers++) {
         end = count;
         for (uint32_t k = head; k < end; k++)
             choice[in.queue[k]] = best_way_on(problem, usable, reached, in.queue[k]);
@@ -110,7 +111,7 @@ int ql_reach_back(const struct ql_problem *problem, const uint8_t *usable, uint8
         }
     }
     free_inflow(in);
-    return 0;
+    return layers;
 }
 
 int ql_keep_closed(const struct ql_problem *problem, uint8_t *usable)

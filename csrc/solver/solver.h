@@ -15,18 +15,20 @@ struct ql_problem {
 
 /* graph.c. `usable` is by pair, the rest by state. Each returns -1 if memory ran out. */
 
-/* Adds to `reached` every state that some actions can lead into from there. */
-int ql_reach_forward(const struct ql_problem *problem, uint8_t *reached);
+/* Adds to `reached` every state that some actions can lead into from there; with
+ * `exits`, also those entered on termination. */
+int ql_reach_forward(const struct ql_problem *problem, uint8_t *reached, int exits);
 
 /* Adds to `reached` every state from which usable pairs can lead there or to termination.
- * An added state's `choice` becomes the action likeliest to bring it nearer. */
+ * An added state's `choice` becomes the action likeliest to bring it nearer.
+ * Returns the most steps that any of them needs, with luck. */
 int ql_reach_back(const struct ql_problem *problem, const uint8_t *usable, uint8_t *reached,
                   int32_t *choice);
 
 /* Strikes out usable pairs until none can lead to a state that has none left. */
 int ql_keep_closed(const struct ql_problem *problem, uint8_t *usable);
 
-/* sweep.c */
+/* value_iteration.c */
 
 /* The Bellman equations: a pair is worth its constant plus its weights times the next values. */
 struct ql_system {
@@ -59,12 +61,17 @@ struct ql_evaluation {
     const struct ql_problem *problem;
     uint32_t starts;
     const int32_t *start_states;
-    const double *start_odds;
+    const double *start_probability;
     uint64_t cap, policies;
     const int32_t *actions; /* (policies, states); or NULL, and then: */
-    const double *odds;     /* (policies, states, actions) */
+    const double *probability;/* (policies, states, actions) */
     double *returns;        /* by policy */
-    double *truncated;      /* by policy, the chance that an episode reaches the cap */
+    double *truncated;      /* by policy, the probability that an episode reaches the cap */
+    double *goals;          /* by policy, the probability that it terminates in a goal */
+    double *rates;          /* by policy, NaN until its reward per step has settled */
+    const uint8_t *is_goal; /* by state; or NULL */
+    double *efforts;        /* by policy, the nodes passed over */
+    double most_effort;     /* past it a policy is given up, and its return is NaN */
 
     /* The rest is work in progress, all zero at first. The policy in hand is laid out as a chain:
      * node k is states[k], earns reward[k], and has links first[k] to first[k + 1] - 1. */
@@ -72,15 +79,35 @@ struct ql_evaluation {
     int32_t *states;
     uint32_t *places; /* by state: its node + 1, or 0 */
     uint32_t *first, *to;
-    double *share, *reward;
+    double *share, *reward, *goal;
 
     struct ql_spread here, earlier;
     double *spare;
     uint64_t policy, step, earlier_step;
-    double gain_since;
+    double gain_since, goals_since;
 };
 
 /* Returns 1 when all policies are done, or 0 after about `seconds`. */
 int ql_evaluate(struct ql_evaluation *work, double seconds);
+
+/* induction.c */
+
+/* The most that any policy can expect within `cap` steps, undiscounted. */
+struct ql_induction {
+    const struct ql_problem *problem;
+    const uint8_t *usable; /* by pair: allowed, in a state that can be reached */
+    const double *reward;  /* by pair */
+    uint64_t cap;
+    uint32_t can_end;
+    double *v;    /* by state: with `step` steps left */
+    double *rate; /* by state: NaN until what a further step adds to that has settled */
+
+    /* Work in progress, all zero at first. */
+    double *ahead, *earlier;
+    uint64_t step, earlier_step, effort;
+};
+
+/* Returns 1 when done, or 0 after about `seconds`. */
+int ql_induct(struct ql_induction *work, double seconds);
 
 #endif

@@ -13,11 +13,11 @@ void ql_prepare(struct ql_system *system, double gamma)
         int32_t s = (int32_t)(p / problem->actions);
         double reward = 0, leak = 0, onward = 0;
         for (uint32_t i = problem->first[p]; i < problem->first[p + 1]; i++) {
-            double odds = problem->probability[i];
+            double chance = problem->probability[i];
             bool ends = problem->terminated[i];
-            reward += odds * problem->reward[i];
-            leak += ends ? odds : (1 - gamma) * odds;
-            onward += system->weight[i] = ends || problem->next[i] == s ? 0 : gamma * odds;
+            reward += chance * problem->reward[i];
+            leak += ends ? chance : (1 - gamma) * chance;
+            onward += system->weight[i] = ends || problem->next[i] == s ? 0 : gamma * chance;
         }
         double leaving = leak + onward;
         system->constant[p] = leaving > 0 ? reward / leaving : -INFINITY;

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import functools
-import math
 import numbers
 import os
 from collections.abc import Collection
@@ -12,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from . import machine
 from .native import Array
 
 MAX_STATES = 2**26
@@ -29,9 +28,9 @@ def integer(name: str, value: Any, low: int, high: int = MAX_COUNT) -> int:
     if type(value) is not int:
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise TypeError(f"{name} must be a whole number, got {value!r}")
-        if not (math.isfinite(value) and value == math.floor(value)):
+        if not isinstance(value, numbers.Integral) and not float(value).is_integer():
             raise ValueError(f"{name} must be a whole number, got {value}")
-        value = math.floor(value) if not isinstance(value, numbers.Integral) else int(value)
+        value = int(value)  # type: ignore[call-overload]
     if not low <= value <= high:
         bound = f"at least {low:,}" if high == MAX_COUNT > value else f"from {low:,} to {high:,}"
         raise ValueError(f"{name} must be {bound}, got {value:,}")
@@ -116,17 +115,12 @@ def problem_size(states: int, actions: int, outcomes: int = 0) -> None:
     integer("the number of outcomes", outcomes, 0, MAX_OUTCOMES)
 
 
-@functools.cache
-def _physical_memory() -> int:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-
-
 def memory(what: str, size: int, mend: str) -> None:
     """Refuses what cannot fit. The system would grant it, and kill the process later."""
-    if size > _physical_memory():
+    if size > machine.memory():
         raise MemoryError(
-            f"{what} would need {size / 2**30:,.1f} GiB and this machine has "
-            f"{_physical_memory() / 2**30:,.1f}: {mend}"
+            f"{what} would need {size / 2**30:,.1f} GiB and this process may use "
+            f"{machine.memory() / 2**30:,.1f}: {mend}"
         )
 
 

@@ -17,8 +17,12 @@ ROOK = (LEFT, UP, RIGHT, DOWN)
 KING = (*ROOK, (-1, -1), (-1, 1), (1, 1), (1, -1))
 ARROWS = dict(zip(KING, "←↑→↓↖↗↘↙", strict=True))
 
+UNVISITED = -1
+"""Stands in a policy for a state of which nothing has been learned."""
+
 _SHOWN = 40
 """Rows and columns that a summary prints."""
+_LEGEND = "(? marks a state that is unvisited, or whose values have not moved)"
 
 
 @dataclass(frozen=True)
@@ -63,12 +67,20 @@ class Grid:
         part = np.s_[:, :] if whole else np.s_[:_SHOWN, :_SHOWN]
         letters = self.cells[part].astype("U1")
         if policy is not None:
-            arrows = np.array([ARROWS[move] for move in self.moves])
+            arrows = np.array([*(ARROWS[move] for move in self.moves), "?"])
             letters = np.where(self.floor[part], arrows[policy.reshape(self.shape)[part]], letters)
         lines = [" ".join(row) for row in letters]
+        if (letters == "?").any():
+            lines.append(_LEGEND)
         if letters.shape != self.shape:
             lines.append("(the top left corner of {} × {} cells)".format(*self.shape))
         return "\n".join(lines)
+
+
+def learned_actions(q: Array, initial: float = 0) -> Array:
+    """Each state's first best action, or UNVISITED where all its values are as they started."""
+    unmoved = [(np.isneginf(q) | (q == np.float32(each))).all(axis=1) for each in {0, initial}]
+    return np.where(np.any(unmoved, axis=0), UNVISITED, q.argmax(axis=1))
 
 
 def show_policy(grid: Grid | None, policy: Array, *, whole: bool = True) -> str:
@@ -77,7 +89,8 @@ def show_policy(grid: Grid | None, policy: Array, *, whole: bool = True) -> str:
         return grid.draw(policy, whole=whole)
     shown: Iterable[Any] = policy if whole else policy[:_SHOWN]
     more = "" if whole or len(policy) <= _SHOWN else " …"
-    return f"actions by state: {' '.join(map(str, shown))}{more}"
+    actions = " ".join("?" if action == UNVISITED else str(action) for action in shown)
+    return f"actions by state: {actions}{more}" + (f"\n{_LEGEND}" if "?" in actions else "")
 
 
 def counted(count: int, noun: str) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Iterator
-from typing import Any
 
 
 class Guard:
@@ -33,6 +32,3 @@ class Guard:
                 yield
             finally:
                 self._training = False
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Guard, ()

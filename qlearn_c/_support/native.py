@@ -27,6 +27,7 @@ _PRIMITIVES = {
     "float": "f4",
     "double": "f8",
     "uint8_t": "?",
+    "uint16_t": "u2",
     "int32_t": "i4",
     "uint32_t": "u4",
     "uint64_t": "u8",
@@ -74,7 +75,7 @@ class Struct:
     def __init__(self, name: str, **fields: Any) -> None:
         self.c = ffi.new(f"struct {name} *")
         self._targets = _pointer_fields(f"struct {name}")
-        self._kept: dict[str, Any] = {}
+        self.kept: dict[str, Any] = {}
         self.set(**fields)
 
     def set(self, **fields: Any) -> None:
@@ -83,10 +84,12 @@ class Struct:
             if value is None:
                 continue
             if isinstance(value, np.ndarray):
-                value = self._kept[label] = pointer(self._targets[label], value)
+                value = self.kept[label] = pointer(self._targets[label], value)
             elif isinstance(value, Struct):
-                self._kept[label] = value
+                self.kept[label] = value
                 value = value.c if label in self._targets else value.c[0]
+            elif isinstance(value, ffi.CData):
+                self.kept[label] = value
             setattr(self.c, label, value)
 
 

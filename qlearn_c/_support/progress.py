@@ -5,12 +5,35 @@ from __future__ import annotations
 import importlib.util
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 from .extras import require
 
+Tick = Callable[[float, int], None]
+"""Long work calls this between slices, with the share done and the operations so far. To stop
+the work, it raises."""
+
 _DELAY = 1.0
 """Seconds of work before a bar appears unasked."""
+
+
+class TooCostly(Exception):
+    pass
+
+
+def silently(done: float, effort: int) -> None:
+    """A tick that shows nothing, and never stops the work."""
+
+
+def within(most: int) -> Tick:
+    """A tick that stops the work after that many operations."""
+
+    def tick(done: float, effort: int) -> None:
+        if effort > most:
+            raise TooCostly
+
+    return tick
 
 
 def _watched() -> bool:
@@ -48,6 +71,10 @@ class ProgressBar:
                 bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
             )
         self._bar.update(done - self._bar.n)
+
+    def tick(self, done: float, effort: int = 0) -> None:
+        if self.due:
+            self.show(done)
 
     def close(self) -> None:
         if self._bar is not None:

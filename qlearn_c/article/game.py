@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,15 +15,21 @@ from numpy.typing import ArrayLike, NDArray
 from .._support import checks
 from .._support.grid import Grid
 from .._support.native import Struct, ffi, frozen, lib
-from ..engine.schedules import GENERATIONS, article_exploration
 from .table import QTable, Seed
 
 GAMMA = 0.98
+GENERATIONS = 100
 GAMES = 1000
 """In a generation."""
 
 _MAX_CELLS = 2**22
 _MAX_MOVES = 10**7  # C cannot be interrupted within a game
+
+
+def article_exploration(generation: int) -> float:
+    """The article's exploration in a generation, counted from 0."""
+    half = (checks.integer("generation", generation, 0) + 1) // 2
+    return max(1 - math.log10(half), 0.01) if half else 1.0
 
 
 def _article_board() -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
@@ -96,6 +105,12 @@ class Game:
         """Moves made in all games so far."""
         return int(self._struct.c.moves)
 
+    @contextlib.contextmanager
+    def playing(self) -> Iterator[Any]:
+        """Yields the C struct, for one thread at a time."""
+        with self._lock:
+            yield self._struct.c
+
     def __getstate__(self) -> tuple[Any, ...]:
         return self.rewards, self.exits, self.max_moves, self.state, self.moves
 
@@ -121,12 +136,10 @@ def play_game(table: QTable, game: Game, exploration: float, games: int = 1) -> 
     left = ffi.new("uint64_t *", checks.integer("games", games, 0))
 
     wins = 0
-    with table._lock, game._lock:
-        table._check_values()
-        table.grid = game.grid
+    with table.playing(game.grid) as learner, game.playing() as board:
         while left[0]:
-            wins += lib.play_games(table._struct.c, game._struct.c, exploration, left)
-            table._check_values()
+            wins += lib.play_games(learner, board, exploration, left)
+            table.check_values()
     return wins
 
 

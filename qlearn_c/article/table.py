@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 
 from .._support import checks
 from .._support.files import PathLike, replacing
-from .._support.grid import Grid, show_policy
+from .._support.grid import Grid, learned_actions, show_policy
+from .._support.labels import Axis, aligned
 from .._support.native import Struct, lib, pointer
 
 Seed = int | Sequence[int] | None
@@ -80,12 +82,13 @@ class QTable:
 
     @values.setter
     def values(self, values: Any) -> None:
-        self.values[:] = checks.numeric("values", values)
+        axes = Axis("state", self.num_states), Axis("action", self.num_actions)
+        self.values[:] = checks.numeric("values", aligned("values", values, *axes))
 
     @property
     def policy(self) -> NDArray[np.intp]:
         """The first best action of each state."""
-        self._check_values()
+        self.check_values()
         return np.asarray(self.values.argmax(axis=1))
 
     def update(
@@ -102,24 +105,24 @@ class QTable:
             if terminated:
                 lib.q_table_move_toward(self._struct.c, s, a, alpha, reward)
             else:
-                self._check_values(sp)
+                self.check_values(sp)
                 lib.q_table_update(self._struct.c, s, a, sp, alpha, reward)
             if not np.isfinite(values[s, a]):
                 values[s, a] = old
-                self._check_values(s)
+                self.check_values(s)
                 raise OverflowError(f"Q({s}, {a}) would overflow float32: scale the rewards down")
 
     def get_action(self, s: int, exploration: float) -> int:
         """`q_table_get_action`: a random action with probability `exploration`, else a best one."""
         s, exploration = self._state("s", s), checks.real("exploration", exploration, 0, 1)
         with self._lock:
-            self._check_values(s)
+            self.check_values(s)
             return int(lib.q_table_get_action(self._struct.c, s, exploration))
 
     def write(self, path: PathLike) -> None:
         """Writes the original program's table file."""
         with self._lock, replacing(path) as file:
-            self._check_values()
+            self.check_values()
             file.write(_HEADER.pack(self.num_states, self.num_actions, self.gamma))
             file.write(self._block.astype("<f4", copy=False).data)
 
@@ -140,15 +143,23 @@ class QTable:
                     )
                 table = cls(states, actions, gamma, words)
                 table._block[:] = np.frombuffer(file.read(), "<f4")
-                table._check_values()
+                table.check_values()
             except ValueError as error:
                 raise ValueError(f"{path} is damaged or is no table file: {error}") from None
         return table
 
+    @contextlib.contextmanager
+    def playing(self, grid: Grid) -> Iterator[Any]:
+        """Yields the C struct for games on that board, to one thread at a time."""
+        with self._lock:
+            self.check_values()
+            self.grid = grid
+            yield self._struct.c
+
     def _state(self, name: str, s: int) -> int:
         return checks.integer(name, s, 0, self.num_states - 1)
 
-    def _check_values(self, s: int | None = None) -> None:
+    def check_values(self, s: int | None = None) -> None:
         """Refuses NaN and +inf, in one row or in all. A -inf marks an action never to prefer."""
         values = self.values if s is None else self.values[s : s + 1]
         if (at := checks.first_where(~(values < np.inf))) is not None:
@@ -167,5 +178,5 @@ class QTable:
 
     def __repr__(self) -> str:
         title = f"QTable of {self.num_states:,} states × {self.num_actions:,} actions"
-        body = show_policy(self.grid, self.values.argmax(axis=1), whole=False)
+        body = show_policy(self.grid, learned_actions(self.values), whole=False)
         return f"{title}, gamma {self.gamma:g}\n{body}"

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
+from .._support.files import Busy
 from .commands import COMMANDS
+from .outputs import rescue
 from .parser import build_parser
 
-_MISTAKES = (ValueError, TypeError, OSError, ImportError, MemoryError, OverflowError)
+_MISTAKES = (ValueError, TypeError, OSError, ImportError, MemoryError, OverflowError, Busy)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = build_parser().parse_args(arguments)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8")  # for the arrows
+    options = build_parser().parse_args(arguments)
     try:
-        COMMANDS[options.command](options)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*nothing was trained")  # the summary says so
+            COMMANDS[options.command](options)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nothing more to flush
@@ -29,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except _MISTAKES as error:
         named = isinstance(error, OSError) and error.filename and error
-        message = f"{named.filename}: {named.strerror}" if named else str(error)
-        print("qlearn:", *message.split(), file=sys.stderr)
+        message = f"{named.filename}: {os.strerror(named.errno or 0)}" if named else str(error)
+        print("qlearn:", *(message + rescue(error)).split(), file=sys.stderr)
         return 1
     return 0

@@ -8,18 +8,21 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
 from .._support.extras import require
 from ..article.game import Game, train_article
 from ..article.table import QTable
+from ..engine.settings import OPTIONS
 from ..envs import CATALOGUE
 from ..exact.solving import solve
 from ..problems.conversion import as_mdp, as_problem
 from ..problems.mdp import MDP
-from ..storage.loading import load
+from ..storage.stored import load
 from ..studies.sweep import sweep
 from ..training.train import train
 from .outputs import check_outputs, deliver
-from .parser import MAP_OPTIONS, SETTINGS
+from .parser import MAP_OPTIONS
 from .reports import report_on
 
 
@@ -55,7 +58,13 @@ def _problem(options: Namespace) -> Any:
     if options.option and (is_file or name in CATALOGUE):
         raise ValueError(f"--option is for a Gymnasium id, and {name} is none")
     if is_file:
-        return MDP.read_map(name, **board)
+        limit = getattr(options, "time_limit", None)
+        try:
+            return MDP.read_map(name, **board)
+        except ValueError:  # a map that has no end needs the limit as its own
+            if limit is None:
+                raise
+            return MDP.read_map(name, **board, time_limit=np.max(limit))
     return CATALOGUE[name]() if name in CATALOGUE else _make(name, dict(options.option or []))
 
 
@@ -71,7 +80,7 @@ def _article(options: Namespace) -> None:
 def _train(options: Namespace) -> None:
     env = _problem(options)
     check_outputs(options, board=as_problem(env).grid is not None)
-    deliver(report_on(train(env, **_given(options, SETTINGS), **_work(options))), options)
+    deliver(report_on(train(env, **_given(options, OPTIONS), **_work(options))), options)
 
 
 def _solve(options: Namespace) -> None:
@@ -83,7 +92,7 @@ def _solve(options: Namespace) -> None:
 
 
 def _sweep(options: Namespace) -> None:
-    env, given = _problem(options), _given(options, SETTINGS)
+    env, given = _problem(options), _given(options, OPTIONS)
     grid = {name: values for name, values in given.items() if len(values) > 1}
     fixed = {name: values[0] for name, values in given.items() if len(values) == 1}
     if options.plot and not grid:

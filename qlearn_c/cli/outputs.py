@@ -8,6 +8,7 @@ import io
 import json
 import math
 import os
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ import numpy as np
 
 from .._support import checks
 from .._support.extras import require
-from .._support.files import replacing
+from .._support.files import check_writable, is_special, replacing
 from .reports import Report
 
 _FLAGS = ("save", "json", "csv", "plot", "curve")
@@ -39,10 +40,11 @@ def check_outputs(options: Namespace, board: bool = True) -> None:
     for flag, path in _asked(options).items():
         if path == "-" or os.path.isdir(path) or not Path(path).absolute().parent.is_dir():
             raise ValueError(f"--{flag} {path}: name a file in a folder that exists")
+        check_writable(path)
         real = os.path.realpath(path)
         if checkpoint and flag != "save" and real == os.path.realpath(checkpoint):
             taken[real] = "the checkpoint"
-        if real in taken:
+        if real in taken and not is_special(path):
             raise ValueError(f"--{flag} {path} would overwrite {taken[real]}: use another name")
         taken[real] = f"--{flag}"
         if flag in _PICTURES:
@@ -82,19 +84,38 @@ def _write(flag: str, contents: Any, path: str) -> None:
             file.write(f"{json.dumps(_plain(contents), default=str)}\n".encode())
 
 
+def rescue(error: BaseException) -> str:
+    """Saves the work that a failed write carries to the temporary folder, and says where."""
+    if not isinstance(error, OSError) or not hasattr(error, "result"):
+        return ""
+    try:
+        folder = tempfile.mkdtemp(prefix="qlearn-")
+        error.result.save(path := os.path.join(folder, "rescued.npz"))
+    except OSError:
+        return ""
+    return f"; the work is saved in {path} instead"
+
+
 def deliver(report: Report, options: Namespace) -> None:
-    """The work is saved first. A failed file costs no text, nor a closed pipe any file."""
-    asked = _asked(options)
+    """The work is saved first. A failed file costs no text or other file, nor a closed pipe any."""
+    asked, failures = _asked(options), []
     for flag in asked:
         if getattr(report, flag) is None:
             raise ValueError(f"there is nothing for --{flag} in {options.problem}: leave it out")
-    try:
-        if report.save and "save" in asked:
-            report.save(asked.pop("save"))
-    finally:
-        with contextlib.suppress(BrokenPipeError):
-            print(report.text, flush=True)
-            if report.verdict:
-                print(report.verdict(), flush=True)
+
+    def attempt(write: Any, *arguments: Any) -> None:
+        try:
+            write(*arguments)
+        except OSError as error:
+            failures.append(error)
+
+    if "save" in asked:
+        attempt(report.save, asked.pop("save"))
+    with contextlib.suppress(BrokenPipeError):
+        print(report.text(), flush=True)
     for flag, path in asked.items():
-        _write(flag, getattr(report, flag)(), path)
+        attempt(_write, flag, getattr(report, flag)(), path)
+    if failures:
+        if report.work is not None and options.command != "show":
+            vars(failures[0]).setdefault("result", report.work)
+        raise failures[0]

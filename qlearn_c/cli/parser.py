@@ -8,14 +8,15 @@ import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from ..engine.schedules import article_schedule, exponential, linear, visits
-from ..engine.settings import ALGORITHMS
+from ..engine.schedules import article_schedule, decay, exponential, linear, visits
+from ..engine.settings import OPTIONS, only_for
 from ..envs import CATALOGUE
 from ..studies.design import METRICS
 
 _SCHEDULES: dict[str, Callable[..., Any]] = {
     "linear": linear,
     "exponential": exponential,
+    "decay": decay,
     "article": article_schedule,
     "visits": visits,
 }
@@ -41,9 +42,12 @@ def schedule(text: str) -> Any:
     """A number, or a schedule's name and arguments parted by colons."""
     name, *parts = text.split(":")
     try:
+        if name == "array":
+            return [float(part) for part in parts]
         if name not in _SCHEDULES:
             return float(text)
-        named = {k: number(v) for k, _, v in (part.partition("=") for part in parts if "=" in part)}
+        pairs = (part.partition("=") for part in parts if "=" in part)
+        named = {key: value if key == "unit" else number(value) for key, _, value in pairs}
         return _SCHEDULES[name](*(float(part) for part in parts if "=" not in part), **named)
     except (TypeError, ValueError) as error:
         raise argparse.ArgumentTypeError(
@@ -61,21 +65,16 @@ def option(text: str) -> tuple[str, Any]:
         return name, value
 
 
-SETTINGS: dict[str, tuple[Callable[[str], Any], str]] = {
-    "algorithm": (str, ", ".join(ALGORITHMS)),
-    "steps": (number, "the budget of each run, in steps"),
-    "episodes": (number, "the budget of each run, in episodes"),
-    "alpha": (schedule, "step size: a number, linear:A:B, exponential:A:B or visits:POWER"),
-    "epsilon": (schedule, "chance of a random action: a number, a schedule as above, or article"),
-    "temperature": (schedule, "explore by softmax instead"),
-    "gamma": (float, "the discount (default 0.99)"),
-    "lam": (float, "lambda, for q_lambda and sarsa_lambda"),
-    "traces": (str, "replacing or accumulating"),
-    "planning_steps": (number, "for dyna_q"),
-    "recall": (number, "outcomes of each pair that dyna_q keeps"),
-    "initial_q": (float, "the starting value"),
-    "time_limit": (number, "steps after which an episode is truncated"),
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "count": number,
+    "real": float,
+    "name": str,
+    "schedule": schedule,
 }
+_SCHEDULE_HELP = (
+    "A schedule is linear:A:B, exponential:A:B, decay:RATE:A:B, array:A:B:C:..., article, or for\n"
+    "alpha visits:POWER. Add :episodes=N for a span, or to decay :unit=episodes."
+)
 MAP_OPTIONS = ("slip", "wind", "king_moves", "step_reward", "goal_reward", "hole_reward")
 
 _EXAMPLES = {
@@ -119,10 +118,10 @@ def _add_problem(parser: argparse.ArgumentParser, also: str = "") -> None:
         "problem", help=f"{also}a map file, a Gymnasium id, or one of {', '.join(CATALOGUE)}"
     )
     add = parser.add_argument_group("for a map file").add_argument
-    add("--slip", type=float, help="chance of veering, half to each side")
+    add("--slip", type=float, help="probability of veering, half to each side")
     add("--wind", type=int, nargs="+", metavar="N", help="each column's push upward")
     add("--king-moves", action="store_true", default=None, help="allow diagonal moves")
-    for name, default in (("step", -0.1), ("goal", 1), ("hole", -1)):
+    for name, default in (("step", -0.1), ("goal", 1), ("hole", "-20, or less on a large map")):
         add(f"--{name}-reward", type=float, metavar="R", help=f"default {default}")
     add = parser.add_argument_group("for a Gymnasium id").add_argument
     add("--option", type=option, action="append", metavar="NAME=VALUE", help="for gymnasium.make")
@@ -131,10 +130,10 @@ def _add_problem(parser: argparse.ArgumentParser, also: str = "") -> None:
 
 def _add_settings(parser: argparse.ArgumentParser, names: Any, nargs: str | None = None) -> Any:
     title = "settings; several values make an axis of the grid" if nargs else "settings"
-    group = parser.add_argument_group(title)
+    group = parser.add_argument_group(title, _SCHEDULE_HELP if "alpha" in names else None)
     for name in names:
-        kind, text = SETTINGS[name]
-        flag = f"--{name.replace('_', '-')}"
+        flag, text = f"--{name.replace('_', '-')}", OPTIONS[name].meaning + only_for(name)
+        kind = _PARSERS[OPTIONS[name].kind]
         group.add_argument(flag, type=kind, nargs=nargs, metavar="X", help=text)
 
 
@@ -173,7 +172,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("train", "learn a problem, and compare with the optimum")
     _add_problem(sub)
-    _add_settings(sub, SETTINGS)
+    _add_settings(sub, OPTIONS)
     _add_work(sub, None)
     _add_outputs(
         sub, save="the result (.npz)", plot=board, curve=curve, json=figures, csv="the curve"
@@ -186,9 +185,11 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("sweep", "compare settings over many seeds")
     _add_problem(sub)
-    _add_settings(sub, SETTINGS, "+")
+    _add_settings(sub, OPTIONS, "+")
     _add_work(sub, 100)
-    sub.add_argument("--metric", choices=METRICS, default=METRICS[0], help="what makes one best")
+    sub.add_argument(
+        "--metric", choices=METRICS, help=f"what makes one best (default {METRICS[0]})"
+    )
     _add_outputs(
         sub,
         save="the study (.npz)",

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, singledispatch
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
 from .. import plot
+from .._support.intervals import estimate
 from ..article.game import GAMES, ArticleRun
 from ..article.table import QTable
-from ..exact.evaluation import assess, evaluate, lingering
+from ..exact.evaluation import evaluate, is_per_step
 from ..exact.solving import Solution
-from ..problems.conversion import Stepped
-from ..studies.statistics import estimate
 from ..studies.study import Study
 from ..training.result import Result
 
@@ -24,14 +23,14 @@ from ..training.result import Result
 class Report:
     """The text, and for each output flag what makes its contents."""
 
-    text: str
+    text: Callable[[], str]
     save: Callable[[str], None] | None = None
     json: Callable[[], dict[str, Any]] | None = None
     csv: Callable[[], list[dict[str, Any]]] | None = None
     plot: Callable[[], Any] | None = None
     curve: Callable[[], Any] | None = None
-    verdict: Callable[[], str] | None = None
-    """More text, which may take long to find."""
+    work: Result | Study | None = None
+    """What a failed write must not lose."""
 
 
 def _rows(**columns: Any) -> list[dict[str, Any]]:
@@ -41,19 +40,13 @@ def _rows(**columns: Any) -> list[dict[str, Any]]:
 
 @singledispatch
 def report_on(thing: object) -> Report:
-    return Report(repr(thing))
-
-
-@report_on.register
-def _(problem: Stepped) -> Report:
-    size = f"{problem.n_states:,} states, {problem.n_actions:,} actions"
-    return Report(f"{problem.name}: {size}; stepped from Python, because {problem.reason}")
+    return Report(thing.__repr__)
 
 
 @report_on.register
 def _(table: QTable) -> Report:
     return Report(
-        repr(table),
+        table.__repr__,
         json=lambda: {"gamma": table.gamma, "values": table.values, "policy": table.policy},
         csv=lambda: _rows(
             state=range(table.num_states), value=table.values.max(axis=1), action=table.policy
@@ -69,7 +62,7 @@ def _(run: ArticleRun) -> Report:
         wins = " ".join(f"{count:4}" for count in run.wins[first : first + 10])
         lines.append(f"{first:2}-{first + 9:<2} {wins}")
     return Report(
-        "\n".join([*lines, "", repr(run)]),
+        lambda: "\n".join([*lines, "", repr(run)]),
         save=run.table.write,
         json=lambda: {"wins": run.wins, "values": run.table.values, "policy": run.table.policy},
         csv=lambda: _rows(generation=range(len(run.wins)), wins=run.wins),
@@ -80,11 +73,14 @@ def _(run: ArticleRun) -> Report:
 @report_on.register
 def _(solution: Solution) -> Report:
     best, v = evaluate(solution.mdp, solution.policy), solution.v
+    per_step = is_per_step(solution.mdp, solution.mdp.episode_cap)
+    measure = "reward per step" if per_step else "return"
     return Report(
-        f"{solution}\nreturn of this policy: {best:.6g}",
+        lambda: f"{solution}\n{measure} of this policy: {best:.6g}",
         json=lambda: {
             "gamma": solution.gamma,
             "optimal_return": best,
+            "per_step": per_step,
             "v": v,
             "q": solution.q,
             "policy": solution.policy,
@@ -96,43 +92,38 @@ def _(solution: Solution) -> Report:
 
 @report_on.register
 def _(result: Result) -> Report:
-    @cache
-    def scores() -> tuple[Any, float | None, str]:
-        if result.mdp is None:
-            return None, None, "There is no model to score this against: see the mean return above."
-        limit = result.settings.time_limit
-        learned, truncated = assess(result.mdp, result.policy, limit)
-        lines = [lingering(truncated, limit), f"learned return {estimate(np.atleast_1d(learned))}"]
-        text = "\n".join(filter(None, lines))
-        try:
-            optimal = result._record.optimal_return()
-        except ValueError as error:
-            return learned, None, f"{text}, and no optimum: {error}"
-        return learned, optimal, f"{text}, optimal {optimal:.5g}"
+    def scores() -> dict[str, Any]:
+        if result.mdp is None and not result.internals.batch.problem.runnable:
+            return dict.fromkeys(["learned_return", "optimal_return", "upper_bound", "per_step"])
+        score = result.score()
+        return {
+            "learned_return": score.learned,
+            "optimal_return": score.optimal,
+            "upper_bound": score.upper_bound,
+            "per_step": score.per_step,
+        }
 
     def rows() -> list[dict[str, Any]]:
         curve = result.curve
         returns = estimate(np.atleast_2d(curve.returns))
+        name = "reward_per_step" if curve.per_step else "mean_return"
         return _rows(
             **{curve.unit: curve.edges[1:]},
-            mean_return=returns.mean,
-            mean_return_low=returns.low,
-            mean_return_high=returns.high,
+            **{name: returns.mean, f"{name}_low": returns.low, f"{name}_high": returns.high},
             episodes_ended=np.atleast_2d(curve.episodes).sum(axis=0),
             truncated=np.atleast_2d(curve.truncated).sum(axis=0),
         )
 
     return Report(
-        repr(result),
-        verdict=lambda: scores()[2],
+        result.summary,
+        work=result,
         save=result.save,
         json=lambda: {
             "settings": result.settings.options(),
             "seed": result.seed,
             "path": result.path,
             **{name: getattr(result, name) for name in ("steps", "episodes", "truncations")},
-            "learned_return": scores()[0],
-            "optimal_return": scores()[1],
+            **scores(),
             "policy": result.policy,
             "curve": rows(),
         },
@@ -144,21 +135,22 @@ def _(result: Result) -> Report:
 
 @report_on.register
 def _(study: Study) -> Report:
-    def figures() -> dict[str, Any]:
-        best = study.best if study.finished and study._ledger.winner() is not None else None
+    def findings() -> dict[str, Any]:
+        best = study.best if study.finished and study.internals.winner() is not None else None
         winner = best and {"configuration": best.configuration, **best.score._asdict()}
         return {"seed": study.seed, "metric": study.metric, "rows": study.rows(), "best": winner}
 
     def along_longest_axis() -> Any:
-        rows, names = study.rows(), study._ledger.design.names
+        rows, names = study.rows(), study.internals.design.names
         longest = max(reversed(names), key=lambda name: len({row[name] for row in rows}))
         return plot.sensitivity(study, longest)
 
     return Report(
-        study.summary(),
+        study.summary,
+        work=study,
         save=study.save,
-        json=figures,
+        json=findings,
         csv=study.rows,
-        plot=along_longest_axis if study._ledger.design.names else None,
+        plot=along_longest_axis if study.internals.design.names else None,
         curve=lambda: plot.curves(study),
     )

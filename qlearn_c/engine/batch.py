@@ -1,121 +1,144 @@
-"""The whole state of many runs: NumPy arrays, and the C job that points into them."""
+"""The whole state of many runs: their parts' arrays, and the C job that points into them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._support import checks
 from .._support.native import Array, Struct, dtype_of, ffi, lib, pointer
-from ..problems.conversion import Problem
-from ..problems.mdp import MDP
+from ..problems.problem import DEFAULT_CAP, Problem
 from . import curve
+from .environments import ChangingMasks
+from .learner import Table
+from .parts import Declaration, Part, Plan
+from .runs import Runs
 from .schedules import Schedule
-from .settings import Settings
+from .settings import Settings, parts_of
 
-Layout = dict[str, tuple[tuple[int, ...], np.dtype[Any]]]
-
-_FLOAT = dtype_of("float")
+P = TypeVar("P", bound=Part)
 
 
-def layout(problem: Problem, settings: Sequence[Settings], bins: int) -> Layout:
-    """The shape and type of one run's share of each array. Names are `struct ql_job`'s."""
-    first, table = settings[0], (problem.n_states, problem.n_actions)
-    cells = math.prod(table)
-    shares: Layout = {
-        "runs": ((), dtype_of("struct ql_run")),
-        "curve": ((bins,), dtype_of("struct ql_bin")),
-        "q": (table, _FLOAT),
-    }
-    learning: tuple[int, ...] = table
-    if first.kind.rule == lib.QL_DOUBLE:
-        learning = (table[0], 2, table[1])
-        shares["twins"] = learning, _FLOAT
-    if first.carries_residue:
-        shares["residue"] = learning, _FLOAT
-    if first.counts_visits:
-        shares["visits"] = learning, dtype_of("uint64_t")
-    if first.kind.traces:
-        room = max(each.trace_room(cells) for each in settings)
-        shares["traces"] = (room,), dtype_of("struct ql_trace")
-    if first.recall:
-        shares["memory"] = (cells, first.recall), dtype_of("struct ql_outcome")
-        shares["seen"] = shares["known"] = (cells,), dtype_of("uint32_t")
-    if not isinstance(problem, MDP) and problem.masked:
-        shares["ceiling"] = table, _FLOAT  # each run's own: the masks that it last saw
-    return shares
+class Group(NamedTuple):
+    """Runs that have the same settings."""
+
+    settings: Settings
+    runs: range
+    """Their numbers, which choose their random numbers."""
+    initial_q: Any = None
+    """From `starting_values`."""
 
 
-def bytes_per_run(shares: Layout) -> int:
-    return sum(math.prod(shape) * dtype.itemsize for shape, dtype in shares.values())
+def declarations(plan: Plan) -> dict[str, Declaration]:
+    return {name: each for part in parts_of(plan) for name, each in part.declarations().items()}
 
 
-def _check_room(shares: Layout, runs: int) -> None:
-    mend = "use fewer runs or bins, or ql.sweep, which keeps only statistics"
-    checks.memory("these runs", runs * bytes_per_run(shares), mend)
+def _bytes(plan: Plan, declared: Mapping[str, Declaration]) -> int:
+    return sum(math.prod(a.shape(plan)) * dtype_of(a.ctype).itemsize for a in declared.values())
+
+
+def bytes_per_run(plan: Plan) -> int:
+    return _bytes(plan, declarations(plan))
+
+
+def _check_room(size: int) -> None:
+    checks.memory(
+        "these runs", size, "use fewer runs or bins, or ql.sweep, which keeps only statistics"
+    )
+
+
+def _initial_q(problem: Problem, group: Group) -> Any:
+    if group.initial_q is not None:
+        return group.initial_q
+    value, model = np.float32(group.settings.initial_q), problem.model
+    if value and model is not None and "initial_q" in group.settings.defaults:
+        # Optimism is for the states in which there is something to learn.
+        facts = model.structure
+        return np.where(facts.reached & ~facts.absorbing, value, np.float32(0))[:, None]
+    return value
 
 
 class Batch:
     """Runs of one family of settings. Each run names its own by index."""
 
-    def __init__(
-        self, problem: Problem, settings: Sequence[Settings], edges: Array, arrays: dict[str, Array]
-    ) -> None:
-        self.problem, self.settings, self.edges = problem, settings, edges
+    def __init__(self, plan: Plan, edges: Array, arrays: Mapping[str, Array]) -> None:
+        self.plan, self.edges = plan, edges
         # Unpickling can hand over read-only memory, as joblib's does, and C must write.
-        self.arrays = {
-            name: array if array.flags.carray else np.array(array, order="C")
-            for name, array in arrays.items()
-        }
+        own = {n: a if a.flags.carray else np.array(a, order="C") for n, a in arrays.items()}
+        self.parts = [part(**{n: own[n] for n in part.declarations()}) for part in parts_of(plan)]
+        counts, table = self.part(Runs), self.part(Table)
+        assert counts is not None and table is not None
+        self._counts, self.runs, self.q = counts, counts.runs, table.q
 
     @classmethod
     def start(
         cls,
         problem: Problem,
-        groups: Sequence[tuple[Settings, Any, range]],
+        groups: Sequence[Group],
         seed: int,
         bins: int,
+        evaluating: bool = False,
     ) -> Batch:
-        """Untrained runs, from groups of (settings, starting values, run numbers)."""
-        settings = [group[0] for group in groups]
-        count = sum(len(group[2]) for group in groups)
-        edges = curve.even_edges(settings[0].budget, bins)
-        shares = layout(problem, settings, len(edges) - 1)
-        _check_room(shares, count)
-        arrays = {name: np.zeros((count, *shape), dtype) for name, (shape, dtype) in shares.items()}
+        """Untrained runs. An evaluation's random numbers are apart from any training's."""
+        count = sum(len(group.runs) for group in groups)
+        edges = curve.even_edges(groups[0].settings.budget, bins)
+        plan = Plan(problem, [group.settings for group in groups], len(edges) - 1, evaluating)
+        declared = declarations(plan)
+        _check_room(count * _bytes(plan, declared))
+        arrays = {
+            name: np.zeros((count, *each.shape(plan)), dtype_of(each.ctype))
+            for name, each in declared.items()
+        }
+        batch = cls(plan, edges, arrays)
 
         numbers, at = np.empty(count, np.uint64), 0
-        for index, (_, initial, runs) in enumerate(groups):
-            part = slice(at, at := at + len(runs))
-            numbers[part] = np.arange(runs.start, runs.stop)
-            arrays["runs"]["setting"][part] = index
-            if initial.ndim or initial:
-                arrays["q"][part] = initial
-        if isinstance(problem, MDP) and problem.mask is not None:
-            np.copyto(arrays["q"], -np.inf, where=~problem.mask)
-        if "twins" in arrays:
-            arrays["twins"][:] = arrays["q"][:, :, None]
-        if "ceiling" in arrays:
-            arrays["ceiling"][:] = np.inf
+        for index, group in enumerate(groups):
+            part = slice(at, at := at + len(group.runs))
+            numbers[part] = np.arange(group.runs.start, group.runs.stop)
+            batch.runs["setting"][part] = index
+            if (initial := _initial_q(problem, group)).ndim or initial:
+                batch.q[part] = initial
+        for each in batch.parts:
+            each.accept_edits(batch)
 
-        batch = cls(problem, settings, edges, arrays)
-        key = np.random.SeedSequence(seed).generate_state(4, np.uint64)
+        sequence = np.random.SeedSequence(seed, spawn_key=(1,) if evaluating else ())
+        key = sequence.generate_state(8, np.uint64)
         lib.ql_seed(batch.job.c, pointer("uint64_t", key), pointer("uint64_t", numbers), count)
         return batch
 
     def __len__(self) -> int:
-        return len(self.arrays["runs"])
+        return len(self.runs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Batch, (self.problem, self.settings, self.edges, self.arrays)
+        return Batch, (self.plan, self.edges, self.arrays())
+
+    def part(self, kind: type[P]) -> P | None:
+        return next((each for each in self.parts if type(each) is kind), None)
+
+    def arrays(self) -> dict[str, Array]:
+        """All parts' arrays by name, for what treats them alike."""
+        return {name: array for part in self.parts for name, array in vars(part).items()}
 
     def copy(self) -> Batch:
-        arrays = {name: array.copy() for name, array in self.arrays.items()}
-        return Batch(self.problem, self.settings, self.edges, arrays)
+        return Batch(self.plan, self.edges, {n: a.copy() for n, a in self.arrays().items()})
+
+    @property
+    def problem(self) -> Problem:
+        return self.plan.problem
+
+    @problem.setter
+    def problem(self, same: Problem) -> None:
+        self.plan = replace(self.plan, problem=same)
+
+    @property
+    def curve(self) -> Array:
+        """(runs, bins) of `struct ql_bin`."""
+        return self._counts.curve
 
     @property
     def budget(self) -> int:
@@ -124,56 +147,50 @@ class Batch:
     @property
     def progress(self) -> Array:
         """How much of the budget each run has spent."""
-        return self.arrays["runs"][self.settings[0].unit]
+        return self.runs[self.plan.first.unit]
 
     @property
     def fraction(self) -> float:
         return float(self.progress.sum(dtype=float)) / (self.budget * len(self))
 
+    @property
+    def unlimited(self) -> bool:
+        """Whether neither the problem nor the call has a time limit."""
+        return self.problem.time_limit is None and self.plan.first.time_limit == DEFAULT_CAP
+
+    def ended(self, runs: int | slice = slice(None)) -> Array:
+        """For each run, whether the environment itself ever ended an episode."""
+        episodes, cap = self.runs["episodes"][runs], self.plan.first.training_cap
+        cut, steps = (self.curve[name][runs].sum(axis=-1) for name in ("truncated", "steps"))
+        return np.asarray((cut < episodes) | (steps // np.uint64(cap) < episodes))
+
     @cached_property
     def job(self) -> Struct:
-        first, actions = self.settings[0], self.problem.n_actions
-        if isinstance(self.problem, MDP):
-            model = self.problem._model
-        else:
-            cells, row = self.problem.n_states * actions, np.zeros(1, np.uint32)
-            model = Struct("ql_model", actions=actions, cells=cells, starts=1, start_rows=row)
-
-        self._stages: list[Any] = []
-        self._settings = ffi.new("struct ql_setting[]", list(map(self._setting, self.settings)))
-        room = self.arrays["traces"].shape[1] if "traces" in self.arrays else 0
-        planning = max(each.planning_steps or 0 for each in self.settings)
-        return Struct(
+        plan = self.plan
+        fields: dict[str, Any] = {}
+        for part in self.parts:
+            fields |= vars(part) | part.job_fields(plan)
+        stages: list[Any] = []
+        settings = [self._setting(each, stages) for each in plan.settings]
+        job = Struct(
             "ql_job",
-            model=model,
-            settings=self._settings,
-            rule=first.kind.rule,
-            softmax=first.temperature is not None,
-            cap=first.time_limit,
-            by_episodes=first.unit == "episodes",
-            bins=len(self.edges) - 1,
+            settings=ffi.new("struct ql_setting[]", settings),
             edges=self.edges,
-            trace_room=room,
-            accumulate=first.traces == "accumulating",
-            recall=first.recall,
-            step_cost=actions * (1 + planning) + room,
-            **{name: array for name, array in self.arrays.items() if name != "ceiling"},
+            step_cost=sum(part.step_cost(plan) for part in self.parts),
+            **fields,
         )
+        job.kept |= {f"stages {k}": each for k, each in enumerate(stages)}
+        return job
 
-    def _setting(self, settings: Settings) -> dict[str, Any]:
-        return {
-            "alpha": self._schedule(settings.alpha),
-            "explore": self._schedule(settings.exploration),
-            "power": settings.alpha.start,
-            "gamma": settings.gamma,
-            "trace_decay": settings.lam or 0,
-            "planning": settings.planning_steps or 0,
-        }
-
-    def _schedule(self, schedule: Schedule) -> tuple[Any, ...]:
-        values, every = schedule.stages()
-        self._stages.append(pointer("float", values))
-        return self._stages[-1], every, len(values) - 1, schedule.unit == "episodes"
+    def _setting(self, settings: Settings, stages: list[Any]) -> dict[str, Any]:
+        """Adds what its schedules point to to `stages`."""
+        fields = {n: v for part in self.parts for n, v in part.setting_fields(settings).items()}
+        for name, value in fields.items():
+            if isinstance(value, Schedule):
+                counts, values = value.stages()
+                stages += [pointer("uint64_t", counts), pointer("float", values, len(counts))]
+                fields[name] = *stages[-2:], len(counts), value.unit == "episodes"
+        return fields
 
     def extend(self, amount: int, bins: int) -> None:
         """Sets the budget to `amount` past the furthest run."""
@@ -181,17 +198,18 @@ class Batch:
         budget = checks.integer("the whole budget", reached + amount, 1)
         if budget != self.budget:
             edges = curve.stretched_edges(self.edges, reached, budget, bins)
-            _check_room(layout(self.problem, self.settings, len(edges) - 1), len(self))
-            totals = curve.rebinned(self.arrays["curve"], self.edges, edges)
+            plan = replace(self.plan, bins=len(edges) - 1)
+            _check_room(len(self) * bytes_per_run(plan))
+            totals = curve.rebinned(self.curve, self.progress, self.edges, edges)
             self.__dict__.pop("job", None)
-            self.edges, self.arrays["curve"] = edges, totals
+            self.plan, self.edges, self._counts.curve = plan, edges, totals
 
-    def values(self, at: tuple[int, ...] = ()) -> Array:
-        """The tables, or those at (run,) or (run, state), with -inf for masked actions."""
-        q: Array = self.arrays["q"][at]
-        if "ceiling" in self.arrays:
-            return np.where(self.arrays["ceiling"][at] > 0, q, -np.inf)
-        if isinstance(self.problem, MDP) and self.problem.mask is not None:
+    def values(self, *at: Any) -> Array:
+        """The tables, or those at (run) or (run, state), with -inf for masked actions."""
+        q: Array = self.q[at]
+        if masks := self.part(ChangingMasks):
+            return np.where(masks.excluded[at], -np.inf, q)
+        if self.problem.mask is not None:
             return np.where(self.problem.mask[at[1:]], q, -np.inf)
         return q
 
@@ -200,44 +218,37 @@ class Batch:
 
     def _unsound(self) -> Array:
         """Where `q` is NaN or infinite: shaped like `q`, or one False a run if nowhere."""
-        q = self.arrays["q"]
-        mask = self.problem.mask if isinstance(self.problem, MDP) else None
+        q, mask = self.q, self.problem.mask
         if mask is None and math.isfinite(q.min()) and math.isfinite(q.max()):
             return np.zeros((len(self), 1, 1), bool)
         return np.asarray(~np.isfinite(q) & (True if mask is None else mask))
 
-    def _unsound_cell(self) -> str | None:
+    def unsound_cell(self) -> str | None:
         if (at := checks.first_where(self._unsound())) is None:
             return None
-        return f"Q({at[1]}, {at[2]}) of run {at[0]} is {self.arrays['q'][at]}"
+        return f"Q({at[1]}, {at[2]}) of run {at[0]} is {self.q[at]}"
 
     def retire_diverged(self) -> Array:
         """Counts the runs whose values have overflowed as finished, and says which they are."""
-        runs, diverged = self.arrays["runs"], np.asarray(self._unsound().any(axis=(1, 2)))
+        diverged = np.asarray(self._unsound().any(axis=(1, 2)))
         for count in ("steps", "episodes", "episode_start"):
-            runs[count][diverged] = self.budget
+            self.runs[count][diverged] = self.budget
         return diverged
 
     def check_overflow(self) -> None:
         """After training. A value that once overflowed stays infinite or NaN."""
-        if cell := self._unsound_cell():
+        if cell := self.unsound_cell():
             raise OverflowError(
                 f"{cell}, because values overflowed float32 or were written so: scale the "
                 "rewards down, or lower alpha, gamma or lam"
             )
 
     def check_values(self) -> None:
-        if cell := self._unsound_cell():
+        if cell := self.unsound_cell():
             raise ValueError(f"{cell}: write a finite number there")
 
     def accept_edits(self) -> None:
         """Before training goes on, since the user may have written to `q`."""
         self.check_values()
-        q, twins = self.arrays["q"], self.arrays.get("twins")
-        if twins is not None:
-            edited = q != np.float32(0.5) * (twins[:, :, 0] + twins[:, :, 1])
-            np.copyto(twins, q[:, :, None], where=edited[:, :, None])
-        if "residue" in self.arrays:
-            # A residue larger than its cell's last digit belonged to an older value.
-            residue, cells = self.arrays["residue"], q if twins is None else twins
-            residue[np.abs(residue) > np.abs(cells) * np.float32(2**-23)] = 0
+        for part in self.parts:
+            part.accept_edits(self)

@@ -20,18 +20,30 @@ class Curve:
     edges: NDArray[np.int64]
     """bins + 1 counts of the unit, from 0 to the budget."""
     returns: NDArray[np.float64]
-    """The mean undiscounted return of an episode; NaN where none ended."""
+    """The mean undiscounted return of an episode, exploration included; NaN where none ended.
+    With `per_step`, the reward per step."""
     lengths: NDArray[np.float64]
     """The mean steps of an episode; NaN where none ended."""
     episodes: NDArray[np.int64]
     truncated: NDArray[np.int64]
     greedy: NDArray[np.float64] | None
     """With `exact_curve=True`, the greedy policy's exact return at the end of each bin."""
+    per_step: bool = False
+    """Whether the problem never ends, so that `returns` and `greedy` are rewards per step."""
 
 
 def per_episode(total: Array, episodes: Array) -> Array:
     means = np.full(np.shape(total), np.nan)
     return np.asarray(np.divide(total, episodes, out=means, where=episodes > 0))
+
+
+def per_step(totals: Array) -> Array:
+    """Each bin's reward per step, whether or not an episode ended in it."""
+    rewards, steps = (
+        totals[ended] + np.diff(totals[open_].astype(np.float64), prepend=0)
+        for ended, open_ in (("returns", "open_return"), ("steps", "open_steps"))
+    )
+    return per_episode(rewards, steps)
 
 
 def even_edges(budget: int, bins: int) -> Array:
@@ -53,11 +65,17 @@ def stretched_edges(old: Array, reached: int, budget: int, bins: int) -> Array:
     return np.unique(edges)
 
 
-def rebinned(totals: Array, old: Array, new: Array) -> Array:
+def rebinned(totals: Array, progress: Array, old: Array, new: Array) -> Array:
     """Each run's totals, moved from bins with the old edges to those from `stretched_edges`."""
     merged = np.zeros((len(totals), len(new) - 1), totals.dtype)
     home = np.minimum(np.searchsorted(new, old[:-1], side="right") - 1, len(new) - 2)
     homes, first = np.unique(home, return_index=True)
-    for name in totals.dtype.names or ():
+    for name in ("returns", "episodes", "steps", "truncated"):
         merged[name][:, homes] = np.add.reduceat(totals[name], first, axis=1)
+    latest = np.searchsorted(old, progress)[:, None] - 1
+    last = np.minimum(np.append(first[1:], len(home)) - 1, latest)
+    for name in ("open_return", "open_steps"):
+        merged[name][:, homes] = np.where(
+            last < first, 0, np.take_along_axis(totals[name], last, 1)
+        )
     return merged

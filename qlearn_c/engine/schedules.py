@@ -2,74 +2,142 @@
 
 from __future__ import annotations
 
+import hashlib
+import itertools
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._support import checks
-from .._support.native import Array, lib
+from .._support.native import Array, lib, pointer
+from ..article.game import GENERATIONS, article_exploration
 
 UNITS = ("steps", "episodes")
-GENERATIONS = 100
-"""Of the article's schedule."""
+KINDS = ("constant", "linear", "exponential", "article", "visits", "decay", "table", "function")
 STAGES = 1000
 """A longer schedule moves in this many stages, so that the loop need not follow it every step."""
+_EXACT_COUNTS = 2**16
+"""A function is called for each count up to here, and then whenever the count has grown 0.1%."""
+_BEYOND_BUDGET = 64
+"""A function is followed to this many times the budget, for the sake of resumes."""
+_UNDERFLOW = 105
+"""exp(-105) is 0 in float32."""
 
 
-def article_exploration(generation: int) -> float:
-    """The article's exploration in a generation, counted from 0."""
-    half = (checks.integer("generation", generation, 0) + 1) // 2
-    return max(1 - math.log10(half), 0.01) if half else 1.0
+class Stages(NamedTuple):
+    """values[k] holds from counts[k] on."""
+
+    counts: Array
+    values: Array
+
+    @classmethod
+    def of(cls, counts: ArrayLike, values: ArrayLike) -> Stages:
+        rounded = np.asarray(values, np.float32)
+        changes = np.flatnonzero(np.diff(rounded, prepend=-1))
+        return cls(np.asarray(counts, np.uint64)[changes], rounded[changes])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Schedule:
-    """A value that moves from `start` to `end` over `span` of its `unit`, and then stays.
+    """A value that changes with the count of steps or episodes.
 
-    Without a unit, the span is a fraction of the budget until `fixed` settles it.
-    Make one with `linear`, `exponential`, `article_schedule` or `visits`.
+    Make one with `linear`, `exponential`, `decay`, `article_schedule`, `visits` or `schedule`.
     """
 
     kind: str
     start: float
     end: float
     span: float = 1
+    """How long it takes to reach `end`. Without a unit, that is a fraction of the budget."""
     unit: str | None = None
+    rate: float = 0
+    """Of a decay."""
+    name: str = ""
+    """Of the function or array that a table came from."""
+    table: tuple[bytes, bytes] | None = None
+    """`Stages`, in a form that can be hashed."""
+    function: Callable[[int], Any] | None = None
+    """Until `fixed` makes a table of it."""
 
     def __post_init__(self) -> None:
-        checks.one_of(
-            "schedule", self.kind, ("constant", "linear", "exponential", "article", "visits")
-        )
+        checks.one_of("schedule", self.kind, KINDS)
         if self.unit is None:
             span = checks.real("a schedule's fraction", self.span, 0, 1)
         else:
             span = checks.integer(checks.one_of("unit", self.unit, UNITS), self.span, 1)
         object.__setattr__(self, "span", span)
-        for end in ("start", "end"):
-            object.__setattr__(self, end, checks.real(end, getattr(self, end), 0))
+        for number in ("start", "end", "rate"):
+            object.__setattr__(self, number, checks.real(number, getattr(self, number), 0))
         if self.kind == "exponential" and min(self.start, self.end) < 1e-30:
             raise ValueError(
-                "an exponential schedule never reaches 0: use 1e-30 or more, or linear"
+                "an exponential schedule never reaches 0: use 1e-30 or more, linear or decay"
             )
+        if (self.kind == "table") != (self.table is not None):
+            raise ValueError("make a table of values with ql.schedule")
+        if (self.kind == "function") != callable(self.function):
+            raise ValueError("make a function's schedule with ql.schedule")
+        if self.table is not None:
+            counts, values = self.stages()
+            if len(counts) != len(values) or counts[:1].tolist() != [0]:
+                raise ValueError("a schedule needs a value for each count, from 0 on")
+            if (counts[1:] <= counts[:-1]).any() or not (values >= 0).all():
+                raise ValueError("a schedule's counts must rise, and its values be 0 or more")
 
-    def fixed(self, unit: str, budget: int) -> Schedule:
-        """The same schedule with its span in steps or episodes."""
-        if self.unit is not None or self.kind in ("constant", "visits"):
-            return self
-        return replace(self, span=max(1, round(self.span * budget)), unit=unit)
+    @classmethod
+    def of_stages(cls, stages: Stages, unit: str | None, name: str) -> Schedule:
+        table = stages.counts.tobytes(), stages.values.tobytes()
+        first, last = (stages.values[0], stages.values[-1]) if len(stages.values) else (0, 0)
+        return cls("table", first, last, unit=unit, name=name, table=table)
 
-    def stages(self) -> tuple[Array, int]:
-        """A fixed schedule's float32 values, and how many of its unit each lasts."""
+    @property
+    def extremes(self) -> tuple[float, float]:
+        """A fixed schedule's least and largest value."""
+        if self.table is None:
+            return min(self.start, self.end), max(self.start, self.end)
+        values = self.stages().values
+        return float(values.min()), float(values.max())
+
+    @property
+    def spans_budget(self) -> bool:
+        return self.unit is None and self.kind in ("linear", "exponential", "article")
+
+    def fixed(self, unit: str, budget: int | None, high: float = checks.MAX_FLOAT32) -> Schedule:
+        """The same schedule in steps or episodes, and without code."""
+        if self.function is not None:
+            unit = self.unit or unit
+            return self.of_stages(_tabulate(self.function, budget, high), unit, self.name)
+        if self.spans_budget and budget is not None:
+            return replace(self, span=max(1, round(self.span * budget)), unit=unit)
+        return replace(self, unit=self.unit or unit) if self.table else self
+
+    def stages(self) -> Stages:
+        """A fixed schedule, as the engine follows it."""
+        if self.table is not None:
+            return Stages(np.frombuffer(self.table[0], "u8"), np.frombuffer(self.table[1], "f4"))
+        if self.unit is None or (self.kind == "decay" and self.rate < 2**-56):
+            return Stages(np.zeros(1, np.uint64), np.array([self.start], np.float32))
+        every, path = self._decay() if self.kind == "decay" else self._path()
+        return Stages.of(np.arange(len(path), dtype=np.uint64) * np.uint64(every), path)
+
+    def _decay(self) -> tuple[int, Array]:
+        every = max(1, int(1 / (STAGES * self.rate)))
+        count = math.ceil(_UNDERFLOW / (self.rate * every)) + 1
+        factors = -self.rate * (np.arange(count, dtype=np.float64) * every)
+        lib.ql_exp_each(pointer("double", factors), count)
+        return every, self.end + (self.start - self.end) * factors
+
+    def _path(self) -> tuple[int, Array]:
         span = int(self.span)
-        if self.unit is None:
-            return np.array([self.start], np.float32), 1
         whole_generations = self.kind == "article" and span % GENERATIONS == 0
         every = -(-span // (GENERATIONS if whole_generations else STAGES))
         count = -(-span // every)
         if self.kind == "article":
             generations = (k * every * GENERATIONS // span for k in range(count + 1))
-            return np.array(list(map(article_exploration, generations)), np.float32), every
+            return every, np.array(list(map(article_exploration, generations)))
         if self.kind == "linear":
             path = self.start + (self.end - self.start) * (np.arange(count + 1) * every / span)
         else:
@@ -78,17 +146,55 @@ class Schedule:
             path[0] = self.start
             path = path.cumprod()
         path[-1] = self.end
-        return path.astype(np.float32), every
+        return every, path
 
     def __repr__(self) -> str:
+        ends, unit = f"{self.start:g}, {self.end:g}", f", unit={self.unit!r}" * bool(self.unit)
         if self.kind == "constant":
             return f"{self.start:g}"
         if self.kind == "visits":
             return f"visits({self.start:g})"
-        parts = [] if self.kind == "article" else [f"{self.start:g}", f"{self.end:g}"]
+        if self.kind == "decay":
+            return f"decay({self.rate:g}, {ends}{unit})"
+        if self.kind == "function":
+            return f"schedule({self.name}{unit})"
+        if self.table is not None:  # the digest tells one lambda from another
+            digest = hashlib.sha256(b"".join(self.table)).hexdigest()[:6]
+            return f"schedule({self.name} {digest} from {self.start:g} to {self.end:g}{unit})"
+        parts = [] if self.kind == "article" else [ends]
         if self.unit or self.span != 1:
             parts.append(f"{self.unit or 'fraction'}={self.span}")
         return f"{self.kind.replace('article', 'article_schedule')}({', '.join(parts)})"
+
+
+def _counts(last: int) -> Iterator[int]:
+    count = 0
+    while count < last:
+        yield count
+        count += 1 if count < _EXACT_COUNTS else count >> 10
+
+
+def _tabulate(function: Callable[[int], Any], budget: int | None, high: float) -> Stages:
+    """Past the budget, the table ends where the function stops giving usable values."""
+    needed = budget or 1
+    last = min(checks.MAX_COUNT, _BEYOND_BUDGET * budget if budget else 2**32)
+    values: list[float] = []
+    with np.errstate(all="ignore"):
+        for count in _counts(last):
+            try:
+                value = function(count)
+                if type(value) is not float or not 0 <= value <= high:
+                    value = value.item() if isinstance(value, np.ndarray) else value
+                    value = checks.real("its value", value, 0, high)
+            except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+                if count >= needed and (budget or not isinstance(error, TypeError | ValueError)):
+                    break
+                raise ValueError(
+                    f"the schedule's function fails at the count {count:,} ({error}): make it "
+                    "take one count, from 0 on, and return a number"
+                ) from error
+            values.append(value)
+    return Stages.of(list(itertools.islice(_counts(last), len(values))), values)
 
 
 def _over(
@@ -125,6 +231,11 @@ def exponential(
     return Schedule("exponential", start, end, *_over(steps, episodes, fraction))
 
 
+def decay(rate: float, start: float = 1, end: float = 0, unit: str = "steps") -> Schedule:
+    """end + (start − end) · exp(−rate · t), where t counts the steps or episodes so far."""
+    return Schedule("decay", start, end, unit=checks.one_of("unit", unit, UNITS), rate=rate)
+
+
 def article_schedule(
     *, steps: int | None = None, episodes: int | None = None, fraction: float | None = None
 ) -> Schedule:
@@ -136,3 +247,29 @@ def visits(power: float = 1) -> Schedule:
     """α = 1 / N**power on a pair's Nth update. With power 1, Q is the mean of its targets."""
     power = checks.real("power", power, 0, 1)
     return Schedule("visits", power, power)
+
+
+def schedule(values: Callable[[int], Any] | ArrayLike, unit: str | None = None) -> Schedule:
+    """A function of the count, or an array with a value for each count; its last then stays.
+
+    The count is of `unit`, by default the budget's, and starts at 0. Without a unit of their own,
+    the function or array can be given to `train` as they are.
+    """
+    if callable(values):
+        name = getattr(values, "__name__", type(values).__name__)
+        return Schedule("function", 0, 0, unit=unit, name=str(name), function=values)
+    array = checks.finite("a schedule", values)
+    if array.ndim != 1 or not array.size or array.min() < 0:
+        raise ValueError("a schedule's array must be a list of at least one value, each 0 or more")
+    return Schedule.of_stages(Stages.of(np.arange(len(array)), array), unit, "array")
+
+
+def as_schedule(name: str, given: Any, high: float = checks.MAX_FLOAT32) -> Schedule:
+    if isinstance(given, Schedule):
+        return given
+    if any(given is maker for maker in (linear, exponential, decay, article_schedule, visits)):
+        raise TypeError(f"{name} is the function ql.{given.__name__}: call it first")
+    if callable(given) or (hasattr(given, "__len__") and np.ndim(given)):
+        return schedule(given)
+    value = checks.real(name, given.item() if isinstance(given, np.ndarray) else given, 0, high)
+    return Schedule("constant", value, value)

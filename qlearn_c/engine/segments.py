@@ -3,46 +3,63 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from enum import Enum
+from typing import Protocol
 
 import numpy as np
 
 from .._support.native import SLICE
-from ..problems.conversion import Stepped
 from .batch import Batch
 from .stepping import Stepper
-from .threads import Crew
+from .threads import Threads
 
 
-def worker_for(batch: Batch, env: Any, threads: int, backend: str | None) -> Crew | Stepper:
-    if not isinstance(batch.problem, Stepped):
-        return Crew(batch, threads, backend)
-    if backend not in (None, Stepper.backend):
-        raise ValueError(
-            f"{batch.problem.reason}, so it is stepped from Python, on the scalar backend: "
-            "leave backend out"
-        )
-    return Stepper(batch, env)
+class Worker(Protocol):
+    backend: str
+
+    def advance(self, stop: int) -> Iterator[bool]:
+        """Takes every run to `stop`. Yields while C is idle: whether to allow a callback."""
+
+    def close(self) -> None: ...
 
 
-def legs(batch: Batch, worker: Crew | Stepper, watched: bool) -> Iterator[bool]:
-    """Trains to the budget. Yields False between slices, and True when all runs are abreast.
+_WORKERS: dict[str, Callable[[Batch, int, str | None], Worker]] = {
+    "model": Threads,
+    "stepped": Stepper,
+}
 
-    Unwatched, each run goes straight to the end. Watched, they go in legs that stop at each bin
-    edge, and in between often enough to keep a leg near a tenth of a second.
+
+def worker_for(batch: Batch, threads: int, backend: str | None) -> Worker:
+    return _WORKERS[batch.problem.path](batch, threads, backend)
+
+
+class Pause(Enum):
+    SLICE = "a slice of time is over"
+    OVERDUE = "the runs are apart, but a callback has waited long enough"
+    SYNCHRONISED = "all runs are at the end of a segment"
+
+
+def segments(batch: Batch, worker: Worker, watched: bool) -> Iterator[Pause]:
+    """Trains to the budget.
+
+    Unwatched, each run goes straight to the end. Watched, they go in segments that stop at each
+    bin edge, and in between often enough to keep a segment near a tenth of a second.
     """
-    stride = 1 if batch.settings[0].unit == "episodes" else 1024
+    stride = 1 if batch.plan.first.unit == "episodes" else 1024
     while (reached := int(batch.progress.min())) < batch.budget:
-        stop, began = batch.budget, time.monotonic()
+        stop = batch.budget
+        began = heard = time.monotonic()
         if watched:
             edge = batch.edges[np.searchsorted(batch.edges, np.uint64(reached), side="right")]
             stop = min(int(edge), reached + stride)
-        for _ in worker.advance(stop):
-            yield False
+        for free in worker.advance(stop):
+            overdue = free and time.monotonic() > heard + 5 * SLICE
+            yield Pause.OVERDUE if overdue else Pause.SLICE
+            heard = time.monotonic() if overdue else heard
         took = time.monotonic() - began
         if took < SLICE and stop - reached == stride:
             stride *= 4
         elif took > 4 * SLICE:
             stride = max(1, (stop - reached) // 2)
-        yield True
+        yield Pause.SYNCHRONISED

@@ -9,90 +9,207 @@ from typing import Any
 import numpy as np
 
 from .._support import checks
-from .._support.native import SLICE, lib, pointer, succeeded
-from ..problems.conversion import Stepped
-from ..problems.sampler import ceiling_of
+from .._support.native import SLICE, ffi, lib
+from ..problems.gymnasium.layers import HARMLESS, class_name, is_patched, layers_of
+from ..problems.gymnasium.playing import Resetter, check_answer
+from ..problems.gymnasium.stepped import Stepped
 from .batch import Batch
+from .environments import OpenEpisodes
+from .single import SingleRun, mask_bytes
 
-_ANSWERS = {
-    "reset": ("observation", "info"),
-    "step": ("observation", "reward", "terminated", "truncated", "info"),
-}
+_LONG_EPISODE = 1000
+"""An episode is played to its end before a callback, unless it has lasted this many steps."""
+_LONGEST_REPLAY = 2**20
 
 
 class Stepper:
     """Plays the runs' episodes, one at a time, on a single environment.
 
     Each episode is seeded from its run's generator, so that a run does not depend on what the
-    environment played in between.
+    environment played in between. An unfinished one is played again from its seed and actions.
     """
 
     backend = "scalar"
 
-    def __init__(self, batch: Batch, env: Any) -> None:
-        assert isinstance(batch.problem, Stepped)
-        self._batch, self._problem, self._env = batch, batch.problem, env
+    def __init__(self, batch: Batch, threads: int = 1, backend: str | None = None) -> None:
+        problem, log = batch.problem, batch.part(OpenEpisodes)
+        assert isinstance(problem, Stepped) and log is not None
+        if backend not in (None, self.backend):
+            raise ValueError(
+                f"{problem.name} is stepped from Python, on the scalar backend: leave backend out"
+            )
+        self._batch, self._problem, self._log = batch, problem, log
+        self._layers = layers_of(problem.env)
+        # The engine keeps the time limit itself, so the outer checks need not run at each step.
+        inner = next(e for e in self._layers if class_name(e) not in HARMLESS or is_patched(e))
+        self._step, self._reset = inner.step, Resetter(inner, problem.name, problem.reset_options)
+        self._number = problem.spaces[0].quick_number()
+        self._current: int | None = None
+        """The run in whose episode the environment stands."""
+        self._mask: Any = ffi.NULL
+        self._actions: list[int] = []
+        self._left_as: Any = None
 
-    def advance(self, stop: int) -> Iterator[None]:
-        """Takes every run to the first end of an episode at or past `stop`, or to the budget."""
-        pause = time.monotonic() + SLICE
+    def advance(self, stop: int) -> Iterator[bool]:
+        """Takes every run to `stop`, or on to the end of an episode or the budget.
+
+        Yields several times a second: whether the environment may be played by others.
+        """
         for run in range(len(self._batch)):
-            while self._batch.progress[run] < stop:
-                self._play(run)
-                if time.monotonic() > pause:
-                    yield
-                    pause = time.monotonic() + SLICE
+            if self._batch.progress[run] >= stop:
+                continue
+            learner = SingleRun(self._batch, run)
+            while self._play(learner, run, stop):
+                yield self._current is None or len(self._actions) >= _LONG_EPISODE
 
     def close(self) -> None:
         """The environment is its owner's to close."""
 
-    def _answer(self, method: str, *arguments: Any, **options: Any) -> Any:
-        answer = getattr(self._env, method)(*arguments, **options)
-        if not isinstance(answer, tuple | list) or len(answer) != len(_ANSWERS[method]):
-            raise TypeError(
-                f"{self._problem.name}.{method} returned {answer!r}: "
-                f"make it return ({', '.join(_ANSWERS[method])})"
-            )
-        return answer
-
-    def _enter(self, run: int, observation: Any, info: Any, needs_action: bool) -> int:
-        """Notes the observation's mask, and returns its row."""
-        problem = self._problem
+    def _state_of(self, observation: Any) -> int:
         try:
-            state = problem.spaces[0].number(observation)
+            return self._problem.spaces[0].number(observation)
         except (TypeError, ValueError, LookupError) as error:
             raise ValueError(
-                f"{problem.name} gave {observation!r}, outside its observation_space: {error}"
+                f"{self._problem.name} gave {observation!r}, outside its observation_space: {error}"
             ) from None
-        if problem.masked and needs_action:
-            if "action_mask" not in info:
-                raise ValueError(f"{problem.name}'s info has no action_mask: leave the option out")
-            mask = checks.flags("action_mask", info["action_mask"], (problem.n_actions,))
-            if not mask.any():
-                raise ValueError(
-                    f"{problem.name}'s action_mask allows nothing at {observation!r}: "
-                    "allow an action there, or terminate"
-                )
-            self._batch.arrays["ceiling"][run, state] = ceiling_of(mask)
-        return state * problem.n_actions
 
-    def _play(self, index: int) -> None:
-        batch, actions = self._batch, self._problem.spaces[1]
-        job = batch.job.c
-        run = job.runs[index]
-        if self._problem.masked:
-            job.model.ceiling = pointer("float", batch.arrays["ceiling"][index])  # batch keeps it
-        last_step = batch.budget if batch.settings[0].unit == "steps" else checks.MAX_COUNT
+    def _mask_of(self, observation: Any, info: Any) -> Any:
+        name = self._problem.name
+        if not self._problem.masked:
+            return ffi.NULL
+        if "action_mask" not in info:
+            raise ValueError(f"{name}'s info has no action_mask: leave the option out")
+        mask = mask_bytes(info["action_mask"], self._problem.n_actions, "action_mask")
+        if 1 not in mask:
+            raise ValueError(
+                f"{name}'s action_mask allows nothing at {observation!r}: "
+                "allow an action there, or terminate"
+            )
+        return mask
 
-        observation, info = self._answer("reset", seed=lib.ql_restart(job, index))
-        run.row = self._enter(index, observation, info, True)
-        episodes = run.episodes
-        while run.episodes == episodes and run.steps < last_step:
-            action = actions.value(succeeded(lib.ql_act(job, index)))
-            observation, reward, terminated, truncated, info = self._answer("step", action)
+    def _snapshot(self) -> tuple[list[Any], Any]:
+        attributes = [value for layer in self._layers for value in vars(layer).values()]
+        return attributes, repr(self._layers[-1].np_random.bit_generator.state)
+
+    def _undisturbed(self) -> bool:
+        """Whether the environment is as it was left, though a callback could have played it."""
+        (old, drawn), (new, drawn_now) = self._left_as, self._snapshot()
+        return drawn == drawn_now and list(map(id, old)) == list(map(id, new))
+
+    def _replay(self, index: int) -> bool:
+        """Brings the environment back into the run's episode, if it repeats itself."""
+        run, log, actions = self._batch.job.c.runs[index], self._log, self._problem.spaces[1]
+        length = run.steps - run.episode_start
+        if log.open_episode[index] != run.episodes + 1 or length > log.open_length[index]:
+            return False
+        self._actions = log.open_actions[index, :length].tolist()
+        total = 0.0
+        observation, info = self._reset(int(log.open_seed[index]))
+        for action in self._actions:
+            if self._problem.masked and not self._mask_of(observation, info)[action]:
+                return False
+            observation, reward, terminated, truncated, info = self._step(actions.value(action))
+            if terminated or truncated:
+                return False
+            total += np.asarray(reward, np.float32).item()
+        self._mask = self._mask_of(observation, info)
+        if not length:
+            run.state = self._state_of(observation)
+        return bool(self._state_of(observation) == run.state and total == run.episode_return)
+
+    def _enter(self, index: int) -> bool:
+        """Whether the environment now stands in an unfinished episode of the run."""
+        if self._current == index and self._undisturbed():
+            return True
+        self._current = None
+        if self._replay(index):
+            return True
+        run = self._batch.job.c.runs[index]
+        if run.steps > run.episode_start:  # it is dropped, from the curve too
+            dropped = self._batch.edges[1:] > run.episode_start
+            for column in ("open_return", "open_steps"):
+                self._batch.curve[column][index, dropped] = 0
+        return False
+
+    def _play(self, learner: SingleRun, index: int, stop: int) -> bool:
+        """Plays for a slice of time. Returns whether the run has further to go."""
+        batch, log, problem = self._batch, self._log, self._problem
+        run, agent, space = batch.job.c.runs[index], learner.c, problem.spaces[1]
+        by_steps = batch.plan.first.unit == "steps"
+        last = batch.budget if by_steps else checks.MAX_COUNT
+        # Runs take turns between episodes, since going back into one means playing it again.
+        leave = stop if by_steps and len(batch) == 1 else last
+        act, update, step, number = lib.ql_agent_act, lib.ql_agent_update, self._step, self._number
+        value = None if space.kind == "number" and not space.start else space.value
+        masked, states, clock = problem.masked, problem.n_states, time.monotonic
+
+        playing, run.acted = self._enter(index), False  # an interrupted step is taken again
+        steps, state, mask, actions = run.steps, run.state, self._mask, self._actions
+        self._current, kept, pause = None, len(actions), clock() + SLICE
+        try:
+            while True:
+                if not playing:
+                    if (steps if by_steps else run.episodes) >= stop:
+                        return False
+                    actions, kept = [], 0
+                    observation, info = self._reset(lib.ql_agent_restart(agent))
+                    try:
+                        state = number(observation)
+                    except (TypeError, ValueError, LookupError):
+                        state = -1
+                    run.state = state = (
+                        state if 0 <= state < states else self._state_of(observation)
+                    )
+                    mask = self._mask_of(observation, info) if masked else mask
+
+                if (action := act(agent, state, mask, 0)) < 0:
+                    learner.refuse(action)
+                answer = step(value(action) if value else action)
+                actions.append(action)
+                try:
+                    observation, reward, terminated, truncated, info = answer
+                    if masked and not terminated:
+                        mask = self._mask_of(observation, info)
+                    following = number(observation)
+                    over = update(
+                        agent, state, action, reward, following, terminated, truncated, mask, -1
+                    )
+                except (TypeError, ValueError, LookupError, OverflowError):
+                    over = lib.QL_BAD_ARGUMENT
+                if over < 0:
+                    over, following, mask = self._update_slowly(
+                        learner, over, state, action, answer
+                    )
+                state, playing, steps = following, not over, steps + 1
+
+                if playing and steps >= leave and (steps >= last or len(actions) >= _LONG_EPISODE):
+                    self._current = index
+                    return False
+                if clock() > pause and (over or clock() > pause + SLICE):
+                    self._current = index if playing else None
+                    return True
+        finally:
+            self._mask, self._actions = mask, actions
+            log.keep(index, *((actions, kept) if len(actions) <= _LONGEST_REPLAY else ([], 0)))
+            if self._current is not None:
+                self._left_as = self._snapshot()
+
+    def _update_slowly(
+        self, learner: SingleRun, refusal: int, state: int, action: int, answer: Any
+    ) -> tuple[int, int, Any]:
+        """Converts unusual types, and names what is wrong."""
+        name = self._problem.name
+        if refusal == lib.QL_BAD_ARGUMENT:
+            check_answer(name, "step", answer)
+            observation, reward, terminated, truncated, info = answer
             if isinstance(reward, bool | np.ndarray | np.generic):
                 reward = np.asarray(reward, float).item()
-            reward = checks.real(f"{self._problem.name}'s reward", reward)
-            row = self._enter(index, observation, info, not terminated)
-            row |= lib.QL_ENDED if terminated else 0
-            succeeded(lib.ql_observe(job, index, row, reward, bool(truncated)))
+            reward = checks.real(f"{name}'s reward", reward)
+            following = self._state_of(observation)
+            mask = ffi.NULL if terminated else self._mask_of(observation, info)
+            ends = bool(terminated), bool(truncated)
+            over = lib.ql_agent_update(learner.c, state, action, reward, following, *ends, mask, -1)
+            if over >= 0:
+                return over, following, mask
+            refusal = over
+        learner.refuse(refusal)

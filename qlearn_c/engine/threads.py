@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from .._support import checks
+from .._support import checks, machine
 from .._support.native import SLICE, ffi, lib, succeeded
 from .._support.signals import uninterrupted
 from .batch import Batch
-from .settings import rough_steps
+from .defaults import rough_steps
 
 _CODES = {"scalar": lib.QL_SCALAR, "avx2": lib.QL_AVX2, "neon": lib.QL_NEON}
 _USABLE = tuple(name for name, code in _CODES.items() if lib.ql_backend_usable(code))
@@ -32,9 +31,7 @@ def check_backend(backend: Any) -> str | None:
 
 
 def thread_count(threads: Any) -> int:
-    if threads is not None:
-        return checks.integer("threads", threads, 1, 1024)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return machine.cores() if threads is None else checks.integer("threads", threads, 1, 1024)
 
 
 class _Share(NamedTuple):
@@ -43,26 +40,26 @@ class _Share(NamedTuple):
     """How many of them are unfinished, where that is few."""
 
 
-class Crew:
+class Threads:
     """The threads that work on one batch, each on its own share of the runs."""
 
     def __init__(self, batch: Batch, threads: int, backend: str | None) -> None:
         self._batch, self._forced = batch, backend
-        settings, runs = batch.settings[0], len(batch)
+        settings, runs = batch.plan.first, len(batch)
         steps = runs * rough_steps(settings.unit, batch.budget)
         shares = min(threads, runs, 1 + steps * batch.job.c.step_cost // (4 * _FEWEST_STEPS))
         grain = 8 if runs >= 16 * shares else 1  # whole vectors, where there are enough
         cuts = [runs * k // shares // grain * grain for k in range(shares)]
         self._shares = list(map(range, cuts, [*cuts[1:], runs]))
         # Traces and planning are done lane by lane, so more lanes would only crowd the cache.
-        self._widest = "scalar" if settings.kind.traces or settings.kind.plans else _USABLE[-1]
+        self._widest = "scalar" if settings.kind.costly else _USABLE[-1]
         self.backend = self._backend_for(len(self._shares[-1]))
         self._pool = ThreadPoolExecutor(shares - 1, "qlearn_c") if shares > 1 else None
 
     def _backend_for(self, runs: int) -> str:
         return self._forced or (self._widest if runs >= _FEWEST_LANES else "scalar")
 
-    def _work(self, share: _Share, stop: int) -> _Share:
+    def _train(self, share: _Share, stop: int) -> _Share:
         runs, code = share.runs, _CODES[self._backend_for(share.left)]
         first = ffi.new("uint64_t *", runs.start)
         left = succeeded(lib.ql_train(self._batch.job.c, code, first, runs.stop, stop, SLICE))
@@ -70,16 +67,16 @@ class Crew:
 
     def _slice(self, shares: list[_Share], stop: int) -> list[_Share]:
         if self._pool is None:
-            return [self._work(shares[0], stop)]
+            return [self._train(shares[0], stop)]
         with uninterrupted():  # or a save could find the other threads still at work
-            futures = [self._pool.submit(self._work, share, stop) for share in shares[1:]]
-            return [self._work(shares[0], stop), *(future.result() for future in futures)]
+            futures = [self._pool.submit(self._train, share, stop) for share in shares[1:]]
+            return [self._train(shares[0], stop), *(future.result() for future in futures)]
 
-    def advance(self, stop: int) -> Iterator[None]:
+    def advance(self, stop: int) -> Iterator[bool]:
         """Takes every run to `stop`. Yields between slices, while no thread is at work."""
         shares = [_Share(runs, len(runs)) for runs in self._shares]
         while shares := [share for share in self._slice(shares, stop) if share.left]:
-            yield
+            yield False
 
     def close(self) -> None:
         if self._pool:

@@ -1,119 +1,162 @@
-"""A policy's exact expected return."""
+"""A policy's exact expected return, and the most that any policy's can be."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .._support import checks
+from .._support.labels import Axis, aligned, is_labelled
 from .._support.native import SLICE, Array, Struct, lib
-from .._support.progress import ProgressBar
+from .._support.progress import ProgressBar, Tick
 from ..problems.conversion import as_mdp
-from ..problems.mdp import DEFAULT_CAP, MDP
+from ..problems.mdp import MDP
 from ..problems.outcomes import SUM_TOLERANCE
+from ..problems.problem import DEFAULT_CAP
 
 
-def _refuse_masked(at: tuple[int, ...] | None) -> None:
-    if at is not None:
+class Evaluation(NamedTuple):
+    """Each is by policy."""
+
+    returns: Array
+    rates: Array
+    """The reward per step, in the long run."""
+    truncated: Array
+    """The probability that an episode reaches the cap."""
+    goals: Array
+    """The probability that it terminates in a goal of the board."""
+    efforts: Array
+    """The states passed over, step by step."""
+
+
+def is_per_step(mdp: MDP, cap: int) -> bool:
+    """Whether nothing ends an episode, so that a return would measure only the default cap."""
+    return mdp.time_limit is None and cap == DEFAULT_CAP and mdp.structure.continuing
+
+
+def _refuse_masked(mdp: MDP, bad: Any) -> None:
+    if (at := checks.first_where(bad & mdp.structure.reached)) is not None:
         raise ValueError(f"the policy takes a masked action in state {at[-1]}: take an allowed one")
 
 
 def _actions(mdp: MDP, policy: Array) -> Array:
     actions = checks.indices("a policy's actions", policy, mdp.n_actions).copy()
     if mdp.mask is not None:
-        _refuse_masked(checks.first_where(~mdp.mask[np.arange(mdp.n_states), actions]))
+        _refuse_masked(mdp, ~mdp.mask[np.arange(mdp.n_states), actions])
     return actions
 
 
-def _odds(mdp: MDP, policy: Array) -> Array:
-    odds = checks.finite("policy", policy).astype(np.float64, order="C")
-    sums = odds.sum(axis=-1)
-    bad = (np.abs(sums - 1) > SUM_TOLERANCE) | (odds < 0).any(axis=-1)
+def _probabilities(mdp: MDP, policy: Array) -> Array:
+    """A row may be all zero where there is nothing to decide, as in a terminal state."""
+    shares = checks.finite("policy", policy).astype(np.float64, order="C")
+    idle = ~shares.any(axis=-1) & (~mdp.structure.reached | mdp.structure.absorbing)
+    shares = np.where(idle[..., None], mdp.structure.allowed, shares)
+    sums = shares.sum(axis=-1)
+    bad = ((np.abs(sums - 1) > SUM_TOLERANCE) & ~idle) | (shares < 0).any(axis=-1)
     if (at := checks.first_where(bad)) is not None:
         raise ValueError(
-            f"the policy's probabilities in state {at[-1]} are {odds[at]}: they must be 0 or "
+            f"the policy's probabilities in state {at[-1]} are {shares[at]}: they must be 0 or "
             "more and sum to 1. For a table of values, pass its argmax"
         )
     if mdp.mask is not None:
-        _refuse_masked(checks.first_where(((odds > 0) & ~mdp.mask).any(axis=-1)))
-    return np.asarray(odds / sums[..., None])
+        _refuse_masked(mdp, ((shares > 0) & ~mdp.mask).any(axis=-1))
+    return np.ascontiguousarray(shares / sums[..., None])
 
 
-def evaluate(mdp: Any, policy: ArrayLike, *, time_limit: int | None = None) -> Any:
+def evaluate(mdp: Any, policy: Any, *, time_limit: int | None = None) -> Any:
     """The expected undiscounted return of one episode from the start distribution.
 
     `policy` is integer actions, (S,) or (runs, S); or float probabilities, (S, A) or
     (runs, S, A). The answer is a float, or one for each run. As in training, an episode stops
-    at `time_limit`, else at the problem's own, else after 100,000 steps.
+    at `time_limit`, else at the problem's own, else after 100,000 steps. For a problem that never
+    ends and has no time limit, the answer is the reward per step.
     """
-    returns = assess(as_mdp(mdp), policy, time_limit)[0]
-    return returns if returns.ndim else float(returns)
-
-
-def assess(problem: MDP, policy: ArrayLike, time_limit: int | None) -> tuple[Array, Array]:
-    """`evaluate`'s returns, and beside each the chance that an episode is truncated."""
-    given = checks.numeric("policy", policy)
+    problem = as_mdp(mdp)
     states, actions = problem.n_states, problem.n_actions
     cap = problem.episode_cap if time_limit is None else checks.integer("time_limit", time_limit, 1)
+    axes = Axis("state", states), Axis("action", actions)
+    if is_labelled(policy) and np.ndim(policy) == 2 and np.shape(policy) != (states, actions):
+        policy = aligned("policy", policy.T, axes[0], Axis("run")).T
+    policy = aligned("policy", policy, *axes)
+    given = checks.numeric("policy", policy)
     if given.dtype.kind == "f" and given.shape[-2:] == (states, actions):
-        shape, choices = given.shape[:-2], {"odds": _odds(problem, given)}
+        choices = _probabilities(problem, given)
     elif given.shape[-1:] == (states,):
-        shape, choices = given.shape[:-1], {"actions": _actions(problem, given)}
+        choices = _actions(problem, given)
     else:
         raise ValueError(
             f"policy must be actions of shape (..., {states}) or float probabilities of shape "
             f"(..., {states}, {actions}), got {given.dtype} of shape {given.shape}"
         )
-
-    returns, truncated = np.zeros(shape), np.zeros(shape)
     with contextlib.closing(ProgressBar(None, "scoring")) as bar:
-        for done in evaluating(problem, cap, returns, truncated, **choices):
-            if bar.due:
-                bar.show(done)
-    return returns, truncated
+        found = evaluate_checked(problem, choices, cap, bar.tick)
+    answer = found.rates if time_limit is None and is_per_step(problem, cap) else found.returns
+    return answer if answer.ndim else float(answer)
 
 
-def lingering(truncated: Array, cap: int) -> str | None:
-    """Explains returns that run to the default cap, which nobody chose."""
-    count = int((truncated > 1e-6).sum())
-    if cap != DEFAULT_CAP or not count:
-        return None
-    where = f" in {count:,} of {truncated.size:,} runs" if truncated.size > 1 else ""
-    return (
-        f"The greedy policy may never end{where}, so its return counts {cap:,} steps: "
-        "train longer, or set a time limit."
-    )
-
-
-def evaluating(
-    mdp: MDP, cap: int, returns: Array, truncated: Array, **choices: Array
-) -> Iterator[float]:
-    """Adds the answers for checked `actions` or `odds` to zeros. Yields the share done so far."""
+def evaluate_checked(
+    mdp: MDP, policies: Array, cap: int, tick: Tick, most_effort: float = np.inf
+) -> Evaluation:
+    """For checked actions or probabilities. A policy that takes more effort gets NaN."""
     states, links, starts = mdp.n_states, len(mdp.outcomes.reward), np.flatnonzero(mdp.start)
+    stochastic = policies.dtype.kind == "f"
+    shape = policies.shape[: -1 - stochastic]
+    found = Evaluation(
+        np.zeros(shape), np.full(shape, np.nan), *(np.zeros(shape) for _ in range(3))
+    )
     work = Struct(
         "ql_evaluation",
-        problem=mdp._graph.struct,
+        problem=mdp.graph.struct,
         starts=len(starts),
         start_states=starts.astype(np.int32),
-        start_odds=mdp.start[starts],
+        start_probability=mdp.start[starts],
         cap=cap,
-        policies=returns.size,
-        returns=returns,
-        truncated=truncated,
-        **choices,
+        most_effort=most_effort,
+        policies=found.returns.size,
+        actions=None if stochastic else np.ascontiguousarray(policies, np.int32),
+        probability=policies if stochastic else None,
+        is_goal=mdp.grid and np.asarray(mdp.grid.cells.ravel() == b"G"),
+        **found._asdict(),
         states=np.zeros(states, np.int32),
         places=np.zeros(states, np.uint32),
         first=np.zeros(states + 1, np.uint32),
         to=np.zeros(links, np.uint32),
         share=np.zeros(links),
         reward=np.zeros(states),
+        goal=np.zeros(states),
         here=Struct("ql_spread", mass=np.zeros(states)),
         earlier=Struct("ql_spread", mass=np.zeros(states)),
         spare=np.zeros(states),
     )
     while not lib.ql_evaluate(work.c, SLICE):
-        yield (work.c.policy + work.c.step / cap) / returns.size
+        tick(
+            (work.c.policy + work.c.step / cap) / found.returns.size,
+            3 * int(found.efforts.flat[work.c.policy]),
+        )
+    np.copyto(found.rates, found.returns / cap, where=np.isnan(found.rates))
+    return found
+
+
+def upper_bound(mdp: MDP, cap: int, tick: Tick) -> float:
+    """The most that any policy earns within `cap` steps, or per step where that is the measure."""
+    facts, states = mdp.structure, mdp.n_states
+    v, rates = np.zeros(states), np.full(states, np.nan)
+    work = Struct(
+        "ql_induction",
+        problem=mdp.graph.struct,
+        usable=facts.usable,
+        reward=facts.reward,
+        cap=cap,
+        can_end=facts.can_terminate,
+        v=v,
+        rate=rates,
+        ahead=np.zeros(states),
+        earlier=np.zeros(states),
+    )
+    while not lib.ql_induct(work.c, SLICE):
+        tick(work.c.step / cap, work.c.effort)
+    if is_per_step(mdp, cap):
+        v = np.where(np.isnan(rates), v / cap, rates)
+    return float((mdp.start * v).sum())

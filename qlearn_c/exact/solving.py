@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 from .._support import checks
 from .._support.grid import show_policy
 from .._support.native import SLICE, Array, Struct, lib
+from .._support.progress import Tick, silently
 from ..problems.conversion import as_mdp
 from ..problems.mdp import MDP
+from ..problems.outcomes import Outcomes
+from ..problems.structure import ROUNDING
 from .elimination import MAX_STATES, eliminate
 
-_MARGIN = 2.0**-45
-"""Differences below this share of the values are taken for rounding."""
 _HORIZON = 1e9
 """The most steps to an end that the tolerance allows for."""
 
@@ -41,12 +42,6 @@ class Solution:
         return f"{title}: value {self.mdp.start @ self.v:.6g} at the start\n{body}"
 
 
-def _by_pair(mdp: MDP, values: Array) -> Array:
-    """The expectation of a figure given by outcome, as (states, actions)."""
-    sums = np.add.reduceat(mdp.outcomes.probability * values, mdp.outcomes.first[:-1])
-    return sums.reshape(mdp.n_states, mdp.n_actions)
-
-
 def _unbounded(bad: Any, why: str) -> None:
     if (at := checks.first_where(bad)) is not None:
         raise ValueError(
@@ -55,24 +50,24 @@ def _unbounded(bad: Any, why: str) -> None:
 
 
 class _Solver:
-    def __init__(self, mdp: MDP, gamma: float, tolerance: float) -> None:
+    def __init__(self, mdp: MDP, gamma: float, tolerance: float, tick: Tick) -> None:
         shape = (mdp.n_states, mdp.n_actions)
-        self.mdp, self.gamma = mdp, gamma
-        self.allowed = np.ones(shape, bool) if mdp.mask is None else mdp.mask
-        self.reward = _by_pair(mdp, mdp.outcomes.reward)
+        self.mdp, self.gamma, self.tick = mdp, gamma, tick
+        self.allowed, self.reward = mdp.structure.allowed, mdp.structure.reward
         self.constant, self.leak = np.empty(shape), np.empty(shape)
         self.weight = np.empty(len(mdp.outcomes.reward))
         self.v, self.choice = np.empty(shape[0]), np.empty(shape[0], np.int32)
-        self.enough = tolerance * max(1 - gamma, 1 / _HORIZON)
+        scale = min(1, np.abs(self.reward[self.allowed]).max())
+        self.enough = tolerance * scale * max(1 - gamma, 1 / _HORIZON)
         self.system = Struct(
             "ql_system",
-            problem=mdp._graph.struct,
+            problem=mdp.graph.struct,
             constant=self.constant,
             leak=self.leak,
             weight=self.weight,
             v=self.v,
             choice=self.choice,
-            margin=_MARGIN if gamma == 1 else 0,
+            margin=ROUNDING if gamma == 1 else 0,
         )
         lib.ql_prepare(self.system.c, gamma)
         self.constant[~self.allowed] = -np.inf
@@ -86,10 +81,11 @@ class _Solver:
         due = 256
         while True:
             done = lib.ql_sweep(self.system.c, self.enough, due - self.system.c.sweeps, SLICE)
+            self.tick(0, self.system.c.sweeps * len(self.weight))
             if not done and self.system.c.sweeps < due:
                 continue
             if self.gamma == 1:
-                ends, _ = self.mdp._graph.way_out(self.chosen(), self.choice < 0)
+                ends = self.mdp.graph.way_out(self.chosen(), self.choice < 0).exists
                 _unbounded(~ends, "a loop from there earns more on every round")
             if done:
                 return
@@ -117,48 +113,69 @@ class _Solver:
 
     def solve_undiscounted(self) -> Array:
         """Returns an optimal action for each state."""
-        graph = self.mdp._graph
-        nil = np.abs(self.reward) <= _MARGIN * _by_pair(self.mdp, np.abs(self.mdp.outcomes.reward))
+        graph = self.mdp.graph
+        nil = self.mdp.structure.unrewarded
         stays = self.allowed & np.isneginf(self.constant)
         _unbounded((stays & ~nil & (self.reward > 0)).any(axis=1), "staying there pays for ever")
 
         # Where one can go on for nothing, stopping is worth 0. Elsewhere it must never be best.
         idling = graph.sustainable(self.allowed & nil)
-        rests = np.asarray(idling.any(axis=1))
-        ends, _ = graph.way_out(self.allowed, rests)
+        absorbed = np.asarray(idling.any(axis=1))
+        ends = graph.way_out(self.allowed, absorbed).exists
         _unbounded(~ends, "no episode from there ends, and its rewards never stop")
 
         penalty = 1e3 * self.mdp.n_states * np.abs(self.reward).max()
         while penalty < 1e300:
-            self.rise_from(np.where(rests, 0, -penalty))
-            if (rests | (self.choice >= 0)).all():
+            self.rise_from(np.where(absorbed, 0, -penalty))
+            if (absorbed | (self.choice >= 0)).all():
                 break
             penalty *= 1e12
-        _unbounded(~rests & (self.choice < 0), "its episodes are too long for float64")
+        _unbounded(~absorbed & (self.choice < 0), "its episodes are too long for float64")
         return np.where(self.choice < 0, idling.argmax(axis=1), self.choice)
 
 
-def solve(mdp: Any, gamma: float = 0.99, *, tolerance: float = 1e-9) -> Solution:
-    """The optimal values of an MDP, a Game or a Gymnasium environment with a model.
+def _soonest(mdp: MDP, usable: Array, ends: Array, tick: Tick) -> Array:
+    """The usable actions that leave the states `ends` in the fewest steps, on average."""
+    first, probability, next_state, _, terminated = mdp.outcomes
+    going_on = np.repeat(np.repeat(ends, mdp.n_actions), np.diff(first))
+    costs = Outcomes(first, probability, next_state, -1.0 * going_on, terminated | ~going_on)
+    race = MDP(costs, mdp.n_actions, mdp.start, usable | ~ends[:, None])
+    return _Solver(race, 1, 1e-6, tick).solve_undiscounted()
 
-    Values are within `tolerance` of the truth, or within float64's rounding (3e-14 of the
-    largest value for each step of the horizon) where that is more. The time limit plays no part.
-    Among tied actions the policy takes one that leads toward an end. At γ = 1, a value without
-    bound raises ValueError.
-    """
-    problem, gamma = as_mdp(mdp), checks.real("gamma", gamma, 0, 1)
-    solver = _Solver(problem, gamma, checks.real("tolerance", tolerance, 0))
+
+def optimum(mdp: MDP, gamma: float, tick: Tick, tolerance: float = 1e-9) -> Solution:
+    solver = _Solver(mdp, gamma, tolerance, tick)
     policy = solver.solve_undiscounted() if gamma == 1 else solver.solve_discounted()
 
-    outcomes, v = problem.outcomes, solver.v + 0.0
+    outcomes, v = mdp.outcomes, solver.v + 0.0
     ahead = np.where(outcomes.terminated, 0, v[outcomes.next_state])
-    q = np.where(solver.allowed, solver.reward + gamma * _by_pair(problem, ahead), -np.inf)
+    q = solver.reward + gamma * outcomes.expected(ahead, mdp.n_actions)
+    q[~solver.allowed] = -np.inf
 
     # A step's loss adds up over repeats, so ties are judged with pairs repeated until they leave.
     worth = np.add.reduceat(solver.weight * ahead, outcomes.first[:-1]).reshape(q.shape)
     worth += solver.constant
     best = np.maximum(worth.max(axis=1), v)
-    tied = worth >= (best - _MARGIN * np.abs(best))[:, None]
+    # At γ = 1 each choice may have stopped a rounding short of the best, and those add up.
+    slack = (64 if gamma == 1 else 1) * ROUNDING * np.abs(best)
+    tied = worth >= (best - slack)[:, None]
     tied[np.arange(len(v)), policy] |= solver.choice >= 0
-    leads_out, way = problem._graph.way_out(tied)
-    return Solution(problem, gamma, q, v, np.where(leads_out, way, policy).astype(np.intp))
+    targets = None if gamma < 1 else mdp.structure.absorbing
+    ends, way, _ = mdp.graph.way_out(tied, targets)
+    ends &= way >= 0
+    if gamma == 1 and (tied[ends].sum(axis=1) > 1).any():
+        way = _soonest(mdp, tied, ends, tick)
+    return Solution(mdp, gamma, q, v, np.where(ends, way, policy).astype(np.intp))
+
+
+def solve(mdp: Any, gamma: float = 0.99, *, tolerance: float = 1e-9) -> Solution:
+    """The optimal values of an MDP, a Game or a Gymnasium environment with a model.
+
+    Values are within `tolerance` of the truth, times the largest reward if that is below 1; or
+    within float64's rounding (3e-14 of the largest value for each step of the horizon) where that
+    is more. The time limit plays no part. Among tied actions the policy takes one that leads
+    toward an end, and at γ = 1 one that ends soonest. There, a value without bound raises
+    ValueError.
+    """
+    problem, gamma = as_mdp(mdp), checks.real("gamma", gamma, 0, 1)
+    return optimum(problem, gamma, silently, checks.real("tolerance", tolerance, 0))

@@ -16,11 +16,6 @@ _MOST_ARROWS = 120
 _MOST_LETTERS = 40
 
 
-def plain(text: str) -> str:
-    """The text, kept from being read as mathematics."""
-    return text.replace("$", r"\$")
-
-
 class Board:
     def __init__(self, grid: Grid | None, tie: float) -> None:
         if grid is None:
@@ -56,7 +51,7 @@ class Board:
             fills[cells == letter] = colour
         self._image = ax.imshow(
             np.zeros(cells.shape),
-            "viridis",
+            require("matplotlib", "plot").colormaps["viridis"].with_extremes(bad="0.92"),
             vmin=limits[0],
             vmax=limits[1],
             interpolation="nearest",
@@ -89,6 +84,8 @@ class Board:
         if self._image is None:
             self._scenery(ax, limits)
         self._image.set_data(values)
+        blank = (np.isnan(values) & self._grid.floor).any()
+        ax.set_xlabel("blank: unvisited, or its values have not moved" * bool(blank), size="small")
         if self._arrows is not None:
             self._arrows.remove()
 
@@ -96,6 +93,9 @@ class Board:
         best = values[::stride, ::stride, None]
         tied = q.reshape(*values.shape, -1)[::stride, ::stride] >= best - self._tie * np.abs(best)
         row, column, action = tied.nonzero()
+        if not len(action):
+            self._arrows = None
+            return
         down, right = np.array(self._grid.moves, float)[action].T
         alone = tied.sum(axis=2)[row, column] == 1
         # A lone arrow crosses its cell; tied ones fan out from the centre.

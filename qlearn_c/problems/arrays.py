@@ -8,17 +8,21 @@ from typing import Any
 import numpy as np
 
 from .._support import checks
+from .._support.labels import Axis, aligned, is_labelled
 from .._support.native import Array
+from .columns import read_columns
 from .outcomes import start_distribution, tabulate, terminal_flags
 
 _MAX_DENSE = 2**31
+
+Axes = tuple[Axis, Axis]
 
 
 def _is_sparse(matrix: Any) -> bool:
     return hasattr(matrix, "tocoo")
 
 
-def _by_action(name: str, matrices: Any) -> list[Any] | None:
+def _by_action(name: str, matrices: Any, states: Axis) -> list[Any] | None:
     """One matrix for each action, dense or sparse, or None if the argument is not of that form."""
     if _is_sparse(matrices):
         return None
@@ -26,6 +30,7 @@ def _by_action(name: str, matrices: Any) -> list[Any] | None:
         return list(checks.numeric(name, matrices)) if matrices.ndim == 3 else None
     if not isinstance(matrices, list | tuple | np.ndarray):
         return None
+    matrices = [aligned(name, part, states, states) for part in matrices]
     parts = [part if _is_sparse(part) else checks.numeric(name, part) for part in matrices]
     return parts if all(len(part.shape) == 2 for part in parts) else None
 
@@ -46,13 +51,16 @@ def _look_up(matrix: Any, rows: Array, columns: Array) -> Array:
     return checks.numeric("R", found).ravel()
 
 
-def _reward_matrices(R: Any, states: int, actions: int, terminal: Array) -> list[Any]:
-    square = (states, states)
-    matrices = _by_action("R", R)
+def _reward_matrices(R: Any, axes: Axes, actions: int, terminal: Array) -> list[Any]:
+    states = len(terminal)
+    square, R = (states, states), aligned("R", R, *axes)
+    matrices = _by_action("R", R, axes[0])
     if matrices is not None:
         if len(matrices) == actions and all(matrix.shape == square for matrix in matrices):
             return matrices
         shape = f"{len(matrices)} matrices of shapes {sorted({m.shape for m in matrices})}"
+        if len(matrices) == states and matrices[0].shape == (actions, states):
+            shape = "(S, A, S): pass np.transpose(R, (1, 0, 2))"
     else:
         fits = _is_sparse(R) and R.shape == (states, actions)
         table = R if _is_sparse(R) and not fits else checks.numeric("R", R.toarray() if fits else R)
@@ -73,24 +81,42 @@ def _reward_matrices(R: Any, states: int, actions: int, terminal: Array) -> list
     )
 
 
-def _allowed(mask: Any, terminal: Array, actions: int) -> Array:
-    shape = (len(terminal), actions)
-    allowed = np.ones(shape, bool) if mask is None else checks.flags("mask", mask, shape)
-    return allowed | terminal[:, None]
+def _terminal(terminal: Any, axes: Axes, states: int) -> Array:
+    """A Series of booleans is read by label. In one that lists states, the index means nothing."""
+    if is_labelled(terminal) and np.asarray(terminal).dtype.kind == "b":
+        terminal = aligned("terminal", terminal, axes[0], fill=False)
+    return terminal_flags(terminal, states)
 
 
 def _arguments(
-    pair: Array, columns: list[Array], terminal: Array, mask: Array, start: Any
+    pair: Array,
+    columns: list[Array],
+    terminal: Array,
+    axes: Axes,
+    start: Any,
+    mask: Any,
+    noise: Any,
 ) -> dict[str, Any]:
+    shape = (len(terminal), axes[1].size or 0)
+    mask = np.ones(shape, bool) if mask is None else aligned("mask", mask, *axes)
+    mask = checks.flags("mask", mask, shape) | terminal[:, None]
+    if is_labelled(start):
+        start = aligned("start", start, axes[0], fill=np.asarray(start).dtype.type(0).item())
     start = start_distribution(~terminal if start is None else start, len(terminal))
     if (at := checks.first_where(terminal & (start > 0))) is not None:
         raise ValueError(f"state {at[0]} is terminal, so no episode can start there: change start")
-    outcomes = tabulate(pair, columns, terminal, mask)
-    return {"outcomes": outcomes, "n_actions": mask.shape[1], "start": start, "mask": mask}
+    return {
+        "outcomes": tabulate(pair, columns, terminal, mask),
+        "n_actions": shape[1],
+        "start": start,
+        "mask": mask,
+        "reward_noise": aligned("reward_noise", noise, *axes),
+    }
 
 
-def read_arrays(P: Any, R: Any, terminal: Any, start: Any, mask: Any) -> dict[str, Any]:
-    matrices = _by_action("P", P)
+def read_arrays(P: Any, R: Any, terminal: Any, start: Any, mask: Any, noise: Any) -> dict[str, Any]:
+    axes = Axis("state"), Axis("action")
+    matrices = _by_action("P", P, axes[0])
     if not matrices:
         raise ValueError("P must have shape (A, S, S), or be a list of A sparse (S, S) matrices")
     actions, states = len(matrices), matrices[0].shape[0]
@@ -98,23 +124,25 @@ def read_arrays(P: Any, R: Any, terminal: Any, start: Any, mask: Any) -> dict[st
         if matrix.shape != (states, states):
             raise ValueError(
                 f"P must have shape (A, S, S), but P[{action}] has shape {matrix.shape}: "
-                "if yours is (S, A, S), pass P.transpose(1, 0, 2)"
+                "if yours is (S, A, S), pass np.transpose(P, (1, 0, 2)), and likewise an R of "
+                "that shape"
             )
     checks.problem_size(states, actions)
     if sum(m.size for m in matrices if not _is_sparse(m)) > _MAX_DENSE:
         raise ValueError(f"a dense P may have up to {_MAX_DENSE:,} entries: use sparse matrices")
     outcomes = sum(m.nnz if _is_sparse(m) else np.count_nonzero(m) for m in matrices)
     checks.problem_size(states, actions, int(outcomes))
-    terminal = terminal_flags(terminal, states)
+    axes[0].size, axes[1].size = states, actions
+    terminal = _terminal(terminal, axes, states)
 
     parts = []
-    for action, rewards in enumerate(_reward_matrices(R, states, actions, terminal)):
+    for action, rewards in enumerate(_reward_matrices(R, axes, actions, terminal)):
         rows, columns, probability = _entries(matrices[action])
         pair = rows.astype(np.int64) * actions + action
         parts.append((pair, probability, columns, _look_up(rewards, rows, columns)))
     pair, *table = map(np.concatenate, zip(*parts, strict=True))
     table.append(np.zeros(len(pair), bool))
-    return _arguments(pair, table, terminal, _allowed(mask, terminal, actions), start)
+    return _arguments(pair, table, terminal, axes, start, mask, noise)
 
 
 def read_transitions(
@@ -124,21 +152,9 @@ def read_transitions(
     terminal: Any,
     start: Any,
     mask: Any,
+    noise: Any = None,
 ) -> dict[str, Any]:
-    form = "(state, action, probability, next_state, reward), with or without terminated"
-    rows: list[Any] = []
-    if hasattr(transitions, "itertuples"):  # a DataFrame, which would iterate over its names
-        transitions = transitions.itertuples(index=False)
-    for row in transitions:
-        if not hasattr(row, "__len__") or len(row) not in (5, 6):
-            raise ValueError(f"transition {len(rows)} is {row!r}: write it as {form}")
-        rows.append((*row, False)[:6])
-    if not rows:
-        raise ValueError(f"there are no transitions: list them as {form}")
-    table = checks.numeric("transitions", rows).astype(np.float64)
-    if table.ndim != 2:
-        raise ValueError(f"transitions must hold plain numbers: write each as {form}")
-
+    table = read_columns(transitions)
     if states is not None:
         states = checks.integer("n_states", states, 1, checks.MAX_STATES)
     if actions is not None:
@@ -154,7 +170,8 @@ def read_transitions(
     # A state that no episode ever stands in needs no moves of its own.
     needed = np.zeros(states, bool)
     needed[state] = needed[following[~terminated & (table[:, 2] != 0)]] = True
-    terminal = terminal_flags(terminal, states) | ~needed
+    axes = Axis("state", states), Axis("action", actions)
+    terminal = _terminal(terminal, axes, states) | ~needed
     columns = [table[:, 2], following, table[:, 4], terminated]
     pair = state.astype(np.int64) * actions + action
-    return _arguments(pair, columns, terminal, _allowed(mask, terminal, actions), start)
+    return _arguments(pair, columns, terminal, axes, start, mask, noise)

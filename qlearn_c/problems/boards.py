@@ -9,6 +9,7 @@ import numpy as np
 from .._support import checks
 from .._support.grid import Grid
 from .._support.native import Array
+from .graph import Graph
 from .outcomes import Outcomes
 
 _COMPASS = ((0, -1), (-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1))
@@ -46,11 +47,41 @@ def landings(grid: Grid, wind: Any = None) -> Array:
     return np.stack(ends, axis=1)
 
 
+def _hole_reward(
+    grid: Grid, outcomes: Outcomes, step_reward: float, goal_reward: float, slip: float
+) -> float:
+    """One that is worse than walking to a goal from the furthest cell, and than 200 steps.
+
+    At γ up to 0.995, 200 steps cost as much as walking for ever. A larger penalty would make an
+    agent on a slippery map stay where it is safe, and never try for the goal.
+    """
+    to_goal = outcomes._replace(terminated=(grid.cells == b"G").ravel()[outcomes.next_state])
+    from_floor = np.repeat(grid.floor.ravel(), len(grid.moves))
+    furthest = Graph(to_goal, len(grid.moves)).way_out(from_floor).longest
+    steps = max(200, 2 * furthest / max(1 - slip, 0.1))
+    return min(0, goal_reward) - max(1, -step_reward * steps)
+
+
+def read_cells(
+    grid: Grid, step: float, goal: float, hole: float | None, slip: float, wind: Any
+) -> dict[str, Any]:
+    """`MDP`'s arguments for a map, from the rewards for entering each kind of cell."""
+    holes = grid.cells == b"H"
+    board = read_board(grid, np.where(grid.cells == b"G", goal, step), slip, wind)
+    if holes.any():
+        outcomes = board["outcomes"]
+        hole = _hole_reward(grid, outcomes, step, goal, slip) if hole is None else hole
+        falls = holes.ravel()[outcomes.next_state].reshape(holes.size, -1)
+        falls[~grid.floor.ravel()] = False
+        outcomes.reward[falls.ravel()] = hole
+    return board
+
+
 def read_board(grid: Grid, rewards: Array, slip: float = 0, wind: Any = None) -> dict[str, Any]:
     """`MDP`'s arguments for a board that pays `rewards` on entering each cell."""
     slip = checks.real("slip", slip, 0, 1)
     turns = {-1: slip / 2, 0: 1 - slip, 1: slip / 2}
-    turns = {turn: odds for turn, odds in turns.items() if odds > 0}
+    turns = {turn: share for turn, share in turns.items() if share > 0}
     floor, starts = grid.floor.ravel(), grid.cells.ravel() == b"S"
     pairs = floor.size * len(grid.moves)
     checks.problem_size(floor.size, len(grid.moves), pairs * len(turns))
@@ -69,7 +100,7 @@ def read_board(grid: Grid, rewards: Array, slip: float = 0, wind: Any = None) ->
     reward = rewards.astype(np.float64).ravel()[following]
     reward[~floor] = 0
     outcomes = Outcomes(
-        np.arange(pairs + 1, dtype=np.int32) * len(turns),
+        np.arange(pairs + 1, dtype=np.uint32) * np.uint32(len(turns)),
         np.tile(list(turns.values()), pairs),
         following.ravel(),
         reward.ravel(),

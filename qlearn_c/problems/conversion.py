@@ -2,69 +2,44 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._support import checks
-from .._support.grid import Grid
 from ..article.game import Game
-from .gymnasium import model
+from .gymnasium import layers, model
 from .gymnasium.spaces import Space
-from .mdp import DEFAULT_CAP, MDP
+from .gymnasium.stepped import Stepped
+from .mdp import MDP
+from .problem import Problem
 
 
-@dataclass(frozen=True)
-class Stepped:
-    """What is known of an environment that must be stepped from Python."""
-
-    name: str
-    spaces: tuple[Space, Space]
-    masked: bool
-    time_limit: int | None
-    reason: str
-    """Why its model cannot be used."""
-    recipe: str
-    """How it was made, as far as that can be told."""
-    grid: Grid | None = None
-
-    def __post_init__(self) -> None:
-        checks.problem_size(self.n_states, self.n_actions)
-        if self.time_limit is not None:
-            checks.integer("time_limit", self.time_limit, 1)
-        if self.grid is not None:
-            self.grid.check_fits(self.n_states, self.n_actions)
-
-    @property
-    def n_states(self) -> int:
-        return self.spaces[0].size
-
-    @property
-    def n_actions(self) -> int:
-        return self.spaces[1].size
-
-    @property
-    def episode_cap(self) -> int:
-        return self.time_limit or DEFAULT_CAP
-
-
-Problem = MDP | Stepped
+def _advice(env: Any) -> str:
+    modules = {each.__module__.partition(".")[0] for each in type(env).__mro__}
+    if hasattr(env, "num_envs"):
+        return "make one environment with gymnasium.make(id), and use runs= for many at once"
+    if "gym" in modules and not callable(env):
+        return (
+            "this is from the old gym package. Use gymnasium.make(id), or derive your class from "
+            "gymnasium.Env, with reset(self, *, seed=None, options=None) returning (observation, "
+            "info), step returning (observation, reward, terminated, truncated, info), and "
+            "spaces from gymnasium.spaces"
+        )
+    if callable(env):
+        return "call it first"
+    if hasattr(env, "step"):
+        return "make it a subclass of gymnasium.Env"
+    return "use gymnasium.make(id), MDP.from_map(text) or MDP.read_map(path)"
 
 
 def as_mdp(env: Any, action_mask: bool = False) -> MDP:
     """The model of an MDP, a Game or a Gymnasium environment."""
-    if model.is_environment(env):
+    if layers.is_environment(env):
         return MDP.from_gymnasium(env, action_mask=action_mask)
     if not isinstance(env, MDP | Game):
-        mend = "use gymnasium.make(id), MDP.from_map(text) or MDP.read_map(path)"
-        if callable(env):
-            mend = "call it first"
-        elif hasattr(env, "step"):
-            mend = "make it a subclass of gymnasium.Env"
         raise TypeError(
             f"expected an MDP, a Game or a single Gymnasium environment, got {type(env).__name__}: "
-            + mend
+            + _advice(env)
         )
     mdp = env if isinstance(env, MDP) else MDP.from_game(env)
     if action_mask and mdp.mask is None:
@@ -72,35 +47,54 @@ def as_mdp(env: Any, action_mask: bool = False) -> MDP:
     return mdp
 
 
-def as_problem(env: Any, action_mask: bool = False) -> Problem:
+def as_problem(env: Any, action_mask: bool = False, reset_options: Any = None) -> Problem:
     if np.ndim(action_mask):
         raise TypeError(
             'action_mask is True or False: put the mask itself in info["action_mask"], '
             "or build the MDP with mask="
         )
-    if not model.is_environment(env) or not (doubt := model.doubt_about(env)):
+    if not layers.is_environment(env):
+        if reset_options is not None:
+            raise ValueError("reset_options is for a Gymnasium environment: leave it out")
         return as_mdp(env, action_mask)
+
+    reason, mdp = model.doubt_about(env), None
+    if reason is None and reset_options is not None:
+        reason = "reset_options may change where episodes start"
+    if reason is None:
+        mdp = as_mdp(env, action_mask)
+        if (observer := layers.observer_of(env)) is None:
+            return mdp
+        reason = (
+            f"{observer} has to see every step: for C speed, about 1,000 times as fast, leave it "
+            "out or train on MDP.from_gymnasium(env)"
+        )
     return Stepped(
-        model.name_of(env),
+        layers.name_of(env),
         (Space.of(env.observation_space, "observation"), Space.of(env.action_space, "action")),
         bool(action_mask),
-        model.time_limit_of(env),
-        doubt,
-        model.recipe_of(env),
+        layers.time_limit_of(env),
+        reason,
         model.grid_of(env),
+        mdp,
+        reset_options,
+        env,
     )
 
 
-def same_environment(problem: Problem, kept: Any, given: Any) -> Any:
-    """The environment to go on stepping: the one given, if it fits the problem, or the one kept."""
-    if given is None:
-        if isinstance(problem, Stepped) and kept is None:
-            raise ValueError(f"{problem.name} is stepped and was not saved: hand it in as env=")
-        return kept
-    masked = problem.masked if isinstance(problem, Stepped) else problem.mask is not None
-    if as_problem(given, masked) != problem:
+def with_environment(problem: Problem, env: Any) -> Problem:
+    """The problem, ready to run: on the environment given, if it is the same, or on its own."""
+    if env is None:
+        if not problem.runnable:
+            raise ValueError(f"{problem.name}'s code was not saved: hand it in as env=")
+        return problem
+    if env is problem.code:
+        return problem
+    masked = problem.changing_masks or problem.mask is not None
+    given = as_problem(env, masked, getattr(problem, "reset_options", None))
+    if difference := problem.difference(given):
         raise ValueError(
-            f"env is not the {problem.name} that was trained on: make it as before, with the "
-            "same options, wrappers and time limit"
+            f"env is not the {problem.name} that was trained on, for it differs in {difference}: "
+            "make it as before, with the same options, wrappers and time limit"
         )
-    return given if isinstance(problem, Stepped) else None
+    return given

@@ -1,11 +1,21 @@
-"""Which states can lead to which, whatever the odds."""
+"""Which states can lead to which, whatever the probabilities."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .._support.native import Array, Struct, lib, pointer, succeeded
 from .outcomes import Outcomes
+
+
+class WayOut(NamedTuple):
+    exists: Array
+    action: Array
+    """One that leads that way, or -1."""
+    longest: int
+    """The most steps that a state needs, with luck."""
 
 
 class Graph:
@@ -25,17 +35,18 @@ class Graph:
             terminated=outcomes.terminated,
         )
 
-    def reachable(self, sources: Array) -> Array:
-        """The states that the sources can lead into."""
+    def reachable(self, sources: Array, exits: bool = False) -> Array:
+        """The states that the sources can lead into; with `exits`, on termination too."""
         reached = sources.copy()
-        succeeded(lib.ql_reach_forward(self.struct.c, pointer("uint8_t", reached, self.states)))
+        flags = pointer("uint8_t", reached, self.states)
+        succeeded(lib.ql_reach_forward(self.struct.c, flags, exits))
         return reached
 
-    def way_out(self, usable: Array, targets: Array | None = None) -> tuple[Array, Array]:
-        """The states whose usable pairs can lead to a target or an end, and an action that way."""
+    def way_out(self, usable: Array, targets: Array | None = None) -> WayOut:
+        """The states whose usable pairs can lead to a target or an end."""
         reached = np.zeros(self.states, bool) if targets is None else targets.copy()
         choice = np.full(self.states, -1, np.int32)
-        succeeded(
+        steps = succeeded(
             lib.ql_reach_back(
                 self.struct.c,
                 pointer("uint8_t", usable, self.pairs),
@@ -43,7 +54,7 @@ class Graph:
                 pointer("int32_t", choice),
             )
         )
-        return reached, choice
+        return WayOut(reached, choice, steps)
 
     def sustainable(self, usable: Array) -> Array:
         """The usable pairs after which one can keep to usable pairs until the end, or for ever."""

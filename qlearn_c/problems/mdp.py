@@ -23,13 +23,12 @@ from .graph import Graph
 from .gymnasium import model
 from .gymnasium.spaces import Space
 from .outcomes import Outcomes, checked, start_distribution
-
-DEFAULT_CAP = 100_000
-"""Steps after which an episode is cut off, where neither problem nor caller sets a limit."""
+from .problem import Problem
+from .structure import Structure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MDP:
+class MDP(Problem):
     """A finite Markov decision process: sparse, checked once, and immutable.
 
     Make one with a `from_` method or `read_map`, or take one from `qlearn_c.envs`.
@@ -48,6 +47,8 @@ class MDP:
     grid: Grid | None = None
     spaces: tuple[Space, Space] | None = None
     """The observations and actions of the Gymnasium environment that this was read from."""
+
+    path = "model"
 
     def __post_init__(self) -> None:
         settle = partial(object.__setattr__, self)
@@ -94,10 +95,11 @@ class MDP:
 
         P is (A, S, S), or a list of A sparse matrices. R is (S,), (S, A), or shaped like P.
         Entering a `terminal` state ends the episode. `start` is a state or a distribution, by
-        default even over the states that are not terminal.
+        default uniform over the states that are not terminal. A DataFrame or Series is read
+        by its labels.
         """
-        given = arrays.read_arrays(P, R, terminal, start, mask)
-        return cls(**given, reward_noise=reward_noise, time_limit=time_limit, name=name)
+        given = arrays.read_arrays(P, R, terminal, start, mask, reward_noise)
+        return cls(**given, time_limit=time_limit, name=name)
 
     @classmethod
     def from_transitions(
@@ -113,9 +115,14 @@ class MDP:
         reward_noise: Any = None,
         name: str = "MDP",
     ) -> MDP:
-        """From rows of (state, action, probability, next_state, reward[, terminated])."""
-        given = arrays.read_transitions(transitions, n_states, n_actions, terminal, start, mask)
-        return cls(**given, reward_noise=reward_noise, time_limit=time_limit, name=name)
+        """From rows of (state, action, probability, next_state, reward[, terminated]).
+
+        A DataFrame, a dict of columns and rows with named fields are read by those names.
+        """
+        given = arrays.read_transitions(
+            transitions, n_states, n_actions, terminal, start, mask, reward_noise
+        )
+        return cls(**given, time_limit=time_limit, name=name)
 
     @classmethod
     def from_map(
@@ -124,7 +131,7 @@ class MDP:
         *,
         step_reward: float = -0.1,
         goal_reward: float = 1,
-        hole_reward: float = -1,
+        hole_reward: float | None = None,
         slip: float = 0,
         wind: Sequence[int] | None = None,
         king_moves: bool = False,
@@ -134,21 +141,31 @@ class MDP:
         """From a board of `S` start, `.` or `F` floor, `H` hole, `G` goal and `#` wall.
 
         Actions are left, up, right, down, and with `king_moves` then the diagonals, clockwise
-        from up-left. `slip` is the chance of veering, half to each side. `wind` is each
-        column's push upward.
+        from up-left. `slip` is the probability of veering, half to each side. `wind` is each
+        column's push upward. By default a hole costs as much as 200 steps, or more on a large
+        map, so that it is never the best way out.
         """
-        cells = maps.parse(text)
-        rewards = np.full(cells.shape, checks.real("step_reward", step_reward))
-        rewards[cells == b"G"] = checks.real("goal_reward", goal_reward)
-        rewards[cells == b"H"] = checks.real("hole_reward", hole_reward)
-        grid = Grid.of(cells, KING if king_moves else ROOK)
-        mdp = cls(**boards.read_board(grid, rewards, slip, wind), time_limit=time_limit, name=name)
+        grid = Grid.of(maps.parse(text), KING if king_moves else ROOK)
+        board = boards.read_cells(
+            grid,
+            checks.real("step_reward", step_reward),
+            checks.real("goal_reward", goal_reward),
+            None if hole_reward is None else checks.real("hole_reward", hole_reward),
+            slip,
+            wind,
+        )
+        mdp = cls(**board, time_limit=time_limit, name=name)
 
-        reached = mdp._graph.reachable(mdp.start > 0).reshape(cells.shape)
-        if (goal := checks.first_where((cells == b"G") & ~reached)) is not None:
+        reached = mdp.graph.reachable(mdp.start > 0, exits=True).reshape(grid.shape)
+        if (goal := checks.first_where((grid.cells == b"G") & ~reached)) is not None:
             raise ValueError(
                 f"no start can reach the goal in row {goal[0] + 1}, column {goal[1] + 1} of the "
                 "map (counting from 1): open a way to it, or remove it"
+            )
+        if time_limit is None and not (reached & ~grid.floor).any():
+            raise ValueError(
+                "no episode on this map can end, since no start can reach a G or an H: mark the "
+                "goal with G (F is floor), or give the map a time_limit"
             )
         return mdp
 
@@ -193,9 +210,8 @@ class MDP:
         return (self.outcomes.first.size - 1) // self.n_actions
 
     @property
-    def episode_cap(self) -> int:
-        """The time limit, or 100,000 steps where there is none."""
-        return self.time_limit or DEFAULT_CAP
+    def model(self) -> MDP:
+        return self
 
     def transitions(self, state: int, action: int) -> list[tuple[float, int, float, bool]]:
         """The pair's outcomes, each (probability, next_state, reward, terminated)."""
@@ -205,14 +221,17 @@ class MDP:
         return list(zip(*(c[first[pair] : first[pair + 1]].tolist() for c in columns), strict=True))
 
     @cached_property
-    def _graph(self) -> Graph:
+    def graph(self) -> Graph:
         return Graph(self.outcomes, self.n_actions)
 
     @cached_property
-    def _model(self) -> Struct:
-        return sampler.lay_out(
-            self.outcomes, self.n_actions, self.start, self.mask, self.reward_noise
-        )
+    def structure(self) -> Structure:
+        return Structure(self.outcomes, self.graph, self.start, self.mask)
+
+    @cached_property
+    def table(self) -> Struct:
+        """The problem as the engine samples it."""
+        return sampler.lay_out(self.outcomes, self.start, self.reward_noise)
 
     @cached_property
     def _digest(self) -> str:
@@ -221,6 +240,9 @@ class MDP:
         for array in (*self.outcomes, self.start, self.mask, self.reward_noise):
             digest.update(b"-" if array is None else array.data)
         return digest.hexdigest()
+
+    def difference(self, other: Problem) -> str | None:
+        return None if self == other else "its model or time limit"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, MDP) and self._digest == other._digest

@@ -23,6 +23,10 @@ class Outcomes(NamedTuple):
     reward: Array
     terminated: Array
 
+    def expected(self, values: Array, actions: int) -> Array:
+        """The expectation of something given by outcome, as (states, actions)."""
+        return np.add.reduceat(self.probability * values, self.first[:-1]).reshape(-1, actions)
+
 
 def terminal_flags(terminal: Any, states: int) -> Array:
     """From None, a list of states, or a boolean for each state."""
@@ -94,6 +98,13 @@ def checked(outcomes: Outcomes, actions: int) -> Outcomes:
             "give it one, mask the action, or make the state terminal"
         )
     refuse(~((probability > 0) & (probability < 2)), probability, "a probability", "use 0 to 1")
+    refuse(
+        np.isneginf(reward),
+        reward,
+        "a reward",
+        "to forbid an action, give mask=, an (S, A) array that is false there, such as "
+        "mask=np.isfinite(R) for an R of that shape",
+    )
     refuse(~checks.fits_float32(reward), reward, "a reward", "use finite ones, below 3e38")
 
     probability = probability.astype(np.float64, copy=False)
@@ -126,15 +137,15 @@ def start_distribution(start: Any, states: int) -> Array:
             f"start must be one state, or {states} probabilities or booleans, "
             f"got shape {given.shape}"
         )
-    odds = checks.finite("start", given).astype(np.float64)
+    shares = checks.finite("start", given).astype(np.float64)
     if given.dtype.kind == "b":
         if not given.any():
             raise ValueError("there is no state to start in: at least one must not be terminal")
-        odds /= odds.sum()
-    total = odds.sum()
-    if odds.min() < 0 or abs(total - 1) > SUM_TOLERANCE:
+        shares /= shares.sum()
+    total = shares.sum()
+    if shares.min() < 0 or abs(total - 1) > SUM_TOLERANCE:
         raise ValueError(
             f"start's probabilities must be 0 or more and sum to 1, but sum to {total:.9g} "
-            f"with a least of {odds.min():g}"
+            f"with a least of {shares.min():g}"
         )
-    return frozen(odds / total if abs(total - 1) > _ROUNDING else odds)
+    return frozen(shares / total if abs(total - 1) > _ROUNDING else shares)

@@ -1,4 +1,4 @@
-"""A problem laid out for the engine to sample: `struct ql_model`."""
+"""A problem laid out for the engine to sample: `struct ql_table`."""
 
 from __future__ import annotations
 
@@ -23,46 +23,36 @@ def _bounds(first: Array, probability: Array) -> Array:
     return bounds
 
 
-def _lay_outcomes(outcomes: Outcomes, actions: int) -> dict[str, Any]:
+def _lay_outcomes(outcomes: Outcomes) -> dict[str, Any]:
     packed = np.empty(len(outcomes.reward), dtype_of("struct ql_outcome"))
-    packed["next"] = outcomes.next_state * np.int32(actions)
-    packed["next"][outcomes.terminated] |= np.uint32(lib.QL_ENDED)
+    packed["next"] = outcomes.next_state
+    packed["next"][outcomes.terminated] |= np.uint32(lib.QL_TERMINATED)
     packed["reward"] = outcomes.reward
     packed["reward"] += np.float32(0)  # -0.0 becomes 0.0, so the sign of a zero never matters
     bounds, counts = _bounds(outcomes.first, outcomes.probability), np.diff(outcomes.first)
 
-    # Where all pairs with a choice have the same odds, a draw picks a slot without a search.
+    # Where all pairs with a choice have the same probabilities, a draw needs no search.
     slots = int(counts.max())
-    chancy = counts == slots
-    if slots <= lib.QL_MAX_SLOTS and (chancy | (counts == 1)).all():
-        odds = bounds[np.repeat(chancy, counts)].reshape(-1, slots)
-        if (odds == odds[0]).all():
-            if not chancy.all():
-                packed = np.repeat(packed, np.repeat(np.where(chancy, 1, slots), counts))
-            slot_bounds = odds[0].tolist() + [_ALWAYS] * (lib.QL_MAX_SLOTS - slots)
+    widest = counts == slots
+    if slots <= lib.QL_MAX_SLOTS and (widest | (counts == 1)).all():
+        shared = bounds[np.repeat(widest, counts)].reshape(-1, slots)
+        if (shared == shared[0]).all():
+            if not widest.all():
+                packed = np.repeat(packed, np.repeat(np.where(widest, 1, slots), counts))
+            slot_bounds = shared[0].tolist() + [_ALWAYS] * (lib.QL_MAX_SLOTS - slots)
             return {"outcomes": packed, "slots": slots, "slot_bounds": slot_bounds}
     return {"outcomes": packed, "first": outcomes.first, "bounds": bounds}
 
 
-def ceiling_of(mask: Array) -> Array:
-    """The mask as the engine takes it."""
-    return np.where(mask, np.float32(np.inf), np.float32(-np.inf))
-
-
-def lay_out(
-    outcomes: Outcomes, actions: int, start: Array, mask: Array | None, noise: Array | None
-) -> Struct:
+def lay_out(outcomes: Outcomes, start: Array, noise: Array | None) -> Struct:
     starts = np.flatnonzero(start)
-    odds = start[starts]
-    uneven = (odds != odds[0]).any()
+    shares = start[starts]
+    uniform = (shares == shares[0]).all()
     return Struct(
-        "ql_model",
-        actions=actions,
-        cells=len(outcomes.first) - 1,
-        **_lay_outcomes(outcomes, actions),
+        "ql_table",
+        **_lay_outcomes(outcomes),
         noise=None if noise is None else noise.astype(np.float32),
-        ceiling=None if mask is None else ceiling_of(mask),
         starts=len(starts),
-        start_rows=(starts * actions).astype(np.uint32),
-        start_bounds=_bounds(np.array([0, len(odds)], np.uint32), odds) if uneven else None,
+        start_states=starts.astype(np.uint32),
+        start_bounds=None if uniform else _bounds(np.array([0, len(shares)], np.uint32), shares),
     )

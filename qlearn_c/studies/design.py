@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import inspect
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._support import checks
-from ..engine.batch import bytes_per_run, layout
+from ..engine.algorithms import ALGORITHMS
+from ..engine.batch import bytes_per_run
 from ..engine.curve import MAX_BINS
-from ..engine.schedules import Schedule
-from ..engine.settings import ALGORITHMS, Settings, resolve, rough_steps, starting_values
-from ..problems.conversion import Problem
-from ..problems.mdp import MDP
+from ..engine.defaults import rough_steps
+from ..engine.parts import Plan
+from ..engine.schedules import Schedule, schedule
+from ..engine.settings import OPTIONS, TAKERS, Settings, family, resolve, starting_values
+from ..problems.problem import Problem
 
 MAX_CONFIGURATIONS = 100_000
-METRICS = ("mean_return", "final_return")
-OPTIONS = (*list(inspect.signature(resolve).parameters)[1:], "initial_q")
-
-_PARTICULAR = {"lam": "traces", "traces": "traces", "planning_steps": "plans", "recall": "plans"}
-"""Options that only some algorithms take, and the `Algorithm` flag that says which."""
+METRICS = ("final_return", "mean_return")
+"""Those by which one configuration can be best. The other breaks ties."""
 
 _BATCH_BYTES = 2**26
 _BATCH_STEPS = 2**26
@@ -40,6 +37,8 @@ class Piece(NamedTuple):
 
 def _plain(name: str, value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
+    if OPTIONS[name].kind == "schedule" and (callable(value) or np.ndim(value)):
+        return schedule(value)
     if not isinstance(value, int | float | str | Schedule | None):
         raise TypeError(f"{name} takes numbers, names or schedules here, got {value!r}")
     return value
@@ -70,6 +69,10 @@ def combinations(grid: Any) -> list[dict[str, Any]]:
     return found
 
 
+def _is_function(value: Any) -> bool:
+    return isinstance(value, Schedule) and value.function is not None
+
+
 def _settle(
     problem: Problem, configurations: list[dict[str, Any]], common: dict[str, Any]
 ) -> tuple[list[dict[str, Any]], list[Settings]]:
@@ -79,14 +82,18 @@ def _settle(
     then differ in nothing are run once.
     """
     names = [{**common, **each}.get("algorithm", "q_learning") for each in configurations]
-    kinds = [ALGORITHMS[checks.one_of("algorithm", name, ALGORITHMS)] for name in names]
-    shared = [name for name, flag in _PARTICULAR.items() if any(getattr(k, flag) for k in kinds)]
+    for name in names:
+        checks.one_of("algorithm", name, ALGORITHMS)
+    taken = [option for option, takers in TAKERS.items() if set(takers) & set(names)]
     found = {}
-    for each, kind in zip(configurations, kinds, strict=True):
-        unused = {name for name in shared if not getattr(kind, _PARTICULAR[name])}
-        options = {n: v for n, v in {**common, **each}.items() if n not in {*unused, "initial_q"}}
-        used = tuple((name, value) for name, value in each.items() if name not in unused)
-        found[used] = resolve(problem, **options)
+    for each, name in zip(configurations, names, strict=True):
+        unused = {option for option in taken if name not in TAKERS[option]}
+        settings = resolve(problem, {n: v for n, v in (common | each).items() if n not in unused})
+        used = [(n, v) for n, v in each.items() if n not in unused]
+        # A function is kept as the table of its values, since a file holds no code.
+        found[tuple((n, getattr(settings, n) if _is_function(v) else v) for n, v in used)] = (
+            settings
+        )
     return list(map(dict, found)), list(found.values())
 
 
@@ -97,23 +104,23 @@ class Design:
     """What varies."""
     settings: list[Settings]
     initial_q: Any
-    """The starting values, where a configuration has none of its own."""
+    """A table of starting values, or None."""
     runs: int
     seed: int
     bins: int
     metric: str
     keep_tables: bool
+    chosen: bool
+    """Whether the call named the metric."""
 
     def __post_init__(self) -> None:
         checks.one_of("metric", self.metric, METRICS)
-        if self.metric == "final_return" and not isinstance(self.problem, MDP):
-            raise ValueError(f"final_return needs a model, but {self.problem.reason}")
         if len(self.settings) != len(self.configurations):
             raise ValueError("each configuration must have its settings")
-        for index in range(len(self.configurations)):
-            self.initial(index)
+        if self.initial_q is None and any(each.initial_q is None for each in self.settings):
+            raise ValueError("each configuration must have its starting values")
         table = 4 * self.problem.n_states * self.problem.n_actions * self.keep_tables
-        size = (len(self.settings) + 1) * (self.runs * (40 + table) + 48 * self.bins)
+        size = (len(self.settings) + 1) * (self.runs * (80 + table) + 72 * self.bins)
         checks.memory("this study", size, "use fewer runs or configurations, or drop the tables")
 
     @classmethod
@@ -125,7 +132,7 @@ class Design:
         runs: Any,
         seed: int,
         bins: Any,
-        metric: str,
+        metric: str | None,
         keep_tables: bool,
     ) -> Design:
         configurations = combinations(grid)
@@ -138,49 +145,53 @@ class Design:
             problem,
             configurations,
             settings,
-            starting_values(problem, common.get("initial_q", 0.0)),
+            starting_values(problem, common.get("initial_q")),
             checks.integer("runs", runs, 1, checks.MAX_RUNS),
             seed,
             checks.integer("bins", bins, 1, MAX_BINS),
-            metric,
+            METRICS[0] if metric is None else metric,
             bool(keep_tables),
+            metric is not None,
         )
 
-    def initial(self, configuration: int) -> Any:
-        own = self.configurations[configuration].get("initial_q")
-        return self.initial_q if own is None else starting_values(self.problem, own)
+    def bytes_of(self, configurations: Iterable[int]) -> int:
+        """Of one run, in a batch of those."""
+        return bytes_per_run(
+            Plan(self.problem, [self.settings[k] for k in configurations], self.bins)
+        )
 
     @property
     def names(self) -> list[str]:
         """The settings that the grid varies."""
         return list(dict.fromkeys(name for each in self.configurations for name in each))
 
-    def identity(self) -> dict[str, Any]:
-        """All that a checkpoint must share with the call that carries it on."""
-        named = ("problem", "runs", "seed", "bins", "metric", "keep_tables")
-        options = [each.options() for each in self.settings]
-        columns = {name: [each.get(name) for each in options] for name in OPTIONS}
+    def to_compare(self, stored: Design) -> dict[str, Any]:
+        """All that this call must share with the one that wrote a checkpoint."""
+        pairs = zip(self.settings, stored.settings, strict=False)
+        options = [ours.to_compare(theirs) for ours, theirs in pairs]
+        columns = {name: [each[name] for each in options] for name in OPTIONS}
         return {
-            **{name: getattr(self, name) for name in named},
+            **{name: getattr(self, name) for name in ("runs", "seed", "bins", "keep_tables")},
+            "metric": self.metric if self.chosen or stored.chosen else stored.metric,
             "grid": self.configurations,
             **{name: v[0] if len(set(v)) == 1 else v for name, v in columns.items()},
-            "initial_q": np.asarray(self.initial_q).tolist(),
+            "the table initial_q": None if self.initial_q is None else self.initial_q.tobytes(),
         }
 
-    def _batch_size(self, settings: list[Settings]) -> int:
+    def _batch_size(self, configurations: list[int]) -> int:
         """Enough runs to fill the lanes and outweigh Python, but no more than that.
 
         This depends on the study alone and not on the machine, so sums come out the same anywhere.
         """
-        if not isinstance(self.problem, MDP):
+        if self.problem.path == "stepped":
             return 1
-        steps = rough_steps(settings[0].unit, settings[0].budget)
-        fits = _BATCH_BYTES // bytes_per_run(layout(self.problem, settings, self.bins))
+        first = self.settings[configurations[0]]
+        steps = rough_steps(first.unit, first.budget)
+        fits = _BATCH_BYTES // self.bytes_of(configurations)
         return max(1, min(fits, 32 * min(max(_BATCH_STEPS // steps // 32, 2), 128)))
 
     def _cut(self, configurations: list[int], runs: range) -> Iterator[list[Piece]]:
-        size = self._batch_size([self.settings[index] for index in configurations])
-        total = len(configurations) * len(runs)
+        size, total = self._batch_size(configurations), len(configurations) * len(runs)
         for low in range(0, total, size):
             high = min(low + size, total)
             yield [
@@ -188,23 +199,13 @@ class Design:
                 for k in range(low // len(runs), (high - 1) // len(runs) + 1)
             ]
 
-    @cached_property
-    def tasks(self) -> list[list[Piece]]:
-        """Batches of the grid. Configurations of one family share them, so the lanes stay full."""
+    def grid_batches(self) -> list[list[Piece]]:
+        """Configurations of one family share them, so the lanes stay full."""
         families: dict[Any, list[int]] = {}
         for index, settings in enumerate(self.settings):
-            families.setdefault(settings.family, []).append(index)
-        return [task for each in families.values() for task in self._cut(each, range(self.runs))]
+            families.setdefault(family(self.problem, settings), []).append(index)
+        return [batch for each in families.values() for batch in self._cut(each, range(self.runs))]
 
-    @cached_property
-    def largest_batch(self) -> int:
-        """In bytes."""
-        return max(
-            sum(len(piece.runs) for piece in task)
-            * bytes_per_run(layout(self.problem, [self.settings[c] for c, _ in task], self.bins))
-            for task in self.tasks
-        )
-
-    def fresh_tasks(self, configuration: int) -> list[list[Piece]]:
-        """Batches that run one configuration again, on seeds that the grid did not use."""
+    def fresh_batches(self, configuration: int) -> list[list[Piece]]:
+        """They run one configuration again, on seeds that the grid did not use."""
         return list(self._cut([configuration], range(self.runs, 2 * self.runs)))

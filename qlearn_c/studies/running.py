@@ -1,8 +1,10 @@
-"""Working through a ledger's tasks, on local threads or on any executor."""
+"""Working through a study's tasks, on local threads or on any executor."""
 
 from __future__ import annotations
 
+import itertools
 import threading
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
@@ -10,8 +12,9 @@ from typing import Any
 
 from .._support.native import SLICE
 from .._support.signals import uninterrupted
-from .state import Ledger
-from .task import work, work_apart
+from . import remote
+from .state import StudyState
+from .task import Common, work
 
 _LOCAL_SECONDS = 1.0
 _REMOTE_SECONDS = 5.0
@@ -31,52 +34,69 @@ class _Inline(Executor):
 
 
 class Runner:
-    """Tasks work on copies, so the ledger is whole at every moment, whatever they are doing."""
+    """Tasks work on copies, so the state is whole at every moment, whatever they are doing."""
 
     def __init__(
-        self, ledger: Ledger, env: Any, executor: Executor | None, threads: int, backend: str | None
+        self, state: StudyState, executor: Executor | None, threads: int, backend: str | None
     ) -> None:
         if executor is not None and not hasattr(executor, "submit"):
             raise TypeError(f"executor must be a concurrent.futures.Executor, got {executor!r}")
         if executor is not None and hasattr(executor, "get_executor"):
             executor = executor.get_executor()  # a Dask client
-        self._ledger, self._env, self._backend = ledger, env, backend
-        self._local, self._threads = executor is None, threads
-        self._executor = executor or (ThreadPoolExecutor(threads) if env is None else _Inline())
+        design, inline = state.design, state.design.problem.path == "stepped"
+        self._state, self._backend, self._threads = state, backend, threads
+        self._common = Common(design.problem, design.problem.code, design.initial_q)
+        self._local, self._width = executor is None, 1 if inline else threads
+        if executor is not None:
+            self._width = min(_REMOTE_TASKS, max(2, _REMOTE_BYTES // state.largest_batch()))
+        self._executor = executor or (_Inline() if inline else ThreadPoolExecutor(threads))
         self._flying: dict[Future[Any], int] = {}
         self._halt = threading.Event()
+        self._token, self._serial = uuid.uuid4().hex, itertools.count()
+        self._delivery: Future[None] | None = None
 
-    def _width(self) -> int:
-        if self._local:
-            return self._threads if self._env is None else 1
-        return min(_REMOTE_TASKS, max(2, _REMOTE_BYTES // self._ledger.design.largest_batch))
+    def _deliver(self) -> None:
+        """Sends the problem to whichever worker is free. One that lacks it always is."""
+        if self._delivery is None:
+            arguments = self._token, next(self._serial), self._common
+            self._delivery = self._executor.submit(remote.receive, *arguments)
 
     def _submit(self, index: int, tasks_left: int) -> Future[Any]:
-        task = self._ledger.task(index, self._env, self._backend)
-        batch = self._ledger.underway.get(index)
+        task = self._state.task(index, self._backend)
         if not self._local:
-            return self._executor.submit(work_apart, task, batch, _REMOTE_SECONDS)
+            arguments = self._token, next(self._serial), task, _REMOTE_SECONDS
+            return self._executor.submit(remote.work_remotely, *arguments)
         spare = -(-self._threads // tasks_left)  # cores that no other task will use
-        return self._executor.submit(work, task, batch, _LOCAL_SECONDS, spare, self._halt)
+        return self._executor.submit(work, task, self._common, _LOCAL_SECONDS, spare, self._halt)
 
     def advance(self) -> Iterator[None]:
         """Works until no task is open, and yields several times a second."""
-        while queue := deque(self._ledger.open_tasks()):
+        if not self._local and self._state.open_tasks():
+            self._deliver()
+        while queue := deque(self._state.open_tasks()):
             while queue or self._flying:
-                while queue and len(self._flying) < self._width():
+                if self._delivery is not None and wait([self._delivery], SLICE).done:
+                    self._delivery.result()
+                    self._delivery = None
+                while queue and len(self._flying) < self._width and self._delivery is None:
                     future = self._submit(queue[0], len(queue) + len(self._flying))
                     self._flying[future] = queue.popleft()
                 for future in wait(self._flying, 2 * SLICE, FIRST_COMPLETED).done:
                     index, outcome = self._flying.pop(future), future.result()
-                    with uninterrupted():
-                        self._ledger.record(index, outcome)
-                    if index in self._ledger.underway:
+                    if outcome is None:
+                        self._deliver()
+                    else:
+                        with uninterrupted():
+                            self._state.record(index, outcome)
+                    if outcome is None or index in self._state.underway:
                         queue.appendleft(index)
                 yield
 
     def close(self) -> None:
         self._halt.set()
-        for future in self._flying:
-            future.cancel()
+        for future in (*self._flying, self._delivery):
+            if future is not None:
+                future.cancel()
+        remote.forget(self._token)
         if self._local:
             self._executor.shutdown()

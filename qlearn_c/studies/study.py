@@ -3,31 +3,28 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._support import checks
-from .._support.files import PathLike
-from .._support.guard import Guard
+from .._support.intervals import Estimate, from_moments
 from .._support.progress import ProgressBar
 from ..engine.curve import even_edges
 from ..engine.settings import Settings
 from ..engine.threads import check_backend, thread_count
-from ..problems.conversion import same_environment
+from ..problems.conversion import with_environment
 from ..problems.mdp import MDP
-from ..storage import archive
 from ..storage.checkpoint import Checkpoint
-from . import tabulation
+from ..storage.stored import Stored
+from . import packing, tabulation
 from .running import Runner
-from .state import Ledger
-from .statistics import Estimate, estimate, from_moments
-from .task import CURVES, FIGURES
+from .state import StudyState
+from .task import CURVES, METRICS
 
 Which = int | Mapping[str, Any]
 """A configuration: its index, or enough of its values to tell it from the others."""
@@ -42,54 +39,56 @@ class Best(NamedTuple):
     own_score: Estimate
 
 
-@dataclass(eq=False, repr=False)
-class Study:
+class Study(Stored[StudyState]):
     """A grid of configurations, each trained on the same seeds."""
 
-    _ledger: Ledger
-    _env: Any = None
-    _guard: Guard = field(default_factory=Guard)
+    kind = "study"
+    codec: ClassVar[Any] = packing
 
     @property
     def configurations(self) -> list[dict[str, Any]]:
         """The values that each takes from the grid."""
-        return [dict(each) for each in self._ledger.design.configurations]
+        return [dict(each) for each in self._state.design.configurations]
 
     @property
     def settings(self) -> list[Settings]:
-        return list(self._ledger.design.settings)
+        return list(self._state.design.settings)
 
     @property
     def runs(self) -> int:
-        return self._ledger.design.runs
+        return self._state.design.runs
 
     @property
     def seed(self) -> int:
-        return self._ledger.design.seed
+        return self._state.design.seed
 
     @property
     def metric(self) -> str:
-        """The figure by which `best` is chosen."""
-        return self._ledger.design.metric
+        """The metric by which `best` is chosen."""
+        return self._state.design.metric
 
     @property
     def mdp(self) -> MDP | None:
-        problem = self._ledger.design.problem
-        return problem if isinstance(problem, MDP) else None
+        return self._state.design.problem.model
+
+    @property
+    def per_step(self) -> bool:
+        """Whether the problem never ends, so that returns are rewards per step."""
+        return self._state.per_step
 
     @property
     def finished(self) -> bool:
-        return not self._ledger.open_tasks()
+        return not self._state.open_tasks()
 
     @property
     def tables(self) -> NDArray[np.float32]:
         """(configurations, runs, states, actions), if they were kept."""
-        if self._ledger.tables is None:
+        if self._state.tables is None:
             raise ValueError("this study dropped its tables: run it with keep_tables=True")
-        return self._ledger.tables.view()
+        return self._state.tables.view()
 
     def index(self, which: Which) -> int:
-        configurations = self._ledger.design.configurations
+        configurations = self._state.design.configurations
         if not isinstance(which, Mapping):
             return checks.integer("a configuration's index", which, 0, len(configurations) - 1)
         found = [
@@ -104,57 +103,74 @@ class Study:
             )
         return found[0]
 
-    def _figure(self, name: str | None) -> NDArray[np.float64]:
-        name = checks.one_of("figure", name or self.metric, FIGURES)
-        if name.startswith("final") and self.mdp is None:
-            raise ValueError(f"{name} needs a model, and this was stepped: use mean_return")
-        return self._ledger.figure(name)
+    def _metric(self, name: str | None) -> tuple[str, NDArray[np.float64]]:
+        name = checks.one_of("metric", name or self.metric, METRICS)
+        return name, self._state.metric(name)
 
     def per_run(self, figure: str | None = None) -> NDArray[np.float64]:
-        """(configurations, runs) of one figure, by default the metric."""
-        return self._figure(figure)[:-1].copy()
+        """(configurations, runs) of the metric named `figure`, by default the study's."""
+        return self._metric(figure)[1][:-1].copy()
 
     def estimate(self, which: Which, figure: str | None = None) -> Estimate:
-        return estimate(self._figure(figure)[self.index(which)])
+        name, values = self._metric(figure)
+        return self._state.estimate(name, values[self.index(which)])
 
     def compare(self, first: Which, second: Which, figure: str | None = None) -> Estimate:
-        """The first's figure minus the second's, paired by seed."""
-        values = self._figure(figure)
-        return estimate(values[self.index(first)] - values[self.index(second)])
+        """The first's metric minus the second's, paired by seed."""
+        name, values = self._metric(figure)
+        differences = values[self.index(first)] - values[self.index(second)]
+        return self._state.estimate(name, differences, paired=True)
 
     def edges(self, which: Which = 0) -> NDArray[np.int64]:
         """The bin edges of a configuration's curves."""
-        design = self._ledger.design
+        design = self._state.design
         return even_edges(design.settings[self.index(which)].budget, design.bins).astype(np.int64)
 
     def curve(self, which: Which, figure: str = "returns") -> Estimate:
-        """Episodes' mean "returns" or "lengths" in each bin, over the runs that ended one there."""
-        kind = CURVES.index(checks.one_of("curve", figure, CURVES))
+        """Episodes' mean "returns" or "lengths" in each bin, over the runs that ended one there.
+
+        With `per_step`, "returns" is each bin's reward per step.
+        """
+        checks.one_of("curve", figure, CURVES[:2])
+        kind = CURVES.index("rates" if figure == "returns" and self.per_step else figure)
         bins = len(self.edges(which)) - 1
-        return from_moments(self._ledger.curves[self.index(which), :, kind, :bins])
+        return from_moments(self._state.curves[self.index(which), :, kind, :bins])
 
     @property
     def best(self) -> Best:
-        """The configuration with the highest mean `metric`, scored again on fresh seeds."""
+        """The configuration with the highest mean `metric`, scored again on fresh seeds.
+
+        A tie is broken by the other of final_return and mean_return.
+        """
         if not self.finished:
             raise ValueError("this study is unfinished: resume() it first")
-        if (winner := self._ledger.winner()) is None:
+        if (winner := self._state.winner()) is None:
             raise ValueError(
                 "none is best, since in each no episode ever ended or values overflowed: "
                 "use more steps, a time_limit, or a lower alpha"
             )
-        values = self._figure(None)
-        return Best(self.configurations[winner], estimate(values[-1]), estimate(values[winner]))
+        name, values = self._metric(None)
+        scores = (self._state.estimate(name, values[row]) for row in (-1, winner))
+        return Best(self.configurations[winner], *scores)
+
+    @property
+    def tied(self) -> list[dict[str, Any]]:
+        """The configurations that share the highest mean `metric`, the best among them."""
+        return [
+            each
+            for each, leads in zip(self.configurations, self._state.tied(), strict=True)
+            if leads
+        ]
 
     def rows(self) -> list[dict[str, Any]]:
         """A flat dict for each configuration, ready for `pandas.DataFrame` or `csv.DictWriter`."""
-        return tabulation.rows(self._ledger)
+        return tabulation.rows(self._state)
 
     def summary(self) -> str:
-        return tabulation.summary(self._ledger)
+        return tabulation.summary(self._state)
 
     def __repr__(self) -> str:
-        return tabulation.summary(self._ledger, _SHOWN)
+        return tabulation.summary(self._state, _SHOWN)
 
     def resume(
         self,
@@ -166,10 +182,13 @@ class Study:
         progress: bool | None = None,
     ) -> Study:
         """Finishes an interrupted study in place."""
-        self._env = same_environment(self._ledger.design.problem, self._env, env)
-        return self._run(executor, threads, backend, progress, Checkpoint(None, 0))
+        with self._guard.training():
+            design = self._state.design
+            self._state.design = replace(design, problem=with_environment(design.problem, env))
+            self._state.notes.clear()
+        return self.carry_on(executor, threads, backend, progress, Checkpoint())
 
-    def _run(
+    def carry_on(
         self,
         executor: Executor | None,
         threads: int | None,
@@ -177,37 +196,17 @@ class Study:
         progress: bool | None,
         checkpoint: Checkpoint,
     ) -> Study:
+        """For `sweep`."""
         with self._guard.training():
             bar = ProgressBar(progress, "study")
-            runner = Runner(
-                self._ledger, self._env, executor, thread_count(threads), check_backend(backend)
-            )
+            runner = Runner(self._state, executor, thread_count(threads), check_backend(backend))
             with checkpoint.keeping(self), contextlib.closing(bar), contextlib.closing(runner):
                 for _ in runner.advance():
                     if bar.due:
-                        bar.show(self._ledger.fraction())
+                        bar.show(self._state.fraction())
                     if checkpoint.due:
-                        checkpoint.write(self.save)
+                        checkpoint.write(self)
         return self
-
-    def save(self, path: PathLike) -> None:
-        """Writes one `.npz` file, atomically, for `ql.load`."""
-        with self._guard.reading():
-            archive.write(path, "study", *self._ledger.pack())
-
-    @classmethod
-    def _unpack(cls, header: archive.Header, arrays: archive.Arrays) -> Study:
-        return cls(Ledger.unpack(header, arrays))
-
-    def __copy__(self) -> Study:
-        with self._guard.reading():
-            return Study(copy.deepcopy(self._ledger), self._env)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self.__copy__()), "_env": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _ledger=copy.deepcopy(state["_ledger"]))  # may be read-only
 
 
 def _same(ours: Any, theirs: Any) -> bool:

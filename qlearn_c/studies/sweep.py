@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
 from .._support import checks
 from .._support.files import PathLike
-from ..problems.conversion import Stepped, as_problem
+from ..problems.conversion import as_problem
 from ..storage.checkpoint import Checkpoint
-from ..storage.loading import load_as
 from .design import Design
-from .state import Ledger
+from .state import StudyState
 from .study import Study
 
 
@@ -23,9 +23,10 @@ def sweep(
     runs: int = 100,
     seed: int | None = None,
     bins: int = 100,
-    metric: str = "mean_return",
+    metric: str | None = None,
     keep_tables: bool = False,
     action_mask: bool = False,
+    reset_options: dict[str, Any] | None = None,
     executor: Executor | None = None,
     threads: int | None = None,
     backend: str | None = None,
@@ -40,8 +41,8 @@ def sweep(
 
     Args:
         grid: Lists of values by setting, such as {"alpha": [0.1, 0.5]}; or a list of such dicts.
-        metric: What the best configuration is best at: "mean_return" over training, or the
-            greedy policy's exact "final_return".
+        metric: What the best configuration is best at: the greedy policy's "final_return",
+            which is the default, or "mean_return" over training.
         keep_tables: Keeps every run's table, as `study.tables`.
         executor: Where the batches run, such as Dask's `Client().get_executor()`.
             By default, on this machine's cores.
@@ -49,14 +50,18 @@ def sweep(
 
     The other arguments are as in `train`.
     """
-    problem = as_problem(env, action_mask)
+    problem = as_problem(env, action_mask, reset_options)
     saver = Checkpoint(checkpoint, checkpoint_seconds)
-    study = load_as(Study, saver.path) if saver.path is not None and saver.exists else None
-    seed = checks.seed_or_entropy(study.seed if study and seed is None else seed)
-    design = Design.of(problem, grid, settings, runs, seed, bins, metric, keep_tables)
-    if study is None:
-        study = Study(Ledger.blank(design))
-    else:
-        saver.check_same(study._ledger.design.identity(), design.identity())
-    study._env = env if isinstance(problem, Stepped) else None
-    return study._run(executor, threads, backend, progress, saver)
+    with saver.opening(Study) as study:
+        seed = checks.seed_or_entropy(study.seed if study and seed is None else seed)
+        design = Design.of(problem, grid, settings, runs, seed, bins, metric, keep_tables)
+        if study is None:
+            study = Study.of(StudyState.blank(design))
+        else:
+            old = study.internals.design
+            saver.check_same((old.problem, problem), old.to_compare(old), design.to_compare(old))
+            study.internals.design = replace(old, problem=problem)
+            if study.finished:
+                study.internals.notes.append(saver.merely_loaded())
+                return study
+        return study.carry_on(executor, threads, backend, progress, saver)

@@ -5,13 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from .._support.grid import counted
+from .._support.intervals import ENOUGH_RUNS, Estimate
 from ..engine.schedules import Schedule
-from ..exact.evaluation import lingering
-from ..problems.mdp import MDP
-from .design import METRICS, Design
-from .state import Ledger
-from .statistics import estimate
+from ..engine.settings import OPTIONS, TAKERS
+from ..problems.problem import DEFAULT_CAP
+from ..training.summary import FREE_LOOP, cannot_converge
+from .design import Design
+from .state import StudyState
+
+_RETURNS = ("mean_return", "final_return")
 
 
 def text_of(value: Any) -> str:
@@ -25,66 +30,92 @@ def label_of(configuration: Mapping[str, Any]) -> str:
 def _columns(design: Design) -> dict[str, list[Any]]:
     """What the grid varies, and any default that differs too and so bears on a comparison."""
     columns = {name: [each.get(name) for each in design.configurations] for name in design.names}
-    options = [each.options() for each in design.settings]
-    for name in ("steps", "alpha", "epsilon"):
-        values = [each.get(name) for each in options]
+    for name in (each for each in OPTIONS if each not in TAKERS and each not in columns):
+        values = [getattr(each, name) for each in design.settings]
         spanless = {(v.kind, v.start, v.end) if isinstance(v, Schedule) else v for v in values}
-        if name not in columns and len(spanless) > 1:
+        if len(spanless) > 1 and any(name in each.defaults for each in design.settings):
             columns[name] = values
     return columns
 
 
-def _metrics(design: Design) -> tuple[str, ...]:
-    return METRICS if isinstance(design.problem, MDP) else METRICS[:1]
+def _over_runs(state: StudyState, name: str, rows: slice = slice(None)) -> Estimate:
+    return state.estimate(name, state.metric(name)[:-1][rows].T)
 
 
-def rows(ledger: Ledger) -> list[dict[str, Any]]:
-    columns = _columns(ledger.design)
+def rows(state: StudyState) -> list[dict[str, Any]]:
+    columns = _columns(state.design)
     for name, values in columns.items():
         if any(isinstance(value, Schedule) for value in values):  # then all are text, to sort
             columns[name] = [None if value is None else str(value) for value in values]
 
-    def over_runs(name: str) -> Any:
-        return estimate(ledger.figure(name)[:-1].T)
-
-    columns["runs"] = over_runs("steps").n.tolist()
-    for metric in _metrics(ledger.design):
-        for suffix, values in zip(("", "_low", "_high"), over_runs(metric), strict=False):
+    columns["runs"] = _over_runs(state, "steps").n.tolist()
+    for metric in _RETURNS:
+        for suffix, values in zip(
+            ("", "_low", "_high", "_n"), _over_runs(state, metric), strict=True
+        ):
             columns[metric + suffix] = values.tolist()
     for count in ("steps", "episodes", "truncations"):
-        columns[f"mean_{count}"] = over_runs(count).mean.tolist()
-    columns["diverged"] = (ledger.figure("diverged")[:-1] == 1).sum(axis=1).tolist()
+        columns[f"mean_{count}"] = _over_runs(state, count).mean.tolist()
+    columns["diverged"] = (state.metric("diverged")[:-1] == 1).sum(axis=1).tolist()
+    columns["per_step"] = [state.per_step] * len(columns["runs"])
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _remarks(ledger: Ledger) -> Iterator[str]:
-    design = ledger.design
-    if endless := int((ledger.figure("episodes")[:-1] == 0).sum()):
+def _verdict(state: StudyState, winner: int) -> Iterator[str]:
+    design = state.design
+    fresh = state.estimate(design.metric, state.metric(design.metric)[-1])
+    label = label_of(design.configurations[winner])
+    yield f"best {design.metric}: {label}, with {fresh} on fresh seeds"
+    if (tied := int(state.tied().sum())) > 1:
+        left = int(state.finalists().sum())
+        how = f"{state.tie_breaker} broke the tie"
+        if left > 1 or not state.finalists()[winner]:
+            how = f"{left:,} also on {state.tie_breaker}, so the first was taken"
+        yield f"{tied:,} configurations tied on {design.metric}: {how}."
+
+
+def _remarks(state: StudyState) -> Iterator[str]:
+    design, model = state.design, state.design.problem.model
+    if state.per_step:
+        seen = "The problem never ends" if model else "No episode has ended"
+        yield f"{seen}, so both returns are rewards per step."
+    elif endless := int((state.metric("episodes")[:-1] == 0).sum()):
         yield f"No episode ended in {counted(endless, 'run')}: mean_return omits those."
-    if diverged := int((ledger.figure("diverged")[:-1] == 1).sum()):
+    if diverged := int((state.metric("diverged")[:-1] == 1).sum()):
         yield (
-            f"Values overflowed in {counted(diverged, 'run')}: the figures omit those, and their "
+            f"Values overflowed in {counted(diverged, 'run')}: the metrics omit those, and their "
             "configurations cannot be best."
         )
-    longest = max(each.time_limit for each in design.settings)
-    if remark := lingering(ledger.figure("final_truncated")[:-1], longest):
-        yield remark
-    if ledger.open_tasks():
-        yield f"Stopped at about {ledger.fraction():.0%}: it can be resumed."
-    elif (winner := ledger.winner()) is not None:
-        label, fresh = label_of(design.configurations[winner]), ledger.figure(design.metric)[-1]
-        yield f"best {design.metric}: {label}, with {estimate(fresh)} on fresh seeds"
+    unlimited = np.array([each.time_limit == DEFAULT_CAP for each in design.settings])
+    lingers = state.metric("final_truncated")[:-1][unlimited] > 1e-6
+    if any(cannot_converge(design.problem, each.gamma) for each in design.settings):
+        yield FREE_LOOP
+    elif lingers.any() and not state.per_step and (not model or model.structure.can_terminate):
+        yield (
+            f"The greedy policy may never end in {lingers.sum():,} of {lingers.size:,} runs, so "
+            f"its return counts {DEFAULT_CAP:,} steps: train longer, or set a time limit."
+        )
+    if model is None:
+        few = f", and has an interval from {ENOUGH_RUNS} runs on" * (design.runs < ENOUGH_RUNS)
+        yield f"There is no model, so final_return is sampled{few}."
+    yield from design.problem.remarks()
+    yield from state.notes
+    if state.open_tasks():
+        yield f"Stopped at about {state.fraction():.0%}: it can be resumed."
+    elif (winner := state.winner()) is not None:
+        yield from _verdict(state, winner)
 
 
-def summary(ledger: Ledger, most_rows: int | None = None) -> str:
-    design = ledger.design
+def summary(state: StudyState, most_rows: int | None = None) -> str:
+    design = state.design
     columns = [
         [name, *map(text_of, values[:most_rows])] for name, values in _columns(design).items()
     ]
-    for metric in _metrics(design):
-        columns.append(
-            [metric, *(repr(estimate(r)) for r in ledger.figure(metric)[:-1][:most_rows])]
+    for metric in (design.metric, state.tie_breaker):
+        found = map(
+            Estimate, *(each.tolist() for each in _over_runs(state, metric, slice(most_rows)))
         )
+        columns.append([metric, *(f"{e}" + f", n={e.n}" * (e.n < design.runs) for e in found)])
     widths = [max(map(len, column)) for column in columns]
     lines = [
         f"study of {design.problem.name}: {counted(len(design.settings), 'configuration')} × "
@@ -93,4 +124,4 @@ def summary(ledger: Ledger, most_rows: int | None = None) -> str:
     ]
     if len(columns[0]) <= len(design.settings):
         lines.append("… rows() has them all")
-    return "\n".join([*lines, *_remarks(ledger)])
+    return "\n".join([*lines, *_remarks(state)])

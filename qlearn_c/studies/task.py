@@ -3,41 +3,54 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import threading
 import time
-from dataclasses import dataclass, replace
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._support.intervals import moments
 from .._support.native import Array
-from ..engine.batch import Batch
-from ..engine.curve import per_episode
+from ..engine.batch import Batch, Group
+from ..engine.curve import per_episode, per_step
+from ..engine.parts import Plan
 from ..engine.segments import worker_for
 from ..engine.settings import Settings
-from ..exact.evaluation import evaluating
-from ..problems.conversion import Problem
-from ..problems.mdp import MDP
-from .statistics import moments
+from ..problems.problem import Problem
+from ..training.scoring import Performance, performance
 
-FIGURES = (
-    "mean_return",
-    "final_return",
-    "steps",
-    "episodes",
-    "truncations",
-    "final_truncated",
-    "diverged",
+METRICS = (
+    *("mean_return", "final_return", "steps", "episodes", "truncations"),
+    *("final_truncated", "diverged"),
 )
-CURVES = ("returns", "lengths")
+COLUMNS = (*METRICS, "mean_rate", "final_rate", "ended")
+"""What is kept of each run. If no episode `ended`, the rates stand in for the returns."""
+CURVES = ("returns", "lengths", "rates")
+
+
+class Common(NamedTuple):
+    """What all of a study's tasks have in common. It may be large."""
+
+    problem: Problem
+    code: Any
+    """The problem's, which a pickle of the problem leaves out."""
+    initial_q: Any
+
+
+class Underway(NamedTuple):
+    """A batch without its problem."""
+
+    edges: Array
+    arrays: dict[str, Array]
+    fraction: float
 
 
 class Findings(NamedTuple):
     """What is left of a batch once its tables are dropped."""
 
-    figures: Array
-    """(runs, FIGURES)."""
+    columns: dict[str, Array]
     curves: list[Array]
     """For each group, moments of shape (3, CURVES, bins)."""
     tables: Array | None
@@ -45,55 +58,78 @@ class Findings(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    problem: Problem
-    groups: list[tuple[Settings, Any, range]]
+    groups: list[tuple[Settings, range]]
     seed: int
     bins: int
     keep_tables: bool
-    env: Any
     backend: str | None
+    begun: Underway | None
 
-    def start(self) -> Batch:
-        return Batch.start(self.problem, self.groups, self.seed, self.bins)
+    def batch(self, problem: Problem, initial_q: Any) -> Batch:
+        """A copy, if it was begun."""
+        if self.begun is None:
+            groups = [
+                Group(s, runs, initial_q if s.initial_q is None else None)
+                for s, runs in self.groups
+            ]
+            return Batch.start(problem, groups, self.seed, self.bins)
+        edges, arrays, _ = self.begun
+        plan = Plan(problem, [settings for settings, _ in self.groups], len(edges) - 1)
+        return Batch(plan, edges, {name: array.copy() for name, array in arrays.items()})
 
-    def findings(self, batch: Batch, final: Array, diverged: Array) -> Findings:
-        runs, totals = batch.arrays["runs"], batch.arrays["curve"]
-        mean = per_episode(totals["returns"].sum(axis=1), runs["episodes"])
-        counts = runs["steps"], runs["episodes"], totals["truncated"].sum(axis=1)
-        figures = np.column_stack([mean, final[0], *counts, final[1], diverged])
-        curves = np.stack(
-            [per_episode(totals[n], totals["episodes"]) for n in ("returns", "steps")], 1
+    def score(self, batch: Batch, diverged: Array, halt: threading.Event) -> Performance:
+        def tick(done: float, effort: int) -> None:
+            if halt.is_set():
+                raise CancelledError
+
+        batch.q[diverged] = 0
+        numbers = [number for _, runs in self.groups for number in runs]
+        return performance(batch, range(len(batch)), numbers, self.seed, tick)
+
+    def findings(self, batch: Batch, final: Performance, diverged: Array) -> Findings:
+        runs, totals = batch.runs, batch.curve
+        earned = totals["returns"].sum(axis=1)
+        values = {
+            "mean_return": per_episode(earned, runs["episodes"]),
+            "mean_rate": (earned + runs["episode_return"]) / runs["steps"],
+            "final_return": final.returns,
+            "final_rate": final.rates,
+            "final_truncated": final.truncated,
+            "steps": runs["steps"],
+            "episodes": runs["episodes"],
+            "truncations": totals["truncated"].sum(axis=1),
+            "ended": np.logical_or(batch.ended(), final.ended),
+        }
+        columns = {name: np.where(diverged, np.nan, each) for name, each in values.items()}
+        episodic = [per_episode(totals[name], totals["episodes"]) for name in ("returns", "steps")]
+        curves = np.stack([*episodic, per_step(totals)], 1)
+        curves[diverged] = batch.q[diverged] = np.nan
+        cuts = np.cumsum([len(runs) for _, runs in self.groups[:-1]], dtype=int)
+        return Findings(
+            columns | {"diverged": diverged},
+            [moments(part) for part in np.split(curves, cuts)],
+            batch.q if self.keep_tables else None,
         )
-        figures[diverged, :-1] = curves[diverged] = batch.arrays["q"][diverged] = np.nan
-        cuts = np.cumsum([len(group[2]) for group in self.groups[:-1]], dtype=int)
-        tables = batch.arrays["q"] if self.keep_tables else None
-        return Findings(figures, [moments(part) for part in np.split(curves, cuts)], tables)
 
 
 def work(
-    task: Task, batch: Batch | None, seconds: float, threads: int, halt: threading.Event
-) -> Batch | Findings:
-    """Trains a copy of the batch for about that long. Returns it, or its findings once done."""
+    task: Task, common: Common, seconds: float, threads: int, halt: threading.Event
+) -> Underway | Findings:
+    """Trains the task's batch for about that long. Returns it, or its findings once done."""
     began = time.monotonic()
-    batch = batch.copy() if batch else task.start()
+    batch = task.batch(common.problem, common.initial_q)
     pause = began + max(seconds, 20 * (time.monotonic() - began))  # a large copy must pay off
-    with contextlib.closing(worker_for(batch, task.env, threads, task.backend)) as worker:
-        for _ in worker.advance(batch.budget):
-            if halt.is_set() or time.monotonic() >= pause:
-                batch.retire_diverged()
-                return batch
-
-    diverged, final = batch.retire_diverged(), np.full((2, len(batch)), np.nan)
-    if isinstance(task.problem, MDP):
-        final[:], actions = 0, batch.policy().astype(np.int32)
-        cap = batch.settings[0].time_limit
-        for _ in evaluating(task.problem, cap, final[0], final[1], actions=actions):
-            if halt.is_set():
-                return batch
-    return task.findings(batch, final, diverged)
-
-
-def work_apart(task: Task, batch: Batch | None, seconds: float) -> Batch | Findings:
-    """`work` for an executor, which may run several tasks in one process."""
-    task = replace(task, env=copy.deepcopy(task.env))
-    return work(task, batch, seconds, 1, threading.Event())
+    with contextlib.closing(worker_for(batch, threads, task.backend)) as worker:
+        try:
+            for turn, _ in enumerate(worker.advance(batch.budget)):
+                if turn == 0:  # and so must playing an open episode again
+                    pause = max(pause, began + 10 * (time.monotonic() - began) * bool(seconds))
+                if halt.is_set() or time.monotonic() >= pause:
+                    batch.retire_diverged()
+                    return Underway(batch.edges, batch.arrays(), batch.fraction)
+        except OverflowError:  # a stepped run stops at its first
+            if not batch.unsound_cell():
+                raise
+    diverged = batch.retire_diverged()
+    with np.errstate(invalid="ignore"):
+        return task.findings(batch, task.score(batch, diverged, halt), diverged)

@@ -1,22 +1,31 @@
-"""All that a result keeps: its batch, and the rest of the call that began it."""
+"""All that a result or an agent keeps: its batch, and the rest of the call that began it."""
 
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass, replace
+import hashlib
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from .._support import checks
 from .._support.native import Array
-from ..engine.batch import Batch
+from .._support.progress import Tick
+from ..engine.batch import Batch, Group
 from ..engine.curve import MAX_BINS
-from ..exact.evaluation import evaluate
-from ..exact.solving import solve
-from ..problems.conversion import Stepped
-from ..problems.mdp import MDP
-from ..storage import archive, parts
+from ..problems.problem import Problem
+from ..storage import archive
+from ..storage.batches import pack_batch, unpack_batch
+from ..storage.options import pack_settings, unpack_settings
+from ..storage.problems import pack_problem, unpack_problem
+from .scoring import Optimum, exact_performance, is_per_step
+
+
+def digest_of(group: Group) -> str:
+    """Of its starting values."""
+    initial = np.float32(group.settings.initial_q) if group.initial_q is None else group.initial_q
+    return hashlib.sha256(initial.tobytes()).hexdigest()
 
 
 @dataclass(eq=False)
@@ -28,35 +37,34 @@ class Record:
     """As asked for. A short budget has fewer, and a resume may add the rest."""
     start: str
     """A digest of the starting values, by which a checkpoint knows its call."""
-    greedy: Array | None
+    greedy: Array | None = None
     """The exact curve, if it was asked for."""
     backend: str = "scalar"
+    notes: list[str] = field(default_factory=list)
+    """For the summary. They are not saved."""
+    _optimum: Optimum | None = None
 
-    def model(self, purpose: str) -> MDP:
-        problem = self.batch.problem
-        if isinstance(problem, Stepped):
-            raise ValueError(
-                f"{purpose} needs a model, but {problem.reason}: use curve.returns, or vouch for "
-                "its P with MDP.from_gymnasium(env, trust=True)"
-            )
-        return problem
+    @classmethod
+    def new(cls, problem: Problem, group: Group, seed: Any, runs: int | None, bins: int) -> Record:
+        seed = checks.seed_or_entropy(seed)
+        return cls(Batch.start(problem, [group], seed, bins), seed, runs, bins, digest_of(group))
 
-    def return_of(self, policy: Array) -> Any:
-        limit = self.batch.settings[0].time_limit
-        return evaluate(self.model("a score"), policy, time_limit=limit)
+    @property
+    def optimum(self) -> Optimum | None:
+        model, settings = self.batch.problem.model, self.batch.plan.first
+        if self._optimum is None and model is not None:
+            self._optimum = Optimum(model, settings.gamma, settings.time_limit)
+        return self._optimum
 
-    def optimal_return(self) -> float:
-        solution = solve(self.model("a score"), self.batch.settings[0].gamma)
-        return float(self.return_of(solution.policy))
-
-    def score_bin(self) -> None:
-        """Fills in the exact curve, if the runs stand at the end of a bin."""
+    def score_bin(self, tick: Tick) -> None:
+        """Fills in the exact curve, for the bins whose end all runs have just reached."""
         if self.greedy is None:
             return
         batch = self.batch
-        index = int(np.searchsorted(batch.edges[1:], batch.progress.min()))
-        if (batch.progress == batch.edges[index + 1]).all():
-            self.greedy[:, index] = self.return_of(batch.policy())
+        reached = batch.edges[1:] <= batch.progress.min()
+        if (due := reached & np.isnan(self.greedy[0])).any():
+            found = exact_performance(batch, slice(None), tick)
+            self.greedy[:, due] = (found.rates if is_per_step(batch) else found.returns)[:, None]
 
     def extend(self, amount: int) -> None:
         old = self.batch.edges[1:]
@@ -69,35 +77,30 @@ class Record:
             self.greedy = greedy
 
     def pack(self) -> tuple[archive.Header, archive.Arrays]:
-        problem, arrays = parts.pack_problem(self.batch.problem)
-        arrays |= parts.pack_batch(self.batch)
-        if self.greedy is not None:
-            arrays["greedy"] = self.greedy
+        arrays = pack_batch(self.batch.edges, self.batch.arrays())
+        arrays |= {} if self.greedy is None else {"greedy": self.greedy}
         return {
-            "problem": problem,
-            "settings": parts.pack_options(self.batch.settings[0].options()),
+            "problem": pack_problem(self.batch.problem, arrays),
+            "settings": pack_settings(self.batch.plan.first, arrays),
             **{name: getattr(self, name) for name in ("seed", "runs", "bins", "start", "backend")},
         }, arrays
 
     @classmethod
     def unpack(cls, header: archive.Header, arrays: archive.Arrays) -> Record:
-        problem = parts.unpack_problem(header["problem"], arrays)
-        settings = parts.unpack_settings(header["settings"], problem)
-        batch = parts.unpack_batch(arrays, problem, [settings])
-        checks.integer("runs", header["runs"] or 1, len(batch), len(batch))
-        shape = batch.arrays["curve"].shape
+        problem = unpack_problem(archive.field(header, "problem", dict), arrays)
+        settings = unpack_settings(archive.field(header, "settings", dict), arrays, problem)
+        batch, runs = unpack_batch(arrays, problem, [settings]), archive.field(header, "runs")
+        checks.integer("runs", 1 if runs is None else runs, len(batch), len(batch))
+        exact = "greedy" in arrays and problem.model is not None
         return cls(
             batch,
-            checks.seed_or_entropy(int(header["seed"])),
-            None if header["runs"] is None else len(batch),
-            checks.integer("bins", header["bins"], 1, MAX_BINS),
-            str(header["start"]),
-            archive.take(arrays, "greedy", shape, np.float64) if "greedy" in arrays else None,
-            str(header["backend"]),
+            checks.seed_or_entropy(archive.field(header, "seed", int)),
+            None if runs is None else len(batch),
+            checks.integer("bins", archive.field(header, "bins"), 1, MAX_BINS),
+            archive.field(header, "start", str),
+            archive.take(arrays, "greedy", batch.curve.shape, np.float64).copy() if exact else None,
+            archive.field(header, "backend", str),
         )
 
     def copy(self) -> Record:
-        return replace(self, batch=self.batch.copy(), greedy=copy.deepcopy(self.greedy))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, greedy=copy.deepcopy(state["greedy"]))  # it may come read-only
+        return replace(self, batch=self.batch.copy(), greedy=copy.copy(self.greedy), notes=[])

@@ -4,68 +4,61 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._support import checks
-from .._support.files import PathLike
 from .._support.grid import Grid
-from .._support.guard import Guard
+from .._support.labels import Axis, aligned
 from .._support.native import Array
-from .._support.progress import ProgressBar
+from .._support.progress import ProgressBar, silently
 from ..article.table import QTable
 from ..engine.batch import Batch
-from ..engine.curve import Curve, per_episode
-from ..engine.segments import legs, worker_for
-from ..engine.settings import Settings, budget_of
+from ..engine.curve import Curve, per_episode, per_step
+from ..engine.segments import Pause, segments, worker_for
+from ..engine.settings import Settings
 from ..engine.threads import check_backend, thread_count
-from ..problems.conversion import same_environment
-from ..problems.gymnasium.spaces import Space
+from ..problems.conversion import with_environment
 from ..problems.mdp import MDP
-from ..storage import archive
 from ..storage.checkpoint import Checkpoint
+from ..storage.stored import Stored
+from .agent import Agent
 from .record import Record
+from .rollouts import rollout
+from .scoring import Score, is_per_step, performance
 from .summary import summarize
 
 Callback = Callable[["Result"], object]
 
 
-class Score(NamedTuple):
-    """Exact expected returns of an episode, undiscounted and within the time limit."""
-
-    learned: Any
-    """Of the greedy policy: a float, or one for each run."""
-    optimal: float
-    """Of the policy that is optimal at the same γ."""
-
-
-@dataclass(eq=False, repr=False)
-class Result:
+class Result(Stored[Record]):
     """One run, or several. Where `runs` was given, every array has a first axis of runs."""
 
-    _record: Record
-    _env: Any = None
-    _guard: Guard = field(default_factory=Guard)
+    kind, codec = "result", Record
+
+    def _adopt(self, state: Record) -> None:
+        super()._adopt(state)
+        if state.batch.problem.path == "agent":
+            raise ValueError("a result must have an environment")
 
     @property
     def _batch(self) -> Batch:
-        return self._record.batch
+        return self._state.batch
 
     @property
     def seed(self) -> int:
-        return self._record.seed
+        return self._state.seed
 
     @property
     def runs(self) -> int | None:
-        return self._record.runs
+        return self._state.runs
 
     @property
     def backend(self) -> str:
         """The backend that last trained it."""
-        return self._record.backend
+        return self._state.backend
 
     def _by_run(self, values: Array) -> Any:
         if self.runs is not None:
@@ -75,11 +68,13 @@ class Result:
     @property
     def q(self) -> NDArray[np.float32]:
         """The memory that C trained, as a writable view. An MDP's masked actions hold -inf."""
-        return np.asarray(self._by_run(self._batch.arrays["q"]))
+        return np.asarray(self._by_run(self._batch.q))
 
     @q.setter
     def q(self, values: Any) -> None:
-        self.q[:] = checks.numeric("q", values)
+        self.q[:] = checks.numeric(
+            "q", aligned("q", values, *map(Axis, ("state", "action"), self._batch.plan.table))
+        )
 
     @property
     def v(self) -> NDArray[np.float32]:
@@ -94,31 +89,35 @@ class Result:
 
     @property
     def curve(self) -> Curve:
-        totals = self._batch.arrays["curve"]
+        totals, endless = self._batch.curve, is_per_step(self._batch)
+        returns = (
+            per_step(totals) if endless else per_episode(totals["returns"], totals["episodes"])
+        )
         return Curve(
             self.settings.unit,
             self._batch.edges.astype(np.int64),
-            self._by_run(per_episode(totals["returns"], totals["episodes"])),
+            self._by_run(returns),
             self._by_run(per_episode(totals["steps"], totals["episodes"])),
             self._by_run(totals["episodes"].astype(np.int64)),
             self._by_run(totals["truncated"].astype(np.int64)),
-            None if self._record.greedy is None else self._by_run(self._record.greedy.copy()),
+            None if self._state.greedy is None else self._by_run(self._state.greedy.copy()),
+            endless,
         )
 
     @property
     def steps(self) -> Any:
         """Steps taken: an int, or one for each run."""
-        return self._by_run(self._batch.arrays["runs"]["steps"].astype(np.int64))
+        return self._by_run(self._batch.runs["steps"].astype(np.int64))
 
     @property
     def episodes(self) -> Any:
         """Episodes that ended, truncated ones included."""
-        return self._by_run(self._batch.arrays["runs"]["episodes"].astype(np.int64))
+        return self._by_run(self._batch.runs["episodes"].astype(np.int64))
 
     @property
     def truncations(self) -> Any:
-        """Episodes that a time limit ended."""
-        return self._by_run(self._batch.arrays["curve"]["truncated"].sum(axis=1).astype(np.int64))
+        """Episodes that a time limit or a restart ended."""
+        return self._by_run(self._batch.curve["truncated"].sum(axis=1).astype(np.int64))
 
     @property
     def finished(self) -> bool:
@@ -127,17 +126,17 @@ class Result:
 
     @property
     def settings(self) -> Settings:
-        return self._batch.settings[0]
+        return self._batch.plan.first
 
     @property
     def path(self) -> str:
         """ "model" if C sampled the problem, "stepped" if Python stepped an environment."""
-        return "stepped" if self.mdp is None else "model"
+        return self._batch.problem.path
 
     @property
     def mdp(self) -> MDP | None:
-        """The model that it learned on, if any."""
-        return self._batch.problem if isinstance(self._batch.problem, MDP) else None
+        """The problem's model, if it has one."""
+        return self._batch.problem.model
 
     @property
     def grid(self) -> Grid | None:
@@ -148,38 +147,81 @@ class Result:
 
     def state(self, observation: Any) -> int:
         """The row of `q` that stands for an observation."""
-        problem = self._batch.problem
-        space = problem.spaces[0] if problem.spaces else Space("number", problem.n_states)
-        return space.number(observation)
+        return self._batch.problem.numbering[0].number(observation)
+
+    def values(self, observation: Any, *, run: int = 0) -> NDArray[np.float32]:
+        """The value of each action, with -inf for those masked."""
+        return np.array(self._batch.values(self._run(run), self.state(observation)))
 
     def act(self, observation: Any, *, run: int = 0, mask: Any = None) -> Any:
         """The greedy action, ready for the environment's `step`. `mask` is the one in force now."""
         problem, at = self._batch.problem, (self._run(run), self.state(observation))
-        values = self._batch.values(at)
+        values = self._batch.values(*at)
         if mask is not None:
             allowed = checks.flags("mask", mask, values.shape)
             if not allowed.any():
                 raise ValueError("mask allows no action: allow at least one")
-            values = np.where(allowed, self._batch.arrays["q"][at], -np.inf)
+            values = np.where(allowed, self._batch.q[at], -np.inf)
         if np.isnan(values).any():
             self._batch.check_values()
-        action = int(values.argmax())
-        return problem.spaces[1].value(action) if problem.spaces else action
+        return problem.numbering[1].value(int(values.argmax()))
 
-    def score(self) -> Score:
-        """The greedy policy's exact return, beside the optimal policy's."""
-        return Score(self._record.return_of(self.policy), self._record.optimal_return())
+    def _attach(self, env: Any) -> None:
+        self._batch.problem = with_environment(self._batch.problem, env)
+
+    def score(self, *, env: Any = None) -> Score:
+        """The greedy policy's return, beside the optimal policy's.
+
+        It is exact where there is a model, unless the policy lingers on a problem so large that
+        this would take seconds. Otherwise it is sampled, and `error` says how precisely.
+        """
+        batch = self._batch
+        batch.check_values()
+        with contextlib.closing(ProgressBar(None, "scoring")) as bar:
+            if batch.problem.model is None:
+                self._attach(env)
+            found = performance(batch, range(len(batch)), range(len(batch)), self.seed, bar.tick)
+            endless = is_per_step(batch, found)
+            learned = self._by_run(found.rates if endless else found.returns)
+            error = found.error * (np.nan if endless and found.steps.any() else 1)
+            return Score.of(learned, self._by_run(error), endless, self._state.optimum, bar.tick)
+
+    def rollout(
+        self, episodes: int = 100, seed: int | None = 0, *, env: Any = None
+    ) -> NDArray[np.float64]:
+        """The returns of episodes played greedily: (episodes,), or (runs, episodes).
+
+        Where the problem never ends, each is the reward per step over the last 500 of 1,000 steps.
+        A stepped environment is played on a copy, unless it is handed in as `env`.
+        """
+        batch = self._batch
+        batch.check_values()
+        if env is None and batch.problem.model is not None:
+            problem: Any = batch.problem.model
+        else:
+            self._attach(env)
+            problem = batch.problem if env is not None else batch.problem.apart()
+        seed = checks.seed_or_entropy(seed)
+        with contextlib.closing(ProgressBar(None, "playing")) as bar:
+            returns = rollout(batch, problem, episodes, seed, is_per_step(batch), bar.tick)
+        return np.asarray(self._by_run(returns))
+
+    def to_agent(self, run: int = 0) -> Agent:
+        """A copy of one run that goes on learning in a loop of your own, from a new episode."""
+        with self._guard.reading():
+            self._batch.accept_edits()
+            return Agent.from_run(self._state, self._run(run))
 
     def to_table(self, run: int = 0) -> QTable:
         """One run's values, copied into the article's table, which writes the original's file."""
-        values = self._batch.values((self._run(run),))
+        values = self._batch.values(self._run(run))
         table = QTable(len(values), values.shape[1], self.settings.gamma, self.seed)
         table.values, table.grid = values, self.grid
         return table
 
     def summary(self) -> str:
-        """How the training went."""
-        return summarize(self._batch, self.seed, self.backend)
+        """The greedy return beside the optimum, and how the training went."""
+        return summarize(self._state)
 
     __repr__ = summary
 
@@ -199,16 +241,25 @@ class Result:
         Schedules keep the spans that they had at the start. After a load or a pickle, a stepped
         environment must be handed in again as `env`.
         """
-        more, unit = budget_of(steps, episodes), self.settings.unit
-        if more and more[0] != unit:
+        amounts, unit = {"steps": steps, "episodes": episodes}, self.settings.unit
+        more = amounts.pop(unit)
+        if amounts.popitem()[1] is not None:
             raise ValueError(f"this result's budget and curve count {unit}: resume with {unit}=")
+        more = None if more is None else checks.integer(unit, more, 1)
         options = thread_count(threads), check_backend(backend), callback, progress
         with self._guard.training():
-            self._env = same_environment(self._batch.problem, self._env, env)
+            self._attach(env)
             self._batch.accept_edits()
             if more:
-                self._record.extend(more[1])
-            self._train(*options, Checkpoint(None, 0))
+                self._state.extend(more)
+            self._state.notes.clear()
+            self._train(*options, Checkpoint())
+        return self
+
+    def carry_on(self, *options: Any) -> Result:
+        """For `train`."""
+        with self._guard.training():
+            self._train(*options)
         return self
 
     def _train(
@@ -220,23 +271,23 @@ class Result:
         checkpoint: Checkpoint,
     ) -> None:
         batch, bar = self._batch, ProgressBar(progress, "training")
-        worker = worker_for(batch, self._env, threads, backend)
-        self._record.backend = worker.backend
-        watched = callback is not None or self._record.greedy is not None
+        worker = worker_for(batch, threads, backend)
+        self._state.backend = worker.backend
+        watched = callback is not None or self._state.greedy is not None
         with checkpoint.keeping(self), contextlib.closing(bar), contextlib.closing(worker):
-            self._record.score_bin()
-            for turn, abreast in enumerate(legs(batch, worker, watched), 1):
-                if abreast:
-                    self._record.score_bin()
-                    if callback is not None and self._call(callback):
-                        break
+            self._state.score_bin(silently)
+            for turn, pause in enumerate(segments(batch, worker, watched), 1):
+                if pause is Pause.SYNCHRONISED:
+                    self._state.score_bin(lambda *_: bar.tick(batch.fraction))
+                if pause is not Pause.SLICE and callback is not None and self._call(callback):
+                    break
                 if bar.due:
                     bar.show(batch.fraction)
                 saving = checkpoint.due
                 if saving or (turn >= 16 and turn.bit_count() == 1):  # ever more rarely
                     batch.check_overflow()
                 if saving:
-                    checkpoint.write(self.save)
+                    checkpoint.write(self)
             batch.check_overflow()
 
     def _call(self, callback: Callback) -> bool:
@@ -247,20 +298,3 @@ class Result:
         if isinstance(answer, np.ndarray | np.bool_):
             return bool(answer.dtype == bool and answer.all())
         return answer is True
-
-    def save(self, path: PathLike) -> None:
-        """Writes one `.npz` file, atomically, from which `ql.load` can resume."""
-        with self._guard.reading():
-            archive.write(path, "result", *self._record.pack())
-
-    @classmethod
-    def _unpack(cls, header: archive.Header, arrays: archive.Arrays) -> Result:
-        return cls(Record.unpack(header, arrays))
-
-    def __copy__(self) -> Result:
-        """A copy that trains apart from this one."""
-        with self._guard.reading():
-            return Result(self._record.copy(), self._env)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self.__copy__()), "_env": None}

@@ -1,55 +1,199 @@
-"""A few lines on how a batch's training went."""
+"""A few lines on what a batch has learned, and how its training went."""
 
 from __future__ import annotations
 
+import contextlib
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
-from .._support.grid import counted, show_policy
+from .._support.grid import counted, learned_actions, show_policy
+from .._support.intervals import estimate, skewed_estimate
+from .._support.progress import Tick, TooCostly, silently, within
 from ..engine.batch import Batch
-from ..problems.conversion import Stepped
+from ..engine.curve import per_step
+from ..engine.defaults import NEARLY_ONE
+from ..problems.problem import Problem
+from .record import Record
+from .scoring import (
+    Optimum,
+    Performance,
+    falls_short,
+    is_per_step,
+    performance,
+)
+
+_EFFORT = 10**9
+"""Operations that each of the optimum and the upper bound may take: about a second. `score` has no such limit."""
+_MOST_RUNS = 10_000
 
 
-def _warnings(batch: Batch) -> list[str]:
-    runs, totals = batch.arrays["runs"], batch.arrays["curve"]
-    all_cut = (runs["episodes"] > 0) & (totals["truncated"].sum(axis=1) == runs["episodes"])
-    findings = [
-        (runs["rewarded"] == 0, "No reward was ever seen", "train longer, or explore more"),
-        (runs["episodes"] == 0, "No episode ever ended", "train longer, or set a time_limit"),
-        (all_cut, "No episode ever ended by itself", "the time limit cut off every one"),
-    ]
-    lines = []
+def _performance(record: Record) -> Performance | None:
+    """Of as many runs as take about a second."""
+    batch, parts, done, effort = record.batch, [], 0, 0.0
+    if batch.problem.model is None and not batch.problem.runnable:
+        return None
+    while done < min(len(batch), _MOST_RUNS) and effort < _EFFORT / 4:
+        runs = range(done, min(2 * done + 1, len(batch), _MOST_RUNS))
+        parts.append(performance(batch, runs, runs, record.seed, silently))
+        done, effort = runs.stop, effort + parts[-1].efforts.sum() + len(runs) * batch.plan.cells
+    return Performance(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def bounds_of(problem: Problem, cap: int, endless: bool) -> tuple[float, float]:
+    """What a greedy policy's score is known to lie within."""
+    if problem.model is None:
+        return -math.inf, math.inf
+    return problem.model.structure.return_range(None if endless else cap)
+
+
+def optimum_words(best: Optimum, tick: Tick) -> tuple[str, list[str]]:
+    """What goes beside a return, and any lines to add."""
+    try:
+        optimal = best.of_policy(tick)
+    except TooCostly:
+        return "", ["The optimum takes a while to find: score() gives it."]
+    beside = "" if optimal is None else f", optimal {optimal:.5g}"
+    lines = [f"There is no optimum: {best.unbounded}."] if optimal is None else []
+    with contextlib.suppress(TooCostly):
+        if falls_short(optimal, bound := best.upper_bound(tick)):
+            beside += f", upper bound {bound:.5g}"
+            lines += [
+                "The optimal policy is the best at this gamma. The upper bound is the most that "
+                "any policy earns undiscounted, and knowing the time left."
+            ] * (optimal is not None)
+    return beside, lines
+
+
+def _percent(share: float) -> str:
+    """Never 0% or 100% for what is only near that."""
+    rare = min(share, 1 - share)
+    return f"{share:.0%}" if not 1e-6 < rare < 0.01 else f"{share:.{2 if rare > 1e-4 else 4}%}"
+
+
+def _endings(batch: Batch, found: Performance) -> str:
+    grid, cut, goal = batch.problem.grid, found.truncated.mean(), found.goals.mean()
+    shares = {"in a terminal state": 1 - cut}
+    if grid is not None:
+        shares = {"at a goal": goal, "in a hole": 1 - cut - goal}
+        if not (grid.cells == b"H").any():
+            del shares["in a hole"]
+    shares[f"at the limit of {batch.plan.first.time_limit:,} steps"] = cut
+    if found.steps.any() and batch.problem.path == "stepped":
+        shares["by truncation"] = shares.popitem()[1]
+    return ", ".join(f"{_percent(max(0.0, share))} {where}" for where, share in shares.items())
+
+
+def _headline(record: Record, found: Performance | None, endless: bool) -> Iterator[str]:
+    batch = record.batch
+    if found is None:
+        yield "greedy return unknown: hand in the environment, as score(env=...)"
+        return
+    values = found.rates if endless else found.returns
+    learned = f"{values[0]:.5g}"
+    if len(values) > 1:
+        bounds = bounds_of(batch.problem, batch.plan.first.time_limit, endless)
+        learned = f"{skewed_estimate(values, bounds)}, median {np.median(values):.5g}"
+    elif not endless and found.error[0] > 0:
+        learned += f" ± {float(f'{1.96 * found.error[0]:.2g}'):g}"
+    beside, lines = optimum_words(record.optimum, within(_EFFORT)) if record.optimum else ("", [])
+    how = [f"the first {counted(len(values), 'run')}"] * (len(values) < len(batch))
+    how += [f"sampled in {int(found.steps.sum()):,} steps"] * bool(found.steps.any())
+    measure = "reward per step" if endless else "return"
+    yield f"greedy {measure} {learned}{beside}" + f" ({', '.join(how)})" * bool(how)
+    if not endless and (batch.problem.model is None or batch.problem.model.structure.can_terminate):
+        yield f"its episodes end {_endings(batch, found)}"
+    yield from lines
+
+
+def _training(batch: Batch, endless: bool) -> Iterator[str]:
+    runs, totals, settings = batch.runs, batch.curve, batch.plan.first
+    explore = "epsilon" if settings.temperature is None else "temperature"
+    chosen = f"alpha {settings.alpha}, {explore} {settings.exploration}, gamma {settings.gamma:g}"
+    for name in ("initial_q", "restart_after"):
+        chosen += f", {name} {value:g}" if (value := getattr(settings, name)) else ""
+    yield chosen
+    steps, episodes = (int(runs[name].sum()) for name in ("steps", "episodes"))
+    yield f"{counted(steps, 'step')} and {counted(episodes, 'episode')} in all, " + (
+        f"{int(totals['truncated'].sum()):,} truncated"
+    )
+    counts = totals["episodes"].sum(axis=0)
+    means = totals["returns"].sum(axis=0)[counts > 0] / counts[counts > 0]
+    if endless:
+        means = estimate(per_step(totals)).mean
+    if len(means := means[~np.isnan(means)]):
+        measure = "reward per step" if endless else "return"
+        ends = f"{means[0]:.4g} at first, {means[-1]:.4g} at last"
+        yield f"training {measure}, including exploration: {ends}"
+
+
+FREE_LOOP = (
+    "With gamma 1, a loop that costs nothing is worth as much as the way to the end, so these "
+    "settings cannot converge to a policy that ends: use a gamma below 1, or leave alpha out."
+)
+
+
+def cannot_converge(problem: Problem, gamma: float) -> bool:
+    return gamma == 1 and problem.model is not None and problem.model.structure.has_free_loop
+
+
+def _warnings(batch: Batch, found: Performance | None, endless: bool) -> Iterator[str]:
+    runs, settings, model = batch.runs, batch.plan.first, batch.problem.model
+    findings = [(runs["rewarded"] == 0, "No reward was ever seen", "train longer, or explore more")]
+    all_cut = (runs["episodes"] > 0) & (batch.curve["truncated"].sum(axis=1) == runs["episodes"])
+    if model is None and endless:
+        yield "No episode has ended, so the problem is taken for one that never ends."
+    elif not endless:
+        findings.append((runs["episodes"] == 0, "No episode ever ended", "train longer"))
+        if model is None or model.structure.can_terminate:
+            findings.append((all_cut, "No episode ever terminated", "each was truncated"))
     for affected, finding, advice in findings:
         if count := int((affected & (runs["steps"] > 0)).sum()):
             where = "" if len(batch) == 1 else f" in {count:,} of {len(batch):,} runs"
-            lines.append(f"{finding}{where}: {advice}.")
+            yield f"{finding}{where}: {advice}."
+
+    lingers = found.truncated > 1e-6 if found and not endless else np.zeros(0, bool)
+    idles = found and model is None and ((found.truncated == 1) & (found.returns == 0)).any()
+    if cannot_converge(batch.problem, settings.gamma):
+        yield FREE_LOOP
+    elif idles and settings.gamma == 1:
+        yield (
+            "The greedy policy earns nothing and never terminates. With gamma 1, a loop that costs "
+            "nothing is worth as much as the way to the end: use a gamma below 1."
+        )
+    elif batch.unlimited and lingers.any() and (model is None or model.structure.can_terminate):
+        where = f" in {lingers.sum():,} of {len(lingers):,} runs" if len(lingers) > 1 else ""
+        yield (
+            f"The greedy policy may never end{where}, so its return counts "
+            f"{settings.time_limit:,} steps: train longer, raise gamma, or set a time limit."
+        )
+    if settings.gamma == NEARLY_ONE and "alpha" in settings.defaults:
+        yield (
+            f"gamma 1 was taken as {NEARLY_ONE:g}, so that a loop that costs nothing does not tie "
+            "with the way to the end."
+        )
     if batch.progress.min() < batch.budget:
-        lines.append(f"Stopped at {batch.fraction:.0%} of the budget: it can be resumed.")
-    return lines
+        yield f"Stopped at {batch.fraction:.0%} of the budget: it can be resumed."
 
 
-def summarize(batch: Batch, seed: int, backend: str) -> str:
-    problem, settings = batch.problem, batch.settings[0]
-    runs, totals = batch.arrays["runs"], batch.arrays["curve"]
-    path = f"sampled from its model in C ({backend})"
-    if isinstance(problem, Stepped):
-        path = f"stepped from Python, because {problem.reason}"
-    explore = "epsilon" if settings.temperature is None else "temperature"
+def summarize(record: Record) -> str:
+    batch, problem = record.batch, record.batch.problem
+    unsound = batch.unsound_cell()
+    found = None if unsound else _performance(record)
+    endless = is_per_step(batch, found)
+    where = f", in C ({record.backend})" * (problem.path != "stepped")
     lines = [
-        f"{settings.algorithm} on {problem.name}, {counted(len(batch), 'run')}, seed {seed}",
-        path,
-        f"alpha {settings.alpha}, {explore} {settings.exploration}, gamma {settings.gamma:g}",
-        f"{counted(int(runs['steps'].sum()), 'step')} and "
-        f"{counted(int(runs['episodes'].sum()), 'episode')} in all, "
-        f"{int(totals['truncated'].sum()):,} truncated",
+        *([f"no greedy policy: {unsound}"] if unsound else _headline(record, found, endless)),
+        f"{batch.plan.first.algorithm} on {problem.name}, {counted(len(batch), 'run')}, "
+        f"seed {record.seed}{where}",
+        *_training(batch, endless),
+        *problem.remarks(),
+        *_warnings(batch, found, endless),
+        *record.notes,
     ]
-    episodes = totals["episodes"].sum(axis=0)
-    if episodes.any():
-        means = [
-            totals["returns"][:, k].sum() / episodes[k] for k in np.flatnonzero(episodes)[[0, -1]]
-        ]
-        lines.append("mean return while exploring: {:.4g} at first, {:.4g} at last".format(*means))
-    lines += _warnings(batch)
     if problem.grid is not None or problem.spaces is None:
-        lines += ["policy of run 0:"] if len(batch) > 1 else []
-        lines.append(show_policy(problem.grid, batch.values((0,)).argmax(axis=1), whole=False))
+        policy = learned_actions(batch.values(0), batch.plan.first.initial_q or 0)
+        lines += ["policy of run 0:"] * (len(batch) > 1)
+        lines.append(show_policy(problem.grid, policy, whole=False))
     return "\n".join(lines)

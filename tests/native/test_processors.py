@@ -13,8 +13,8 @@ import pytest
 from helpers import ALGORITHMS, ROOT, random_mdp, toy
 
 import qlearn_c as ql
-from qlearn_c._support.native import ffi
-from qlearn_c.engine.batch import Batch
+from qlearn_c._support.native import Struct, ffi
+from qlearn_c.engine.batch import Batch, Group
 
 
 def needs(*tools):
@@ -54,7 +54,8 @@ def on_arm(tmp_path_factory):
 
 
 def arrays_of(owner):
-    return [kept for kept in owner._kept.values() if isinstance(kept, ffi.CData)]
+    found = (arrays_of(k) if isinstance(k, Struct) else [k] for k in owner.kept.values())
+    return [array for arrays in found for array in arrays]
 
 
 @arm
@@ -79,11 +80,11 @@ def test_the_article_gives_the_same_bits_on_arm(on_arm):
 )
 def test_the_engine_gives_the_same_bits_on_arm(on_arm, algorithm, mdp, options):
     here = ql.train(mdp, algorithm, runs=37, seed=7, **options, **ALGORITHMS[algorithm])
-    fresh = Batch.start(mdp, [(here.settings, np.float32(0), range(37))], 0, 100)
-    key = np.random.SeedSequence(7).generate_state(4, np.uint64)
-    blocks = [fresh.job.c, fresh._settings, key, np.arange(37, dtype=np.uint64)]
-    blocks += [*fresh.arrays.values(), fresh.edges, *fresh._stages, *arrays_of(mdp._model)]
-    expected = {name: array.tobytes() for name, array in here._batch.arrays.items()}
+    fresh = Batch.start(mdp, [Group(here.settings, range(37))], 0, 100)
+    key = np.random.SeedSequence(7).generate_state(8, np.uint64)
+    blocks = [fresh.job.c, fresh.job.kept["settings"], key, np.arange(37, dtype=np.uint64)]
+    blocks += [*fresh.arrays().values(), *arrays_of(fresh.job)]
+    expected = {name: array.tobytes() for name, array in here.internals.batch.arrays().items()}
     for backend in ("neon", "scalar"):
         assert dict(zip(expected, on_arm(blocks, backend)[2:], strict=False)) == expected
 

@@ -45,15 +45,16 @@ class Xoshiro:
 
 def generators(seed, run):
     outputs = []
-    for key in np.random.SeedSequence(seed).generate_state(4, np.uint64).tolist():
+    for key in np.random.SeedSequence(seed).generate_state(8, np.uint64).tolist():
         z = (key + (run + 1) * 0x9E3779B97F4A7C15) % 2**64
         z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
         z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
         outputs.append(z ^ z >> 31)
-    return Xoshiro(z % WORD for z in outputs), Xoshiro(z // WORD for z in outputs)
+    low, high = [z % WORD for z in outputs], [z // WORD for z in outputs]
+    return Xoshiro(low[:4]), Xoshiro(high[:4]), Xoshiro(low[4:])
 
 
-def by_odds(probabilities, word):
+def by_probability(probabilities, word):
     for index, total in enumerate(accumulate(probabilities[:-1])):
         if signed(word) < max(1, int(total * WORD + 0.5)):
             return index
@@ -95,7 +96,8 @@ class Learner:
         self.residue, self.visits = defaultdict(float), defaultdict(int)
         self.memory, self.history, self.ended = {}, [], []
         self.steps = self.episodes = 0
-        self.stream, self.events = generators(seed, run)
+        self.stream, self.events, apart = generators(seed, run)
+        self.world = apart if planning_steps else self.events
         self.begin()
 
     def now(self, schedule):
@@ -107,9 +109,9 @@ class Learner:
         if len(starts) == 1:
             self.s = starts[0]
         elif len(set(odds)) == 1:
-            self.s = starts[self.events.below(len(starts))]
+            self.s = starts[self.world.below(len(starts))]
         else:
-            self.s = starts[by_odds(odds, self.events.draw())]
+            self.s = starts[by_probability(odds, self.world.draw())]
         self.pending, self.age, self.total, self.eligible = None, 0, 0.0, {}
 
     # Choosing
@@ -172,7 +174,7 @@ class Learner:
             return target - (self.tables[which][s][a] + self.residue[which, s, a])
         return f32(target - self.tables[which][s][a])
 
-    def nudge(self, which, s, a, error, weight=1.0):
+    def apply_error(self, which, s, a, error, weight=1.0):
         row, key = self.tables[which][s], (which, s, a)
         alpha = self.now(self.alpha) if self.power is None else 1 / self.visits[key] ** self.power
         if self.precise:
@@ -190,11 +192,11 @@ class Learner:
             self.eligible = {}
         kept = self.eligible.get((s, a), 0) if self.traces == "accumulating" else 0
         self.eligible[s, a] = f32(kept + 1)
-        error, fade = self.error(0, s, a, target), f32(self.gamma * f32(self.lam))
+        error, decay = self.error(0, s, a, target), f32(self.gamma * f32(self.lam))
         for pair, weight in self.eligible.items():
-            self.nudge(0, *pair, error, weight)
-        faded = {pair: f32(weight * fade) for pair, weight in self.eligible.items()}
-        self.eligible = {pair: weight for pair, weight in faded.items() if weight >= f32(1e-5)}
+            self.apply_error(0, *pair, error, weight)
+        decayed = {pair: f32(weight * decay) for pair, weight in self.eligible.items()}
+        self.eligible = {pair: weight for pair, weight in decayed.items() if weight >= f32(1e-5)}
 
     def plan(self, s, a, outcome):
         ring = self.memory.setdefault((s, a), {})
@@ -205,7 +207,7 @@ class Learner:
             ring = self.memory[pair]
             sp, reward, terminated = ring[self.events.below(len(ring) - 1)]
             target = self.target(reward, terminated, self.best(self.q, sp))
-            self.nudge(0, *pair, self.error(0, *pair, target))
+            self.apply_error(0, *pair, self.error(0, *pair, target))
 
     def act(self):
         if not self.algorithm.startswith("sarsa"):
@@ -219,7 +221,7 @@ class Learner:
         if self.lam is not None:
             self.follow_traces(s, a, target)
         else:
-            self.nudge(which, s, a, self.error(which, s, a, target))
+            self.apply_error(which, s, a, self.error(which, s, a, target))
         if self.algorithm == "dyna_q":
             self.plan(s, a, (sp, reward, terminated))
         if self.algorithm == "double_q":
@@ -236,11 +238,13 @@ class Learner:
     def step(self):
         a = self.act()
         outcomes = self.mdp.transitions(self.s, a)
-        index = by_odds([outcome[0] for outcome in outcomes], self.stream.draw() * 0xBBB43AB5)
+        index = by_probability(
+            [outcome[0] for outcome in outcomes], self.stream.draw() * 0xBBB43AB5
+        )
         _, sp, reward, terminated = outcomes[index]
         reward, noise = f32(reward), self.mdp.reward_noise
         if noise is not None and noise[self.s, a] > 0:
-            reward = f32(reward + f32(f32(noise[self.s, a]) * self.events.normal()))
+            reward = f32(reward + f32(f32(noise[self.s, a]) * self.world.normal()))
         self.learn(a, sp, reward, terminated)
 
     def train(self, steps=math.inf, episodes=math.inf):
@@ -251,7 +255,7 @@ class Learner:
     def train_stepped(self, env, episodes):
         """For an environment of the same size as `mdp`, which must have a single start."""
         for episode in range(episodes):
-            self.s, _ = env.reset(seed=self.events.draw())
+            self.s, _ = env.reset(seed=self.world.draw())
             while self.episodes == episode:
                 a = self.act()
                 self.stream.draw()

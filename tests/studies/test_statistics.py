@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import scipy.stats
 from helpers import bandit
+from qlearn_c.studies.statistics import t_quantile
 
 import qlearn_c as ql
-from qlearn_c.studies.statistics import t_quantile
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 4, 9, 30, 199, 200, 201, 5000, 10**7])

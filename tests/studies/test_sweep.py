@@ -52,7 +52,9 @@ def test_each_run_is_the_run_that_train_gives(backend):
 
 def test_ten_runs_a_configuration_still_fill_the_lanes():
     study = ql.sweep(LAKE, {"alpha": np.linspace(0.1, 1, 16)}, runs=10, steps=10**6)
-    sizes = [sum(len(piece.runs) for piece in task) for task in study._ledger.design.tasks]
+    sizes = [
+        sum(len(piece.runs) for piece in task) for task in study.internals.design.grid_batches()
+    ]
     assert sizes == [64, 64, 32]
 
 
@@ -238,7 +240,7 @@ def unbroken():
 
 def test_a_killed_study_carries_on_from_its_checkpoint(folder, unbroken):
     def begun():
-        return (folder / "kept.npz").exists() and ql.load("kept.npz")._ledger.underway
+        return (folder / "kept.npz").exists() and ql.load("kept.npz").internals.underway
 
     brief = "ql.studies.running._LOCAL_SECONDS = 0"
     with python(f"{brief}; {LONG}, checkpoint='kept.npz', checkpoint_seconds=0)") as process:

@@ -1,5 +1,5 @@
 /* Eight lanes a vector, for x86-64 processors with AVX2. Only this file is compiled for them. */
-#include "../sampling.h"
+#include "../random.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -20,7 +20,6 @@
 INLINE vf select_f(vu mask, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (vf)mask); }
 INLINE vu if_negative(vu x, vu other) { return (vu)select_f(x, (vf)other, (vf)x); }
 INLINE vf max_f(vf a, vf b) { return _mm256_max_ps(a, b); }
-INLINE vf min_f(vf a, vf b) { return _mm256_min_ps(a, b); }
 INLINE unsigned signs(vu x) { return (unsigned)_mm256_movemask_ps((vf)x); }
 
 INLINE void add_wide(double *sums, vf x)

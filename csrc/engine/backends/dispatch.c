@@ -1,7 +1,7 @@
 /* The choice of a backend, at run time. */
 #include "../internal.h"
 
-typedef bool trainer(const struct ql_job *, struct shift);
+typedef bool trainer(const struct ql_job *, struct run_range);
 
 static trainer *find_backend(enum ql_backend backend)
 {
@@ -26,10 +26,10 @@ int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first,
 {
     trainer *train = find_backend(backend);
     struct slice slice = {now(), seconds};
-    uint64_t reach = 0x80000000u / job->model.cells; /* twins take twice the room */
+    uint64_t reach = 0x80000000u / cells(job); /* Double Q takes twice the room */
 
     for (uint64_t from = *first; from < end; from += reach)
-        if (!train(job, (struct shift){from, from, least(from + reach, end), stop, slice}))
+        if (!train(job, (struct run_range){from, from, least(from + reach, end), stop, slice}))
             return -1;
 
     while (*first < end && progress(job, &job->runs[*first]) >= stop)

@@ -1,5 +1,5 @@
 /* Four lanes a vector, for 64-bit Arm processors, all of which have NEON. */
-#include "../sampling.h"
+#include "../random.h"
 
 #if defined(__aarch64__)
 #include <arm_neon.h>
@@ -12,7 +12,6 @@
 INLINE vf select_f(vu mask, vf yes, vf no) { return vbslq_f32(mask, yes, no); }
 INLINE vu if_negative(vu x, vu other) { return vbslq_u32(negative(x), other, x); }
 INLINE vf max_f(vf a, vf b) { return vmaxq_f32(a, b); }
-INLINE vf min_f(vf a, vf b) { return vminq_f32(a, b); }
 INLINE unsigned signs(vu x) { return vaddvq_u32(negative(x) & (vu){1, 2, 4, 8}); }
 
 INLINE void add_wide(double *sums, vf x)

@@ -1,7 +1,7 @@
-/* One lane, for any processor. Also the loop's phases one at a time, for stepped environments. */
+/* One lane, for any processor. Also the learner alone, for environments that Python steps. */
 #include <string.h>
 
-#include "../sampling.h"
+#include "../random.h"
 
 #define TRAIN ql_train_scalar
 #define WIDTH 1
@@ -19,7 +19,6 @@ INLINE vu at_least_f(vf a, vf b) { return -(vu)(a >= b); }
 INLINE vf to_float(vu x) { return (float)x; }
 INLINE vu if_negative(vu x, vu other) { return x >> 31 ? other : x; }
 INLINE vf max_f(vf a, vf b) { return a > b ? a : b; }
-INLINE vf min_f(vf a, vf b) { return a < b ? a : b; }
 INLINE unsigned signs(vu x) { return x >> 31; }
 INLINE void add_wide(double *sums, vf x) { *sums += x; }
 INLINE vf gather(const float *table, const uint32_t *at) { return table[*at]; }
@@ -45,4 +44,5 @@ INLINE void gather_outcomes(const struct ql_outcome *all, const uint32_t *at, vu
 }
 
 #include "../loop.h"
-#include "../single.h"
+
+#include "../agent.h"

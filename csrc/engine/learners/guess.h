@@ -31,18 +31,18 @@ INLINE void start_guessing(struct guesses *guesses, uint32_t actions)
 }
 
 /* What `pick` would choose among the best actions, or unless `greedy` among all. */
-INLINE uint32_t pick_by_guess(struct bench bench, uint32_t row, float best, uint32_t greedy,
+INLINE uint32_t pick_by_guess(struct context context, uint32_t row, float best, uint32_t greedy,
                               uint32_t random)
 {
-    uint32_t actions = bench.shape.actions, set = 0;
+    uint32_t actions = context.is.actions, set = 0;
     EACH_ACTION(a, 0, actions)
-        set += set + (bench.row[a] < best);
+        set += set + (context.row[a] < best);
 
     /* Volatile, or the compiler would use `set` in any case, and wait for it. */
-    volatile uint8_t *guess = &bench.guesses->by_row[row / 4 % GUESSES];
+    volatile uint8_t *guess = &context.guesses->by_row[row / 4 % GUESSES];
     if (UNLIKELY(*guess != set))
         *guess = (uint8_t)set;
-    return bench.guesses->action[(random >> 8) * shares(actions) >> 24][*guess & greedy];
+    return context.guesses->action[(random >> 8) * shares(actions) >> 24][*guess & greedy];
 }
 
 #endif

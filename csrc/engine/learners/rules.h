@@ -2,60 +2,64 @@
  * Sections are those of Sutton and Barto, Reinforcement Learning: An Introduction, 2nd ed. */
 
 /* 6.5: the best action's value. */
-INLINE vf bootstrap_max(struct bench bench, struct pack *pack)
+INLINE vf bootstrap_max(struct context context, struct pack *pack)
 {
 #if WIDTH > 1
-    if (!bench.shape.extras)
-        return gather_max(bench.q, pack->row.at, bench.shape.actions);
+    if (context.is.fixed_width && !may(context, CHANGING_MASKS))
+        return gather_max(context.q, pack->row.at, context.is.actions);
 #endif
-    load_row(bench, bench.q, &pack->row, pack);
-    return row_max(bench);
+    load_row(context, context.q, &pack->row, pack);
+    return row_max(context);
 }
 
-/* 6.4: the value of the action that will be taken. */
-INLINE vf bootstrap_sarsa(struct bench bench, struct pack *pack)
+/* 6.4: the value of the action that will be taken, which a caller may know already. */
+INLINE vf bootstrap_sarsa(struct context context, struct pack *pack)
 {
-    load_row(bench, bench.q, &pack->row, pack);
-    struct choice next = choose(bench, pack, pack->draw.all);
+    load_row(context, context.q, &pack->row, pack);
+#if WIDTH == 1
+    if (context.is.environment == CALLER && pack->action.all != QL_NO_ACTION)
+        return context.row[pack->action.all];
+#endif
+    struct choice next = choose(context, pack, pack->draw.all);
     pack->action.all = next.action;
     return next.value;
 }
 
 /* 6.6: the mean value under the policy. */
-INLINE vf bootstrap_expected(struct bench bench, struct pack *pack)
+INLINE vf bootstrap_expected(struct context context, struct pack *pack)
 {
-    load_row(bench, bench.q, &pack->row, pack);
-    return policy_mean(bench, pack);
+    load_row(context, context.q, &pack->row, pack);
+    return policy_mean(context, pack);
 }
 
-/* 6.7: a coin says which twin learns. That one picks the action, and the other values it. */
-INLINE vf bootstrap_double(struct bench bench, struct pack *pack)
+/* 6.7: one of two tables, at random, learns. That one picks the action, and the other values it. */
+INLINE vf bootstrap_double(struct context context, struct pack *pack)
 {
-    struct bench judge = bench;
-    judge.row += bench.shape.actions;
-    load_row(bench, bench.twins, &pack->twin_row, pack);
-    load_row(judge, bench.twins + bench.shape.actions, &pack->twin_row, pack);
+    struct context evaluator = context;
+    evaluator.row += context.is.actions;
+    load_row(context, context.table_pair, &pack->pair_row, pack);
+    load_row(evaluator, context.table_pair + context.is.actions, &pack->pair_row, pack);
 
     vu random = pack->draw.all, second = pack->second.all = negative(random << 31);
     advance(pack);
-    EACH_ACTION(a, 0, bench.shape.actions) {
-        vf first = bench.row[a];
-        bench.row[a] = select_f(second, judge.row[a], first);
-        judge.row[a] = select_f(second, first, judge.row[a]);
+    EACH_ACTION(a, 0, context.is.actions) {
+        vf first = context.row[a];
+        context.row[a] = select_f(second, evaluator.row[a], first);
+        evaluator.row[a] = select_f(second, first, evaluator.row[a]);
     }
-    return pick(bench, row_max(bench), random, judge.row).value;
+    return pick(context, row_max(context), random, evaluator.row).value;
 }
 
-INLINE vf bootstrap(struct bench bench, struct pack *pack)
+INLINE vf bootstrap(struct context context, struct pack *pack)
 {
-    switch (bench.shape.rule) {
+    switch (context.is.rule) {
     case QL_SARSA:
-        return bootstrap_sarsa(bench, pack);
+        return bootstrap_sarsa(context, pack);
     case QL_EXPECTED:
-        return bootstrap_expected(bench, pack);
+        return bootstrap_expected(context, pack);
     case QL_DOUBLE:
-        return bootstrap_double(bench, pack);
+        return bootstrap_double(context, pack);
     default:
-        return bootstrap_max(bench, pack);
+        return bootstrap_max(context, pack);
     }
 }

@@ -1,7 +1,8 @@
-/* The softmax policy: odds of exp(Q / temperature). Masked values are -inf and weigh nothing. */
+/* The softmax policy: probabilities in proportion to exp(Q / temperature).
+ * Masked values are -inf and weigh nothing. */
 #include "../internal.h"
 
-static double weight(float value, float best, float temperature)
+static double weight_of(float value, float best, float temperature)
 {
     return value == best ? 1 : ql_exp(((double)value - best) / temperature);
 }
@@ -12,16 +13,16 @@ uint32_t ql_softmax_action(const float *row, size_t stride, uint32_t actions, fl
     enum { KEPT = 32 }; /* weights that the second pass need not compute again */
     double kept[KEPT], total = 0;
     for (uint32_t a = 0; a < actions; a++) {
-        double odds = weight(row[a * stride], best, temperature);
+        double weight = weight_of(row[a * stride], best, temperature);
         if (a < KEPT)
-            kept[a] = odds;
-        total += odds;
+            kept[a] = weight;
+        total += weight;
     }
 
     double point = draw * 0x1p-32 * total, sum = 0;
     uint32_t action = 0;
     for (; action + 1 < actions; action++) {
-        sum += action < KEPT ? kept[action] : weight(row[action * stride], best, temperature);
+        sum += action < KEPT ? kept[action] : weight_of(row[action * stride], best, temperature);
         if (sum > point)
             break;
     }
@@ -33,10 +34,10 @@ float ql_softmax_mean(const float *row, size_t stride, uint32_t actions, float b
 {
     double total = 0, sum = 0;
     for (uint32_t a = 0; a < actions; a++) {
-        double odds = weight(row[a * stride], best, temperature);
-        total += odds;
-        if (odds > 0)
-            sum += odds * row[a * stride];
+        double weight = weight_of(row[a * stride], best, temperature);
+        total += weight;
+        if (weight > 0)
+            sum += weight * row[a * stride];
     }
     return total > 0 ? (float)(sum / total) : best;
 }

@@ -3,14 +3,32 @@
 from __future__ import annotations
 
 import math
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..._support import checks
+from ..._support import checks, plain
 from ..._support.extras import require
+from ..._support.native import Array
+
+_REMEMBERED = 2**16
+
+
+class _Known(dict[Any, int]):
+    """The numbers of the values met so far."""
+
+    def __init__(self, number: Callable[[Any], int]) -> None:
+        self._number = number
+
+    def __missing__(self, value: Any) -> int:
+        number = self._number(value)
+        if len(self) < _REMEMBERED:
+            self[value] = number
+        return number
 
 
 @dataclass(frozen=True)
@@ -32,54 +50,87 @@ class Space:
         if isinstance(space, spaces.Discrete):
             return cls("number", int(space.n), int(space.start))
         if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
-            counts = np.broadcast_to(getattr(space, "nvec", 2), space.shape)
-            starts = np.broadcast_to(getattr(space, "start", 0), space.shape)
-            numbers = zip(counts.ravel().tolist(), starts.ravel().tolist(), strict=True)
-            parts = tuple(cls("number", count, start) for count, start in numbers)
-            return cls("array", parts=parts, keys=counts.shape, dtype=space.dtype.name)
+            low = np.broadcast_to(getattr(space, "start", 0), space.shape)
+            return cls._array(space, role, low, low + (getattr(space, "nvec", 2) - 1))
+        if isinstance(space, spaces.Box) and space.dtype.kind in "biu":
+            return cls._array(space, role, space.low, space.high)
         if isinstance(space, spaces.Tuple):
             return cls("tuple", parts=tuple(cls.of(part, role) for part in space.spaces))
         if isinstance(space, spaces.Dict):
             parts = tuple(cls.of(part, role) for part in space.spaces.values())
-            return cls("dict", parts=parts, keys=tuple(space.spaces))
+            return cls("dict", parts=parts, keys=plain.decode(plain.encode(tuple(space.spaces))))
         raise TypeError(
             f"a table needs a finite {role} space, and this has a {type(space).__name__}: cut it "
             f"into bins, for example with gymnasium.wrappers.Discretize{role.title()}"
         )
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Space:
-        """The inverse of `dataclasses.asdict`."""
-        return cls(
-            checks.one_of("space", fields["kind"], ("number", "tuple", "dict", "array")),
-            checks.integer("a space's size", fields["count"], 1),
-            checks.integer("a space's start", fields["start"], -(2**63), 2**63),
-            tuple(map(cls.from_dict, fields["parts"])),
-            tuple(fields["keys"]),
-            str(fields["dtype"]),
-        )
+    def _array(cls, space: Any, role: str, low: Array, high: Array) -> Space:
+        parts, size = [], 1
+        for least, most in zip(low.flat, high.flat, strict=True):
+            parts.append(cls("number", int(most) - int(least) + 1, int(least)))
+            if (size := size * parts[-1].count) > checks.MAX_STATES:
+                raise ValueError(
+                    f"the {role} space {space} has over {checks.MAX_STATES:,} values, too many "
+                    "for a table: narrow its bounds, or leave variables out"
+                )
+        return cls("array", parts=tuple(parts), keys=space.shape, dtype=space.dtype.name)
 
     @cached_property
     def size(self) -> int:
         return self.count if self.kind == "number" else math.prod(p.size for p in self.parts)
 
-    def number(self, value: Any) -> int:
+    def number(self, value: Any, noun: str = "an observation") -> int:
         """The value's place in the space, from 0."""
         if self.kind == "number":
             if type(value) is not int and isinstance(value, np.ndarray | np.generic | bool):
                 value = np.asarray(value).item() + 0
             last = self.start + self.count - 1
-            return checks.integer("an observation", value, self.start, last) - self.start
+            return checks.integer(noun, value, self.start, last) - self.start
         if self.kind == "dict":
+            if not hasattr(value, "keys") or not all(key in value for key in self.keys):
+                raise ValueError(f"{noun} must have the keys {self.keys}, got {value!r}")
             value = [value[key] for key in self.keys]
         elif self.kind == "array":
             value = np.ravel(value).tolist()
         if not hasattr(value, "__len__") or len(value) != len(self.parts):
-            raise ValueError(f"an observation must have {len(self.parts)} parts, got {value!r}")
+            raise ValueError(f"{noun} must have {len(self.parts)} parts, got {value!r}")
         number = 0
         for part, item in zip(self.parts, value, strict=True):
-            number = number * part.size + part.number(item)
+            number = number * part.size + part.number(item, noun)
         return number
+
+    def numbers(self, values: Any, noun: str) -> Array:
+        """`number` for each of a sequence, as int32."""
+        if self.kind == "number":
+            given = checks.numeric(noun, values)
+            shifted = given.astype(np.float64 if given.dtype.kind == "f" else np.int64) - self.start
+            if given.ndim != 1 or not ((shifted >= 0) & (shifted < self.count)).all():
+                for each in given.reshape(-1) if given.ndim == 1 else [given.tolist()]:
+                    self.number(each, noun)
+            return checks.indices(noun, shifted, self.count)
+        if self.kind != "dict" and all(part.kind == "number" for part in self.parts):
+            table = checks.numeric(noun, values)
+            if table.ndim and table.size == len(table) * len(self.parts):
+                total, columns = np.zeros(len(table), np.int32), table.reshape(-1, len(self.parts))
+                for part, column in zip(self.parts, columns.T, strict=True):
+                    total = total * np.int32(part.count) + part.numbers(column, noun)
+                return total
+        return np.array([self.number(each, noun) for each in values], np.int32)
+
+    def quick_number(self) -> Callable[[Any], int]:
+        """A faster `number` for the usual types, which raises TypeError for some of the others.
+
+        It may give a number that is out of range.
+        """
+        if self.kind == "number":
+            start = self.start
+            return (lambda value: operator.index(value) - start) if start else operator.index
+        known = _Known(self.number)
+        if self.kind == "array":
+            return lambda value: known[tuple(np.ravel(value).tolist())]
+        hashable = self.kind == "tuple" and all(part.kind == "number" for part in self.parts)
+        return known.__getitem__ if hashable else self.number
 
     def value(self, number: int) -> Any:
         """The inverse of `number`."""

@@ -1,6 +1,6 @@
 /* Random numbers, and what one run draws with them. */
-#ifndef QL_SAMPLING_H
-#define QL_SAMPLING_H
+#ifndef QL_RANDOM_H
+#define QL_RANDOM_H
 #include "internal.h"
 
 /* Blackman and Vigna's xoshiro128++, for plain words and for vectors of them alike. */
@@ -26,7 +26,7 @@ INLINE uint32_t draw_word(uint32_t *s)
 #define FOR_ACTION 0x9E3779B9u
 #define FOR_OUTCOME 0xBBB43AB5u
 
-/* Maps a draw evenly onto 0 to count - 1. */
+/* Maps a draw uniformly onto 0 to count - 1. */
 INLINE uint32_t scale_word(uint32_t draw, uint32_t count)
 {
     return (uint32_t)(((uint64_t)draw * count) >> 32);
@@ -41,22 +41,11 @@ INLINE uint32_t search(const int32_t *bounds, uint32_t count, uint32_t draw)
     return low;
 }
 
-/* Where the run's next episode would start. It spends no draw. */
-INLINE uint32_t peek_start(const struct ql_model *model, const struct ql_run *run)
+/* The generator that the run's environment draws from. */
+INLINE uint32_t *environment_random(struct ql_run *run)
 {
-    if (model->starts == 1)
-        return model->start_rows[0];
-    uint32_t draw = XOSHIRO_OUTPUT(run->event_random[0], run->event_random[3]);
-    return model->start_rows[model->start_bounds ? search(model->start_bounds, model->starts, draw)
-                                                 : scale_word(draw, model->starts)];
-}
-
-INLINE uint32_t draw_start(const struct ql_model *model, struct ql_run *run)
-{
-    uint32_t row = peek_start(model, run);
-    if (model->starts > 1)
-        draw_word(run->event_random);
-    return row;
+    uint32_t *own = run->environment_random;
+    return own[0] | own[1] | own[2] | own[3] ? own : run->event_random;
 }
 
 #endif

@@ -1,5 +1,5 @@
 /* What sampling needs set up: bounds from probabilities, and generators from a seed. */
-#include "sampling.h"
+#include "environments/starts.h"
 
 void ql_lay_bounds(const uint32_t *first, uint32_t groups, const double *probability,
                    int32_t *bounds)
@@ -33,8 +33,12 @@ void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numb
             uint64_t bits = split_mix(key[k], numbers[i]);
             run->step_random[k] = (uint32_t)bits;
             run->event_random[k] = (uint32_t)(bits >> 32);
+            /* Planning draws often, and must not depend on what the environment draws. */
+            if (job->settings[run->setting].planning)
+                run->environment_random[k] = (uint32_t)split_mix(key[4 + k], numbers[i]);
         }
-        run->row = draw_start(&job->model, run);
+        if (job->table.outcomes)
+            run->state = draw_start(&job->table, environment_random(run));
         run->action = QL_NO_ACTION;
     }
 }

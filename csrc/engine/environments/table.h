@@ -1,0 +1,75 @@
+/* An environment given as a table. Its state is a number, and so is its observation. */
+#include "starts.h"
+
+/* Draws which of the pair's outcomes happens. It is loaded in a later phase. */
+INLINE void table_sample(struct context context, const struct ql_table *table, struct pack *pack,
+                         vu action)
+{
+    vu pair = pack->state.all * context.is.actions + action;
+    if (table->slots == 1) {
+        pack->outcome.all = pair;
+    } else if (table->slots) {
+        vu random = pack->draw.all * FOR_OUTCOME, slot = splat(0);
+#pragma GCC unroll 3
+        for (uint32_t k = 0; k < QL_MAX_SLOTS - 1; k++)
+            if (k < 2 || table->slots > 3)
+                slot -= above(random, splat((uint32_t)table->slot_bounds[k]));
+        pack->outcome.all = pair * table->slots + slot;
+    } else {
+        words random = {pack->draw.all * FOR_OUTCOME}, pairs = {pair};
+        for (int lane = 0; lane < WIDTH; lane++) {
+            const uint32_t *first = table->first + pairs.at[lane];
+            pack->outcome.at[lane] =
+                first[0] + search(table->bounds + first[0], first[1] - first[0], random.at[lane]);
+        }
+    }
+    if (may(context, NOISE))
+        pack->pair.all = pair;
+}
+
+/* Whether a lane that terminates goes straight to its next start, so that its update, which needs
+ * no row, fetches that one. Noise draws between starts, so with it they are not known ahead. */
+INLINE bool restarts_at_once(struct context context)
+{
+    return WIDTH > 1 && !may(context, NOISE | LANE_UPDATES);
+}
+
+/* The generator of starts and noise. Only a learner that plans needs it apart. */
+INLINE uint32_t *table_random(struct context context, struct ql_run *run)
+{
+    return may(context, LANE_UPDATES) ? environment_random(run) : run->event_random;
+}
+
+/* Sets the pack's reward and next, and moves on to that state. */
+INLINE void table_step(struct context context, const struct ql_table *table, struct pack *pack,
+                       const struct lane *lanes, unsigned live)
+{
+    gather_outcomes(table->outcomes, pack->outcome.at, &pack->next.all, &pack->reward.all);
+    pack->state.all = restarts_at_once(context) ? if_negative(pack->next.all, pack->start.all)
+                                                : pack->next.all & ~QL_TERMINATED;
+    if (may(context, NOISE) && table->noise)
+        for (unsigned lane = 0; lane < live; lane++) {
+            float deviation = table->noise[pack->pair.at[lane]];
+            if (deviation > 0)
+                pack->reward.at[lane] +=
+                    (float)(deviation * ql_normal(table_random(context, lanes[lane].run)));
+        }
+}
+
+/* Starts the lane's next episode. Returns false if it is there already. */
+INLINE bool table_reset(struct context context, struct pack *pack, int lane, struct ql_run *run,
+                        bool terminated)
+{
+    uint32_t start = draw_start(&context.job->table, table_random(context, run));
+    if (terminated && restarts_at_once(context))
+        return false;
+    pack->state.at[lane] = start;
+    return true;
+}
+
+/* Called once the lane's run has made all draws that come before its next start. */
+INLINE void table_prepare(struct context context, struct pack *pack, int lane, struct ql_run *run)
+{
+    if (restarts_at_once(context))
+        pack->start.at[lane] = peek_start(&context.job->table, table_random(context, run));
+}

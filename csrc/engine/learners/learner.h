@@ -1,0 +1,111 @@
+/* The learner's side of a step: act, update, end_episode. It knows nothing of the environment. */
+#include "guess.h"
+#include "policy.h"
+#include "rules.h"
+
+/* Whether updates go through ql_learn. */
+INLINE bool updates_by_lane(struct context context)
+{
+    const struct ql_job *job = context.job;
+    return may(context, LANE_UPDATES) && (job->residue || job->traces || job->memory);
+}
+
+INLINE vu act(struct context context, struct pack *pack)
+{
+    vu action = pack->action.all;
+    if (context.is.rule != QL_SARSA) {
+        load_row(context, context.q, &pack->row, pack);
+        struct choice choice = choose(context, pack, pack->draw.all);
+        action = choice.action;
+        pack->value.all = choice.value;
+    }
+    pack->cell.all = pack->row.all + action;
+    return action;
+}
+
+/* The cell's new value, or its target if ql_learn is to take over.
+ * The arithmetic is q_table_update's, operation for operation. */
+INLINE vf new_value(struct context context, struct pack *pack)
+{
+    vu terminated = negative(pack->next.all);
+    vf ahead = bootstrap(context, pack);
+    /* Zeroing gamma need not wait for the row, but will not do for a mask's -inf. */
+    vf target = pack->reward.all + (may(context, CHANGING_MASKS)
+                                        ? pack->gamma.all * unless(terminated, ahead)
+                                        : unless(terminated, pack->gamma.all) * ahead);
+    if (updates_by_lane(context))
+        return target;
+
+    vf old = context.is.rule == QL_SARSA ? gather(context.q, pack->cell.at) : pack->value.all;
+    vf other = old;
+    if (context.is.rule == QL_DOUBLE) {
+        vf first = gather(context.table_pair, pack->pair_cell.at);
+        vf second = gather(context.table_pair + context.is.actions, pack->pair_cell.at);
+        old = select_f(pack->second.all, second, first);
+        other = select_f(pack->second.all, first, second);
+    }
+    vf value = old + pack->alpha.all * (target - old);
+    if (context.is.rule == QL_DOUBLE)
+        pack->mean.all = 0.5f * (value + other);
+    return value;
+}
+
+/* Stores what new_value gave, in every lane. Not for jobs that update by lane. */
+INLINE void store_values(struct context context, const struct pack *pack, vf value)
+{
+    if (context.is.rule == QL_DOUBLE) {
+        words learning = {pack->pair_cell.all + (pack->second.all & context.is.actions)};
+        scatter(context.table_pair, learning.at, value);
+        value = pack->mean.all;
+    }
+    scatter(context.q, pack->cell.at, value);
+}
+
+/* The same for one lane, of any job. */
+INLINE void store_value(struct context context, const struct pack *pack, int lane,
+                        struct ql_run *run, float value)
+{
+    bool paired = context.is.rule == QL_DOUBLE;
+    uint32_t actions = context.is.actions, cell = pack->cell.at[lane];
+    uint32_t first = pack->pair_cell.at[lane], base = pack->base.at[lane];
+    uint32_t learning = paired ? first + (pack->second.at[lane] & actions) : cell;
+
+    if (updates_by_lane(context))
+        ql_learn(context.job, run, learning - (paired ? 2 * base : base), pack->alpha.at[lane],
+                 value, (struct ql_outcome){pack->next.at[lane], pack->reward.at[lane]});
+    else
+        (paired ? context.table_pair : context.q)[learning] = value;
+    if (paired)
+        context.q[cell] = 0.5f * (context.table_pair[first] + context.table_pair[first + actions]);
+}
+
+/* Learns from the transition of the pack's first `live` lanes. */
+INLINE void update(struct context context, struct pack *pack, const struct lane *lanes,
+                   unsigned live)
+{
+    floats value = {new_value(context, pack)};
+    if (updates_by_lane(context) || (WIDTH > 1 && UNLIKELY(live < WIDTH)))
+        for (int lane = 0; lane < (WIDTH == 1 ? 1 : (int)live); lane++)
+            store_value(context, pack, lane, lanes[lane].run, value.at[lane]);
+    else
+        store_values(context, pack, value.all);
+}
+
+/* Forgets what ties one step to the next. */
+INLINE void end_episode(struct context context, struct pack *pack, int lane, struct ql_run *run)
+{
+    if (may(context, LANE_UPDATES) && context.job->traces)
+        context.job->live_traces[number(context.job, run)] = 0;
+    if (context.is.rule == QL_SARSA)
+        pack->action.at[lane] = QL_NO_ACTION;
+}
+
+/* Gives Sarsa an action if it has none. */
+INLINE void begin_episode(struct context context, struct pack *pack, int lane, struct ql_run *run,
+                          float explore)
+{
+    bool plain = !context.is.needs && context.is.fixed_width;
+    if (context.is.rule == QL_SARSA && pack->action.at[lane] == QL_NO_ACTION)
+        pack->action.at[lane] = ql_first_action(context.job, run, pack->state.at[lane], explore,
+                                                plain ? NULL : (float *)context.row);
+}

@@ -1,0 +1,68 @@
+/* The loops that are compiled, and the choice among them: a job takes the first that covers it.
+ * Each line trades build time for speed, and none changes a result. */
+
+enum { ANY = -1 };
+
+#define PLAIN(loop, rule) loop(TABLE, rule, 4, 0) loop(TABLE, rule, 6, 0)
+
+/* environment, rule, actions, needs */
+#define EACH_LOOP(loop)                \
+    PLAIN(loop, QL_MAX)                \
+    PLAIN(loop, QL_SARSA)              \
+    PLAIN(loop, QL_EXPECTED)           \
+    PLAIN(loop, QL_DOUBLE)             \
+    loop(TABLE, QL_MAX, 6, MASKS)      \
+    loop(TABLE, QL_MAX, ANY, 0)        \
+    loop(TABLE, ANY, ANY, MASKS)       \
+    loop(TABLE, ANY, ANY, LANE_UPDATES) \
+    loop(TABLE, ANY, ANY, ANYTHING)
+
+#define LOOP_NAME(environment, rule, actions, needs) \
+    train_##environment##_##rule##_##actions##_##needs
+
+/* A row of fixed width lies on the stack, where the compiler can keep it in registers. */
+#define DEFINE_LOOP(environment, rule_, actions_, needs)                                    \
+    static void LOOP_NAME(environment, rule_, actions_, needs)(const struct ql_job *job,    \
+                                                               struct run_range range, vf *row) \
+    {                                                                                       \
+        vf fixed[2 * FIXED_ACTIONS];                                                        \
+        struct specialisation is = {environment,                                            \
+                                    (int)rule_ == ANY ? job->rule : (enum ql_rule)rule_,    \
+                                    actions_ == ANY ? job->actions : (uint32_t)actions_,    \
+                                    actions_ != ANY, needs};                                \
+        train_range(job, range, is, actions_ == ANY ? row : fixed);                         \
+    }
+#define LIST_LOOP(environment, rule, actions, needs) \
+    {environment, rule, actions, needs, LOOP_NAME(environment, rule, actions, needs)},
+
+EACH_LOOP(DEFINE_LOOP)
+
+static const struct loop {
+    enum environment environment;
+    int rule, actions;
+    unsigned needs;
+    void (*train)(const struct ql_job *, struct run_range, vf *);
+} LOOPS[] = {EACH_LOOP(LIST_LOOP)};
+
+static bool covers(const struct loop *loop, const struct ql_job *job)
+{
+    unsigned needs = (job->masked ? MASKS : 0u) | (job->excluded ? CHANGING_MASKS : 0u) |
+                     (job->table.noise ? NOISE : 0u) | (job->softmax ? SOFTMAX : 0u) |
+                     (job->residue || job->traces || job->memory ? LANE_UPDATES : 0u) |
+                     (job->first_best || job->goals ? EVALUATION : 0u);
+    return (loop->rule == ANY || loop->rule == (int)job->rule) &&
+           (loop->actions == ANY || loop->actions == (int)job->actions) && !(needs & ~loop->needs);
+}
+
+bool TRAIN(const struct ql_job *job, struct run_range range)
+{
+    const struct loop *loop = LOOPS;
+    while (!covers(loop, job))
+        loop++;
+    vf *row = aligned_alloc(32, (2 * job->actions * sizeof *row + 31) / 32 * 32);
+    if (!row)
+        return false;
+    loop->train(job, range, row);
+    free(row);
+    return true;
+}

@@ -1,0 +1,136 @@
+"""Means over runs, with 95% confidence intervals."""
+
+from __future__ import annotations
+
+import functools
+import math
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .native import Array
+
+LEVEL = 0.95
+ENOUGH_RUNS = 100
+"""From here on, a sample is trusted to show how far its metric can stray."""
+
+
+class Estimate(NamedTuple):
+    """A mean over n runs, and its 95% confidence interval. Floats, or arrays along a curve.
+
+    `low` and `high` are NaN where no interval can be trusted.
+    """
+
+    mean: Any
+    low: Any
+    high: Any
+    n: Any
+
+    def __repr__(self) -> str:
+        if np.ndim(self.mean):
+            return f"Estimate(mean={self.mean!r}, low=…, high=…, n=…)"
+        up, down = self.high - self.mean, self.mean - self.low
+        if math.isnan(up):
+            return f"{self.mean:.5g}"
+        if f"{up:.2g}" == f"{down:.2g}":
+            return f"{self.mean:.5g} ± {float(f'{up:.2g}'):g}"
+        return f"{self.mean:.5g} ({self.low:.4g} to {self.high:.4g})"
+
+
+def _central_mass(angle: float, freedom: int) -> float:
+    """P(|T| < sqrt(freedom) tan(angle)), by the finite series for whole degrees of freedom."""
+    odd, cosine = freedom % 2, math.cos(angle)
+    term, total = cosine**odd, 0.0
+    for k in range(odd, freedom - 1, 2):
+        total += term
+        term *= cosine**2 * (k + 1) / (k + 2)
+    return (angle + math.sin(angle) * total) * 2 / math.pi if odd else math.sin(angle) * total
+
+
+@functools.lru_cache(maxsize=1024)
+def t_quantile(freedom: int) -> float:
+    """The half-width of Student's central 95%."""
+    if freedom < 1:
+        return math.nan
+    if freedom > 200:
+        z, f = NormalDist().inv_cdf((1 + LEVEL) / 2), freedom
+        third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
+        return (
+            z + (z**3 + z) / (4 * f) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * f**2) + third / f**3
+        )
+    low, high = 0.0, math.pi / 2
+    for _ in range(55):
+        middle = (low + high) / 2
+        low, high = (middle, high) if _central_mass(middle, freedom) < LEVEL else (low, middle)
+    return math.sqrt(freedom) * math.tan(low)
+
+
+def moments(values: Array) -> Array:
+    """The count, mean and sum of squared deviations along the first axis, leaving out NaN."""
+    known = ~np.isnan(values)
+    count = known.sum(axis=0)
+    mean = np.where(known, values, 0).sum(axis=0) / np.maximum(count, 1)
+    return np.array([count, mean, (np.where(known, values - mean, 0) ** 2).sum(axis=0)])
+
+
+def pooled(parts: Array) -> Array:
+    """The moments of a whole, from a stack of its parts' moments."""
+    counts, means, squares = np.moveaxis(parts, 1, 0)
+    count = counts.sum(axis=0)
+    mean = (counts * means).sum(axis=0) / np.maximum(count, 1)
+    return np.array([count, mean, (squares + counts * (means - mean) ** 2).sum(axis=0)])
+
+
+def _plain(*fields: Any) -> Estimate:
+    if np.ndim(fields[0]):
+        return Estimate(*fields)
+    # One and the same NaN, so that equal estimates compare equal.
+    return Estimate(*(math.nan if np.isnan(field) else field.item() for field in fields))
+
+
+def from_moments(of: Array) -> Estimate:
+    count, mean, squares = of
+    mean, n = np.where(count > 0, mean, np.nan), count.astype(np.int64)
+    spread = np.sqrt(squares / np.maximum(count * (count - 1), 1))
+    margin = np.reshape([t_quantile(int(each) - 1) for each in np.ravel(n)], np.shape(n)) * spread
+    return _plain(mean, mean - margin, mean + margin, n)
+
+
+def estimate(values: Array) -> Estimate:
+    """Over the first axis, with Student's interval."""
+    return from_moments(moments(values))
+
+
+def _limit(values: Array, extreme: Array, side: int) -> Array:
+    """A quantile of the mean of the values and one more, under flat Dirichlet weights.
+
+    Its first three moments are exact, and Wilson and Hilferty's cube gives the quantile.
+    """
+    points = np.concatenate([values, extreme[None]])
+    count, mean, squares = moments(points)
+    variance = squares / np.maximum(count * (count + 1), 1)
+    scaled = (points - mean) / np.sqrt(np.where(variance > 0, variance, 1))
+    skew = 2 * np.nansum(scaled**3, axis=0) / np.maximum(count * (count + 1) * (count + 2), 1)
+    shift = side * NormalDist().inv_cdf((1 + LEVEL) / 2) - skew / 6
+    cube = shift + shift**2 * skew / 6 + shift**3 * skew**2 / 108
+    return np.asarray(mean + cube * np.sqrt(variance))
+
+
+def skewed_estimate(values: Array, bounds: tuple[float, float]) -> Estimate:
+    """Over the first axis, for a metric that a few runs can pull far from the rest.
+
+    This is Gaffke's interval, which allows for one more run at the worst or at the best value.
+    With few runs those are the `bounds`, since a rare failure may not have shown; with many, they
+    are the sample's own extremes.
+    """
+    count, mean, _ = moments(values)
+    seen = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+    many, limits = count >= ENOUGH_RUNS, []
+    usable = np.where(many, seen[1] - seen[0] > 1e-9 * np.abs(mean), count > 1)
+    usable &= many | np.isfinite(bounds).all()
+    for side, bound, extreme in zip((-1, 1), bounds, seen, strict=True):
+        extreme = np.where(many | ~usable, extreme, side * np.fmax(side * bound, side * extreme))
+        limit = side * np.minimum(side * _limit(values, extreme, side), side * extreme)
+        limits.append(np.where(usable, limit, np.nan))
+    return _plain(np.where(count > 0, mean, np.nan), *limits, count.astype(np.int64))

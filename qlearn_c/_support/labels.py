@@ -1,0 +1,74 @@
+"""Reading pandas objects by their labels, without importing pandas."""
+
+from __future__ import annotations
+
+import numbers
+import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+
+def is_labelled(values: Any) -> bool:
+    return hasattr(values, "axes") and hasattr(values, "reindex")
+
+
+class Axis:
+    """The order of the states, or of the actions, in one call.
+
+    Labels from 0 to size - 1 mean themselves. Any others take their order from the first table
+    that has them, and later tables are matched to that.
+    """
+
+    def __init__(self, noun: str, size: int | None = None) -> None:
+        self._noun, self.size = noun, size
+        self._order: list[Any] | None = None
+
+    def order(self, name: str, labels: list[Any], partial: bool) -> Iterable[Any]:
+        if len(set(labels)) < len(labels):
+            raise ValueError(f"{name} names a {self._noun} twice: give each once")
+        if self._order is not None and set(labels) <= set(self._order):
+            order: Any = self._order
+        elif all(
+            isinstance(each, numbers.Integral) and 0 <= int(each) < (self.size or len(labels))
+            for each in labels
+        ):
+            order = range(self.size or len(labels))
+        elif self._order is None and self.size in (None, len(labels)):
+            whole = all(isinstance(each, numbers.Integral) for each in labels)
+            order = self._order = sorted(labels) if whole else labels
+        else:
+            known = self._order or range(self.size or 0)
+            odd = next(each for each in labels if each not in known)
+            raise ValueError(
+                f"{name} has the label {odd!r}, which is no {self._noun} here: label it as the "
+                "other tables are, or pass .to_numpy() to go by position"
+            )
+        if len(labels) < len(order) and not partial:
+            missing = next(each for each in order if each not in set(labels))
+            raise ValueError(f"{name} has nothing for {self._noun} {missing!r}: add it")
+        return list(order)
+
+
+def aligned(name: str, values: Any, *axes: Axis, fill: Any = None) -> Any:
+    """A Series or DataFrame as an array in the axes' order. Anything else is left as it is."""
+    if not is_labelled(values) or len(values.axes) > len(axes):
+        return values
+    for k, (axis, labels) in enumerate(zip(axes, values.axes, strict=False)):
+        order = axis.order(name, labels.tolist(), fill is not None)
+        values = values.reindex(order, axis=k, fill_value=fill)
+    return np.asarray(values.to_numpy().tolist())
+
+
+def match_columns(names: Iterable[Any], aliases: Mapping[str, Collection[str]]) -> dict[str, Any]:
+    """For each meaning that one of the names has, that name. Case and separators do not count."""
+    found: dict[str, Any] = {}
+    for name in names:
+        plain = re.sub(r"[\s_.-]", "", str(name).lower())
+        for meaning in (each for each, spellings in aliases.items() if plain in spellings):
+            if found.setdefault(meaning, name) != name:
+                raise ValueError(
+                    f"the columns {found[meaning]!r} and {name!r} both mean {meaning}: keep one"
+                )
+    return found

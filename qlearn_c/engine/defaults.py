@@ -1,0 +1,133 @@
+"""The one rule that fills in what a call leaves out. docs/algorithms.md gives its reasons."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..problems.problem import Problem
+from .schedules import Schedule, exponential, linear, visits
+
+if TYPE_CHECKING:
+    from .algorithms import Algorithm
+
+SLIGHT_OPTIMISM = 1e-20
+"""Above 0, so that untried actions come first until a reward is found, and below any reward."""
+NEARLY_ONE = 0.9999
+
+_LONG_ALPHA = exponential(0.5, 0.002)
+_SHORT_ALPHA = linear(0.5, 0.005)
+"""A short budget needs large steps for longer, or values have no time to spread."""
+_LONG_EPSILON, _SHORT_EPSILON = linear(0.5, 0.1), linear(1, 0.1, fraction=0.5)
+_ON_POLICY_EPSILON = exponential(0.3, 0.01)
+
+
+def rough_steps(unit: str, budget: int) -> int:
+    """A guess at a budget's steps, before any episode has been seen."""
+    return budget if unit == "steps" else 30 * budget
+
+
+def _within(low: int, value: float, high: int) -> int:
+    return int(min(max(low, value), high))
+
+
+class Draft:
+    """A call whose options are being settled, in order. Its methods are their defaults."""
+
+    def __init__(self, problem: Problem, given: dict[str, Any], kind: Algorithm) -> None:
+        self.problem, self.given, self.kind = problem, given, kind
+        self.values: dict[str, Any] = {}
+        self.pairs = problem.n_states * problem.n_actions
+        self.is_recipe = "alpha" in given and ("epsilon" in given or "temperature" in given)
+        """Whether it gives its own step size and exploration, and so is left as a book has it."""
+        self._in_c = problem.path == "model"
+        self._is_agent = problem.path == "agent"
+
+    @property
+    def budget(self) -> tuple[str, int | None]:
+        unit = "steps" if self.values["episodes"] is None else "episodes"
+        return unit, self.values[unit]
+
+    @cached_property
+    def _horizon(self) -> float:
+        gamma = self.values["gamma"]
+        return 100 if gamma > 0.9998 else max(100, 1 / (1 - gamma))
+
+    @cached_property
+    def _cannot_forget(self) -> bool:
+        """Whether a loop that costs nothing would keep any overestimate for ever."""
+        model = self.problem.model
+        return self.values["gamma"] > 0.9998 and model is not None and model.structure.has_free_loop
+
+    def _fewer_if_costly(self, steps: float) -> int:
+        return int(steps) // 4 if self.kind.costly else int(steps)
+
+    @cached_property
+    def _steps(self) -> int:
+        unit, budget = self.budget
+        return rough_steps(unit, budget or 0)
+
+    @cached_property
+    def _ample_steps(self) -> int:
+        each = 1000 if self.is_recipe else round(20 * self._horizon)
+        return self._fewer_if_costly(_within(10**7, each * self.pairs, 10**9))
+
+    def discount(self, gamma: float) -> float:
+        """At γ = 1 a free loop ties with the way out, and a greedy policy may never leave it."""
+        self.values["gamma"] = gamma
+        unsure = gamma == 1 and "alpha" not in self.given and not self._is_agent
+        return NEARLY_ONE if unsure and self._cannot_forget else gamma
+
+    def steps(self) -> int | None:
+        if "episodes" in self.given or self._is_agent:
+            return None
+        if self._in_c:
+            return self._ample_steps
+        return _within(10**5, (100 if self.is_recipe else 1000) * self.pairs, 10**6)
+
+    def alpha(self) -> Schedule:
+        if not self._steps or self._cannot_forget:
+            return visits(0.6)
+        return _LONG_ALPHA if 2 * self._steps >= self._ample_steps else _SHORT_ALPHA
+
+    def epsilon(self) -> Schedule | float | None:
+        if "temperature" in self.given:
+            return None
+        if not self._steps:
+            return 0.1
+        if self.kind.on_policy:
+            return _ON_POLICY_EPSILON
+        return _LONG_EPSILON if 2 * self._steps >= self._ample_steps else _SHORT_EPSILON
+
+    def initial_q(self) -> float:
+        if self.is_recipe or self._is_agent:
+            return 0.0
+        if (model := self.problem.model) is None:
+            return SLIGHT_OPTIMISM
+        # An optimistic value shrinks by α(1 - γ) an update, so unlearning it takes this long.
+        needed = self._fewer_if_costly(10 * self._horizon * self.pairs)
+        if self._steps < needed or "alpha" in self.given or self._cannot_forget:
+            return SLIGHT_OPTIMISM if model.outcomes.reward.max() > 0 else 0.0
+        bound = model.structure.value_bound(self.values["gamma"])
+        return float(np.float32(bound)) if bound < 1e30 else SLIGHT_OPTIMISM
+
+    def restart_after(self) -> int | None:
+        """Where nothing else brings the agent back to the start states."""
+        limited = self.problem.time_limit or "time_limit" in self.given
+        if self.is_recipe or limited or self.values["steps"] is None or self._is_agent:
+            return None
+        states, model = self.problem.n_states, self.problem.model
+        if model is None:
+            return max(1000, 10 * states)
+        if not model.structure.has_traps:
+            return None
+        return max(50, 2 * states, 20 * states // int(np.count_nonzero(model.start)))
+
+    def recall(self) -> int:
+        """The book's single outcome where that is all there is; otherwise one would mislead."""
+        model = self.problem.model if self._in_c else None
+        if model and model.reward_noise is None and len(model.outcomes.reward) == self.pairs:
+            return 1
+        return _within(1, 2**23 // self.pairs, 256)

@@ -1,0 +1,119 @@
+"""How a part of the engine declares its options, its arrays and their bounds.
+
+Checking, allocating, saving, loading, sweeping and the command line follow from that.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from .._support.native import Array
+from ..problems.problem import Problem
+
+if TYPE_CHECKING:
+    from .batch import Batch
+    from .defaults import Draft
+    from .settings import Settings
+
+
+class Option(NamedTuple):
+    """A keyword of `train`, `sweep` and `Agent`, an attribute of `Settings`, and a flag."""
+
+    name: str
+    meaning: str
+    kind: str
+    """"count", "real", "name" or "schedule"."""
+    check: Callable[[str, Any, Draft], Any]
+    """From the name, the value and the call, the value to keep."""
+    default: Any = None
+    """A value, or a function of the call. None means that it does not apply."""
+    shared: bool = False
+    """Whether all runs of a batch must agree on it."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the shapes of a batch's arrays depend on."""
+
+    problem: Problem
+    settings: Sequence[Settings]
+    bins: int
+    evaluating: bool = False
+
+    @property
+    def first(self) -> Settings:
+        """For the shared options."""
+        return self.settings[0]
+
+    @property
+    def table(self) -> tuple[int, int]:
+        return self.problem.n_states, self.problem.n_actions
+
+    @property
+    def cells(self) -> int:
+        return self.problem.n_states * self.problem.n_actions
+
+
+Bound = Callable[[Array, Plan], Any]
+"""Says which of an array's values are in range."""
+
+
+class Declaration(NamedTuple):
+    ctype: str
+    shape: Callable[[Plan], tuple[int, ...]]
+    """Of one run's share."""
+    bounds: Mapping[str, Bound]
+    """For a struct by column, and otherwise under the name `values`."""
+    ragged: bool
+    """Whether the last axis is mere room, so that a file may have more or less of it."""
+
+
+def per_run(
+    ctype: str,
+    shape: Callable[[Plan], tuple[int, ...]] = lambda plan: (),
+    *,
+    ragged: bool = False,
+    **bounds: Bound,
+) -> Any:
+    """Declares an array with a share for each run. It starts as zeros."""
+    return dataclasses.field(metadata={"array": Declaration(ctype, shape, bounds, ragged)})
+
+
+@dataclass(eq=False)
+class Part:
+    """Its fields are its arrays, named as in `struct ql_job`."""
+
+    options: ClassVar[tuple[Option, ...]] = ()
+
+    @classmethod
+    @functools.cache
+    def declarations(cls) -> dict[str, Declaration]:
+        return {each.name: each.metadata["array"] for each in dataclasses.fields(cls)}
+
+    @classmethod
+    def applies(cls, plan: Plan) -> bool:
+        """By default, if the algorithm lists it."""
+        return cls in plan.first.kind.parts
+
+    def job_fields(self, plan: Plan) -> dict[str, Any]:
+        """Of `struct ql_job`, beside its arrays. None keeps an array from C."""
+        return {}
+
+    def setting_fields(self, settings: Settings) -> dict[str, Any]:
+        """Of `struct ql_setting`."""
+        return {}
+
+    def step_cost(self, plan: Plan) -> int:
+        """The table cells that it may touch in one step."""
+        return 0
+
+    def accept_edits(self, batch: Batch) -> None:
+        """Follows `q`, at the start and after the user may have written to it."""
+
+    def check(self, batch: Batch) -> dict[str, Any]:
+        """What must hold between its stored arrays, by what a failure is to be called."""
+        return {}

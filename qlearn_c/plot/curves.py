@@ -1,0 +1,172 @@
+"""Learning curves, and a study's metric against a setting."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._support import checks
+from .._support.intervals import Estimate, estimate, skewed_estimate
+from .._support.native import Array
+from ..problems.mdp import MDP
+from ..studies.study import Study
+from ..studies.tabulation import label_of, text_of
+from ..training.result import Result
+from ..training.scoring import Optimum
+from ..training.summary import bounds_of
+from .axes import axes_for, plain
+
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", "-.", ":")
+_LABELS = {
+    "returns": "training {}, including exploration",
+    "lengths": "steps of a training episode",
+    "greedy": "exact {} of the greedy policy",
+    "mean_return": "mean training {}, including exploration",
+    "final_return": "{} of the final greedy policy",
+}
+
+
+def _styles(ax: Any) -> Iterator[dict[str, str]]:
+    """Goes on from the lines that an earlier call drew on the same axes."""
+    styles = [{"color": c, "linestyle": d} for d in _DASHES for c in _COLOURS]
+    drawn = sum(line.get_gid() == "series" for line in ax.lines)
+    return itertools.islice(itertools.cycle(styles), drawn, None)
+
+
+def _band(ax: Any, x: Array, values: Estimate, label: str, **style: Any) -> None:
+    known = ~np.isnan(values.mean)
+    x, mean, low, high = (np.asarray(each)[known] for each in (x, *values[:3]))
+    style.setdefault("marker", "o" if len(x) == 1 else None)
+    # Matplotlib keeps a label that starts with an underscore out of the legend.
+    ax.plot(
+        x, mean, label=plain(label).replace("_", "\u200b_", label[:1] == "_"), gid="series", **style
+    )
+    if style.get("linestyle") == "none":
+        ax.vlines(x, low, high, color=style["color"])
+    else:
+        ax.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
+
+
+def _zoom(ax: Any) -> None:
+    """Leaves out of view an early plunge, or a band, that would flatten all the rest."""
+    series = [
+        np.asarray(line.get_ydata(), float) for line in ax.lines if line.get_gid() == "series"
+    ]
+    levels = [line.get_ydata()[0] for line in ax.lines if line.get_gid() == "optimum"]
+    if not (series := [each for each in series if len(each)]):
+        return
+    ends = [*levels, *(np.median(each[-max(1, len(each) // 4) :]) for each in series)]
+    high = max(*ends, *(each.max() for each in series))
+    low = min(*ends, *(each.min() for each in series))
+    reach = max(high - min(ends), abs(min(ends)), abs(high))
+    if cut := bool(reach and min(ends) - low > 10 * reach):
+        low = min(ends) - 3 * reach
+    span = high - low or reach
+    if span and (cut or np.ptp(ax.dataLim.intervaly) > 3 * span):
+        ax.set_ylim(low - 0.1 * span, high + 0.1 * span, auto=None)
+    lowest = min(each.min() for each in series)
+    ax.set_title(f"out of view: down to {lowest:,.5g}" * cut, loc="right", size="small")
+
+
+def _finish(ax: Any, xlabel: str, figure: str, per_step: bool) -> Any:
+    measure = "reward per step" if per_step else "return"
+    ax.set(xlabel=plain(xlabel), ylabel=_LABELS.get(figure, figure).format(measure))
+    ax.grid(alpha=0.25)
+    ax.legend(fontsize="small", ncols=1 + len(ax.lines) // 12)
+    return ax
+
+
+def _optimum(ax: Any, mdp: MDP | None, cases: set[tuple[float, int]]) -> None:
+    """A line at the optimal policy's return, for each distinct (gamma, time limit)."""
+    drawn = {line.get_label() for line in ax.lines}
+    for gamma, limit in sorted(cases) if mdp else ():
+        best = Optimum(mdp, gamma, limit).of_policy() if mdp else None
+        if best is not None and (label := f"optimal policy: {best:.4g}") not in drawn:
+            style = {"color": "0.3", "linestyle": (0, (4, 2)), "linewidth": 1}
+            ax.axhline(best, label=label, gid="optimum", **style)
+            drawn.add(label)
+
+
+def curves(
+    source: Result | Study | Mapping[str, Result],
+    figure: str = "returns",
+    *,
+    optimum: bool = True,
+    ax: Any = None,
+) -> Any:
+    """Learning curves: the mean over runs, its 95% band, and the optimal policy's return.
+
+    `source` is a result, results by label, or a study. `figure` is "returns", "lengths", or
+    for a result trained with `exact_curve=True`, "greedy".
+    """
+    checks.one_of("figure", figure, ("returns", "lengths", "greedy"))
+    if isinstance(source, Study):
+        settings, models = source.settings, [source.mdp]
+        measures = {source.per_step}
+        lines = [
+            (label_of(each), source.edges(index), source.curve(index, figure))
+            for index, each in enumerate(source.configurations)
+        ]
+    else:
+        results = {source.settings.algorithm: source} if isinstance(source, Result) else source
+        if not isinstance(results, Mapping) or {type(r) for r in results.values()} != {Result}:
+            raise TypeError("expected a result, a study, or a dict of results by label")
+        settings, models = [r.settings for r in results.values()], [r.mdp for r in results.values()]
+        lines, measures = [], set()
+        for label, result in results.items():
+            curve = result.curve
+            if (values := getattr(curve, figure)) is None:
+                raise ValueError(f"{label} has no greedy curve: train it with exact_curve=True")
+            values, model = np.atleast_2d(values), result.mdp
+            found = estimate(values)
+            if figure == "greedy" and model is not None:
+                bounds = bounds_of(model, result.settings.time_limit, curve.per_step)
+                found = skewed_estimate(values, bounds)
+            lines.append((str(label), curve.edges, found))
+            measures.add(curve.per_step)
+    if len(measures) > 1 and figure != "lengths":
+        raise ValueError("some of these are returns and some rewards per step: plot them apart")
+    if len({each.unit for each in settings}) > 1:
+        raise ValueError("some of these count steps and some episodes: plot them apart")
+
+    ax = axes_for(ax)
+    for (label, edges, values), style in zip(lines, _styles(ax), strict=False):
+        _band(ax, edges[1:], values, label, **style)
+    if optimum and figure != "lengths" and len(set(models)) == 1:
+        _optimum(ax, models[0], {(each.gamma, each.time_limit) for each in settings})
+    if figure != "lengths":
+        _zoom(ax)
+    return _finish(ax, settings[0].unit, figure, measures.pop())
+
+
+def sensitivity(study: Study, parameter: str, figure: str | None = None, *, ax: Any = None) -> Any:
+    """A study's metric against one setting, with a line for each choice of the others."""
+    if not isinstance(study, Study):
+        raise TypeError(f"expected a study from ql.sweep, got {type(study).__name__}")
+    configurations, figure = study.configurations, figure or study.metric
+    checks.one_of("grid setting", parameter, dict.fromkeys(n for c in configurations for n in c))
+    lines: dict[str, list[tuple[Any, Estimate]]] = {}
+    for index, each in enumerate(configurations):
+        if parameter in each:
+            point = each.pop(parameter), study.estimate(index, figure)
+            lines.setdefault(label_of(each) if each else "mean and 95% interval", []).append(point)
+    values = list(dict.fromkeys(value for points in lines.values() for value, _ in points))
+    numeric = all(isinstance(value, int | float) for value in values)
+
+    ax = axes_for(ax)
+    shifts = np.linspace(-0.2, 0.2, len(lines) + 2)[1:-1]  # so that error bars do not overlap
+    for (label, points), shift, style in zip(lines.items(), shifts, _styles(ax), strict=False):
+        x = np.array([value if numeric else values.index(value) + shift for value, _ in points])
+        order = x.argsort()
+        series = Estimate(*np.array([point for _, point in points])[order].T)
+        style = style if numeric else {**style, "linestyle": "none"}
+        _band(ax, x[order], series, label, marker="o", markersize=4, **style)
+    if not numeric:
+        ax.set_xticks(range(len(values)), [plain(text_of(value)) for value in values])
+    elif min(values) > 0 and max(values) >= 100 * min(values):
+        ax.set_xscale("log")
+    return _finish(ax, parameter, figure, study.per_step)

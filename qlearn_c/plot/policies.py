@@ -1,0 +1,88 @@
+"""Values and greedy actions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._support import checks
+from .._support.extras import require
+from .._support.grid import UNVISITED, learned_actions
+from .._support.native import Array
+from ..article.game import ArticleRun
+from ..article.table import QTable
+from ..exact.solving import Solution
+from ..training.agent import Agent
+from ..training.result import Result
+from ..training.train import train
+from .axes import axes_for
+from .board import Board
+
+
+def _learned(q: Array, initial: float | None = None) -> Array:
+    """The table, with NaN in the states whose values are as they started."""
+    return np.where((learned_actions(q, initial or 0) == UNVISITED)[:, None], np.nan, q)
+
+
+def policy(
+    source: Result | Agent | Solution | QTable | ArticleRun,
+    *,
+    run: int = 0,
+    tie: float = 1e-4,
+    ax: Any = None,
+) -> Any:
+    """The greedy arrows over a map of the states' values.
+
+    Every action whose value is within the share `tie` of the best gets an arrow. A state whose
+    values have not moved is left blank.
+    """
+    source = source.table if isinstance(source, ArticleRun) else source
+    if isinstance(source, Result):
+        grid, q = source.grid, _learned(source.to_table(run).values, source.settings.initial_q)
+    elif isinstance(source, Agent):
+        grid, q = source.grid, _learned(source.q, source.settings.initial_q)
+    elif isinstance(source, Solution):
+        grid, q = source.mdp.grid, source.q.astype(np.float32)
+    elif isinstance(source, QTable):
+        grid, q = source.grid, _learned(source.values)
+    else:
+        raise TypeError(f"expected a result, a solution or a table, got {type(source).__name__}")
+    board = Board(grid, checks.real("tie", tie, 0, 1))
+    ax = axes_for(ax, board.figure_size)
+    board.paint(ax, q, board.value_range([q]))
+    return ax
+
+
+def animation(
+    env: Any, *, frames: int = 40, tie: float = 1e-4, ax: Any = None, **settings: Any
+) -> Any:
+    """Trains one run with `train`'s settings, and returns a `FuncAnimation` of its table.
+
+    Save it with `.save("learning.gif")`. In a notebook it plays by itself.
+    """
+    tie, frames = checks.real("tie", tie, 0, 1), checks.integer("frames", frames, 1, 10_000)
+    animate = require("matplotlib.animation", "plot").FuncAnimation
+    shots: list[tuple[str, Array]] = []
+
+    def shoot(result: Result) -> bool:
+        if result.grid is None:
+            return True
+        unit = result.settings.unit
+        done = int(np.ravel(getattr(result, unit))[0])
+        if done >= result.curve.edges[len(shots) + 1]:
+            q = _learned(result.to_table().values, result.settings.initial_q)
+            shots.append((f"after {done:,} {unit}", q))
+        return False
+
+    board = Board(train(env, **settings, bins=frames, callback=shoot).grid, tie)
+    ax, limits = axes_for(ax, board.figure_size), board.value_range([q for _, q in shots])
+
+    def show(index: int) -> None:
+        board.paint(ax, shots[index][1], limits)
+        ax.set_title(shots[index][0])
+
+    show(0)
+    film = animate(ax.figure, show, len(shots), interval=200)
+    film._repr_html_ = film.to_jshtml
+    return film

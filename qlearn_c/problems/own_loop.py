@@ -1,0 +1,35 @@
+"""The problem as an `Agent` knows it: its spaces, and nothing of how it moves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._support import checks
+from .._support.grid import Grid
+from .gymnasium.spaces import Space
+from .problem import Problem
+
+
+@dataclass(eq=False)
+class OwnLoop(Problem):
+    spaces: tuple[Space, Space]
+    name: str = "your own loop"
+    grid: Grid | None = None
+
+    path = "agent"
+    mask = None
+    time_limit = checks.MAX_COUNT
+
+    def __post_init__(self) -> None:
+        self.n_actions = self.spaces[1].size
+        checks.problem_size(self.n_states, self.n_actions)
+        if self.grid is not None:
+            self.grid.check_fits(self.n_states, self.n_actions)
+
+    @property
+    def n_states(self) -> int:
+        return self.spaces[0].size
+
+    @property
+    def changing_masks(self) -> bool:
+        return True

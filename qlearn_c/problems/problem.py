@@ -1,0 +1,76 @@
+"""What the learner needs to know of any problem."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from .._support.grid import Grid
+from .._support.native import Array
+from .gymnasium.spaces import Space
+
+if TYPE_CHECKING:
+    from .mdp import MDP
+
+DEFAULT_CAP = 100_000
+"""Steps after which an episode is truncated, where neither problem nor caller sets a limit."""
+
+
+class Problem:
+    path: ClassVar[str]
+    """How its steps are taken, as `Result.path` tells it."""
+
+    name: str
+    n_actions: int
+    time_limit: int | None
+    grid: Grid | None
+    spaces: tuple[Space, Space] | None
+    mask: Array | None
+    """(states, actions), true where allowed, if that is known ahead."""
+
+    @property
+    def n_states(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def model(self) -> MDP | None:
+        """What gives it exact answers, if anything does."""
+        return None
+
+    @property
+    def changing_masks(self) -> bool:
+        """Whether each observation comes with a mask."""
+        return False
+
+    @property
+    def episode_cap(self) -> int:
+        """The time limit, or 100,000 steps where there is none."""
+        return self.time_limit or DEFAULT_CAP
+
+    @property
+    def numbering(self) -> tuple[Space, Space]:
+        """Of the observations and of the actions."""
+        return self.spaces or (Space("number", self.n_states), Space("number", self.n_actions))
+
+    @property
+    def code(self) -> Any:
+        """The user's object that takes its steps. It is never saved, and so may be missing."""
+        return None
+
+    @property
+    def runnable(self) -> bool:
+        return True
+
+    def with_code(self, code: Any) -> Problem:
+        return self
+
+    def apart(self) -> Problem:
+        """The same problem, such that playing it does not disturb this one."""
+        return self
+
+    def difference(self, other: Problem) -> str | None:
+        """What tells the other from this one, or None if nothing does."""
+        raise NotImplementedError
+
+    def remarks(self) -> list[str]:
+        """What a summary should say of it."""
+        return []

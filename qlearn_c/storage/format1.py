@@ -1,0 +1,261 @@
+"""The migration of release 0.1.0's files to format 2. The numbers here are format 1's own."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._support import checks, plain
+from ..engine.settings import OPTIONS, Settings
+from ..exact.evaluation import is_per_step
+from ..problems.problem import Problem
+from .archive import Arrays, Header, field, require, take, under, within
+from .batches import columns
+from .options import unpack_settings
+from .problems import unpack_problem
+
+_RUN = np.dtype(
+    [
+        *((name, "u4", 4) for name in ("step_random", "event_random")),
+        *((name, "u8") for name in ("steps", "episodes", "episode_start")),
+        ("episode_return", "f8"),
+        *(
+            (n, "u4")
+            for n in ("row", "action", "live_traces", "known_pairs", "rewarded", "setting")
+        ),
+    ]
+)
+_BIN = np.dtype([("returns", "f8"), ("episodes", "u8"), ("steps", "u8"), ("truncated", "u8")])
+_TRACE = np.dtype([("cell", "u4"), ("weight", "f4")])
+_OUTCOME = np.dtype([("next", "u4"), ("reward", "f4")])
+_TERMINATED = np.uint32(2**31)
+_METRICS = (
+    *("mean_return", "final_return", "steps", "episodes", "truncations"),
+    *("final_truncated", "diverged"),
+)
+_DEFAULT_SCHEDULES = {
+    "alpha": [["exponential", 0.5, 0.005], ["linear", 0.5, 0.005]],
+    "epsilon": [["linear", 1, 0.2], ["exponential", 0.3, 0.01]],
+}
+_ZERO_DIGEST = "df3f619804a92fdb4057192dc43dd748ea778adc52bc498ce80524c014b81119"
+"""Of a float32 0."""
+
+
+def _space(header: Header, depth: int = 0) -> Header:
+    """JSON had turned each tuple among the keys into a list."""
+
+    def key(value: Any) -> Any:
+        return tuple(map(key, value)) if isinstance(value, list) else value
+
+    require(depth < 50, "its spaces are nested too deeply")
+    parts = [_space(each, depth + 1) for each in field(header, "parts", list)]
+    return header | {"parts": parts, "keys": plain.encode(list(key(field(header, "keys", list))))}
+
+
+def _traits(recipe: str) -> dict[str, str]:
+    """Only the options whose text is sure to be the same in both formats."""
+    with contextlib.suppress(AttributeError, TypeError, ValueError):
+        classes, options = json.loads(recipe)
+        texts = {
+            f"option {name}": json.dumps(value)
+            for name, value in options.items()
+            if isinstance(value, int | float | str)
+        }
+        return {"classes": json.dumps(classes)} | {n: t for n, t in texts.items() if len(t) <= 60}
+    raise ValueError("its environment's recipe is unreadable")
+
+
+def _problem(header: Header) -> Header:
+    spaces = field(header, "spaces", list | None)
+    header = header | {"path": "model", "spaces": spaces and list(map(_space, spaces))}
+    if "reason" in header:
+        traits = _traits(field(header, "recipe", str))
+        header |= {"path": "stepped", "reset_options": None, "traits": traits, "caveat": None}
+    return header
+
+
+def _options(options: Any) -> Header:
+    require(isinstance(options, dict), "its options are not named")
+    return {n: v | {"rate": 0} if isinstance(v, dict) else v for n, v in options.items()}
+
+
+def _settings(options: Any, initial_q: Any, problem: Problem) -> Header:
+    """Format 1 does not say what was left out. A value that was then the default counts as so."""
+    options = _options(options) | ({} if initial_q is None else {"initial_q": initial_q})
+    defaults = [name for name in OPTIONS if name not in options and name != "initial_q"]
+    defaults += ["initial_q"] * (initial_q == 0)
+    for name, shapes in _DEFAULT_SCHEDULES.items():
+        value = options.get(name)
+        if isinstance(value, dict) and [value.get(k) for k in ("kind", "start", "end")] in shapes:
+            defaults.append(name)
+    pairs = problem.n_states * problem.n_actions
+    steps = min(max(10**7, 1000 * pairs), 10**9) // (4 if {"lam", "recall"} & options.keys() else 1)
+    if problem.path == "stepped":
+        steps = min(max(10**5, 100 * pairs), 10**6)
+    return {"options": options, "defaults": defaults + ["steps"] * (options.get("steps") == steps)}
+
+
+def _states(rows: Any, problem: Problem, name: str) -> Any:
+    states, actions = np.divmod(rows & ~_TERMINATED, np.uint32(problem.n_actions))
+    require(actions == 0, f"its {name} is not the start of a row")
+    return states | rows & _TERMINATED
+
+
+def _batch(old: Arrays, problem: Problem) -> Arrays:
+    runs, bins = take(old, "runs", (None,), _RUN), take(old, "curve", (None, None), _BIN)
+    new: Arrays = {
+        n: old[n] for n in ("edges", "q", "residue", "visits", "seen", "known") if n in old
+    }
+    for name, dtype in (("runs", _RUN), ("curve", _BIN), ("traces", _TRACE), ("memory", _OUTCOME)):
+        if name in old:
+            new |= {label: view for label, _, view in columns(name, take(old, name, None, dtype))}
+    new |= {name: runs[name] for name in ("live_traces", "known_pairs")}
+    new["runs.state"] = _states(runs["row"], problem, "runs.row")
+    new["runs.acted"], new["runs.setting"] = (
+        np.zeros_like(runs["row"]),
+        runs["setting"].astype("u8"),
+    )
+    new["runs.environment_random"] = np.zeros_like(runs["event_random"])
+    new["curve.open_return"] = np.zeros(bins.shape)
+    new["curve.open_steps"] = np.zeros(bins.shape, np.uint64)
+    if "memory" in old:
+        new["memory.next"] = _states(new["memory.next"], problem, "memory.next")
+    if "twins" in old:
+        new["table_pair"] = old["twins"]
+    if "ceiling" in old:
+        new["excluded"] = take(old, "ceiling", None, np.float32) < 0
+    # No episode of a stepped environment is known to be open, so a resume starts the next.
+    new |= {name: np.zeros(len(runs), np.uint64) for name in ("open_episode", "open_length")}
+    new["open_seed"] = np.zeros(len(runs), np.uint32)
+    new["open_actions"] = np.zeros((len(runs), 0), np.uint16)
+    return new
+
+
+def _result(header: Header, arrays: Arrays, problem: Problem) -> tuple[Header, Arrays]:
+    start = field(header, "start", str)
+    initial_q = 0.0 if start == _ZERO_DIGEST else None
+    settings = _settings(field(header, "settings"), initial_q, problem)
+    kept = {"greedy": arrays["greedy"]} if "greedy" in arrays else {}
+    if kept and problem.model and is_per_step(problem.model, settings["options"].get("time_limit")):
+        kept["greedy"] = take(arrays, "greedy", None, np.float64) / 100_000
+    return header | {"settings": settings}, _batch(arrays, problem) | kept
+
+
+def _has_residue(settings: Settings) -> bool:
+    low, high = settings.alpha.extremes
+    return settings.alpha.kind == "visits" or (low < 1e-3 and high > 0)
+
+
+def _batch_size(problem: Problem, family: list[Settings], bins: int) -> int:
+    if problem.path == "stepped":
+        return 1
+    first, cells = family[0], problem.n_states * problem.n_actions
+    tables = 2 if first.algorithm == "double_q" else 1
+    each = (
+        4
+        + 8 * (tables - 1)
+        + tables * (4 * _has_residue(first) + 8 * (first.alpha.kind == "visits"))
+    )
+    size = _RUN.itemsize + _BIN.itemsize * bins + cells * (each + 8 * (first.recall or -1) + 8)
+    if first.lam is not None:
+        decay = max(s.gamma * s.lam for s in family)
+        life = np.log((1 - decay) / 1e5) / np.log(decay) if 0 < decay <= 0.9999 else 0
+        size += 8 * (cells if decay > 0.9999 else min(cells, int(1.01 * life) + 2))
+    steps = first.budget * (1 if first.unit == "steps" else 30)
+    return int(max(1, min(2**26 // size, 32 * min(max(2**26 // steps // 32, 2), 128))))
+
+
+def _cut(size: int, configurations: list[int], runs: range) -> Iterator[list[list[int]]]:
+    total = len(configurations) * len(runs)
+    for low in range(0, total, size):
+        high = min(low + size, total)
+        parts = {
+            k: runs[max(low - k * len(runs), 0) : high - k * len(runs)]
+            for k in range(low // len(runs), (high - 1) // len(runs) + 1)
+        }
+        yield [[configurations[k], part.start, part.stop] for k, part in parts.items()]
+
+
+def _partition(
+    problem: Problem, settings: list[Settings], header: Header, metrics: Arrays
+) -> list[list[list[int]]]:
+    """The batches that format 1 left to be worked out again."""
+    runs, bins = metrics["steps"].shape[1], checks.integer("bins", field(header, "bins"), 1)
+    families: dict[Any, list[int]] = {}
+    for index, s in enumerate(settings):
+        shared = s.algorithm, s.unit, s.budget, s.time_limit, s.traces, s.recall
+        key = shared, s.temperature is None, s.alpha.kind == "visits", _has_residue(s)
+        families.setdefault(key, []).append(index)
+    batches = [
+        batch
+        for each in families.values()
+        for batch in _cut(
+            _batch_size(problem, [settings[k] for k in each], bins), each, range(runs)
+        )
+    ]
+    values = metrics[checks.one_of("metric", field(header, "metric"), _METRICS[:2])][:-1]
+    count = (~np.isnan(values)).sum(axis=1)
+    eligible = (count > 0) & (metrics["diverged"][:-1] == 0).all(axis=1)
+    if field(header, "merged", int) >= len(batches) and eligible.any():
+        means = np.where(np.isnan(values.T), 0, values.T).sum(axis=0) / np.maximum(count, 1)
+        winner = int(np.where(eligible, means, -np.inf).argmax())
+        size = _batch_size(problem, [settings[winner]], bins)
+        batches += _cut(size, [winner], range(runs, 2 * runs))
+    return batches
+
+
+def _with_rates(moments: Any, cap: Any) -> Any:
+    """Adds the curve of rewards per step, which is read only where every episode ran to the cap."""
+    scale = np.stack([np.ones_like(cap), cap, cap**2], axis=-1)[..., None, None]
+    return np.concatenate([moments, moments[..., :1, :] / scale], axis=-2)
+
+
+def _study(header: Header, arrays: Arrays, problem: Problem) -> tuple[Header, Arrays]:
+    configurations = list(map(_options, field(header, "configurations", list)))
+    stored, common = field(header, "settings", list), take(arrays, "initial_q", None, np.float32)
+    require(len(stored) == len(configurations) > 0, "each configuration must have its settings")
+    number = None if common.ndim else common.item()
+    packed = [
+        _settings(options, number if each.get("initial_q") is None else each["initial_q"], problem)
+        for options, each in zip(stored, configurations, strict=True)
+    ]
+    settings = [unpack_settings(each, {}, problem) for each in packed]
+
+    figures = take(arrays, "figures", (len(settings) + 1, None, len(_METRICS)), np.float64)
+    require(figures.size, "it has no runs")
+    metrics = dict(zip(_METRICS, np.moveaxis(figures, 2, 0), strict=True))
+    batches = _partition(problem, settings, header, metrics)
+    caps = np.array([each.time_limit for each in settings], float)
+    by_row = np.append(caps, caps[batches[-1][0][0]])[:, None]
+    metrics["mean_rate"] = metrics["mean_return"] / by_row
+    metrics["final_rate"] = metrics["final_return"] / by_row
+    metrics["ended"] = np.minimum(metrics["episodes"], 1)
+
+    curves = take(arrays, "curves", (len(settings), 3, 2, None), np.float64)
+    new = under("metrics.", metrics) | {"curves": _with_rates(curves, caps)}
+    new["batches"] = np.array([[k, *piece] for k, each in enumerate(batches) for piece in each])
+    new |= {"initial_q": common} if common.ndim else {}
+    new |= {"tables": arrays["tables"]} if "tables" in arrays else {}
+    for index in field(header, "waiting", list):
+        pieces = batches[checks.integer("a waiting batch", index, 0, len(batches) - 1)]
+        moments = take(arrays, f"waiting.{index}", (len(pieces), 3, 2, None), np.float64)
+        new[f"waiting.{index}"] = _with_rates(moments, caps[[piece[0] for piece in pieces]])
+    for index in field(header, "underway", list):
+        prefix = f"underway.{index}."
+        new |= under(prefix, _batch(within(prefix, arrays), problem))
+    chosen = header["metric"] != "mean_return"
+    return header | {"configurations": configurations, "settings": packed, "chosen": chosen}, new
+
+
+def migrate(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
+    header = header | {"problem": _problem(field(header, "problem", dict))}
+    problem = unpack_problem(header["problem"], arrays)
+    kinds = {"result": _result, "study": _study}
+    header, new = kinds[checks.one_of("kind", field(header, "kind"), kinds)](
+        header, arrays, problem
+    )
+    return header, new | under("problem.", within("problem.", arrays))

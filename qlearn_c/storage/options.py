@@ -1,0 +1,65 @@
+"""Settings, to and from a file. What is read passes the same checks as a user's arguments."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..engine.schedules import Schedule, Stages
+from ..engine.settings import OPTIONS, Settings, resolve
+from ..problems.problem import Problem
+from .archive import Arrays, Header, field, require, take
+
+_NUMBERS = ("start", "end", "span", "unit", "rate")
+
+
+def _pack_schedule(schedule: Schedule, arrays: Arrays) -> Header:
+    if schedule.table is None:
+        return {name: getattr(schedule, name) for name in ("kind", *_NUMBERS)}
+    prefix = f"schedule.{hashlib.sha256(b''.join(schedule.table)).hexdigest()[:16]}"
+    arrays[f"{prefix}.counts"], arrays[f"{prefix}.values"] = schedule.stages()
+    return {"kind": "table", "unit": schedule.unit, "name": schedule.name, "arrays": prefix}
+
+
+def _unpack_schedule(header: Header, arrays: Arrays) -> Schedule:
+    if (kind := field(header, "kind", str)) != "table":
+        return Schedule(kind, *(field(header, name) for name in _NUMBERS))
+    prefix = field(header, "arrays", str)
+    stages = Stages(
+        take(arrays, f"{prefix}.counts", (None,), np.uint64),
+        take(arrays, f"{prefix}.values", (None,), np.float32),
+    )
+    return Schedule.of_stages(stages, field(header, "unit"), field(header, "name", str))
+
+
+def pack_options(options: Mapping[str, Any], arrays: Arrays) -> Header:
+    """Adds the values of tabulated schedules to `arrays`."""
+    return {
+        n: _pack_schedule(v, arrays) if isinstance(v, Schedule) else v for n, v in options.items()
+    }
+
+
+def unpack_options(header: Any, arrays: Arrays) -> dict[str, Any]:
+    require(isinstance(header, dict), "its options are not named")
+    require(not any(isinstance(value, list) for value in header.values()), "an option is a list")
+    return {n: _unpack_schedule(v, arrays) if isinstance(v, dict) else v for n, v in header.items()}
+
+
+def pack_settings(settings: Settings, arrays: Arrays) -> Header:
+    defaults = sorted(settings.defaults)
+    return {"options": pack_options(settings.options(), arrays), "defaults": defaults}
+
+
+def unpack_settings(header: Header, arrays: Arrays, problem: Problem) -> Settings:
+    options = unpack_options(field(header, "options"), arrays)
+    explores = "epsilon" in options or "temperature" in options
+    require("alpha" in options and explores, "its settings lack alpha or exploration")
+    defaults = frozenset(name for name in OPTIONS if name in field(header, "defaults", list))
+    resolved = resolve(problem, options)
+    values = {name: getattr(resolved, name) for name in OPTIONS}
+    if "initial_q" not in options:  # it was a table
+        values["initial_q"] = None
+    return Settings(values, defaults)

@@ -1,0 +1,122 @@
+"""Problems, to and from a file. What is read passes the same checks as a user's arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._support import checks, plain
+from .._support.grid import Grid
+from ..problems.gymnasium.fingerprint import Fingerprint
+from ..problems.gymnasium.spaces import Space
+from ..problems.gymnasium.stepped import Stepped
+from ..problems.mdp import MDP
+from ..problems.outcomes import Outcomes
+from ..problems.own_loop import OwnLoop
+from ..problems.problem import Problem
+from .archive import Arrays, Header, field, require, take, under, within
+
+_PREFIX = "problem."
+_COLUMNS = dict(zip(Outcomes._fields, ("u4", "f8", "i4", "f8", "?"), strict=True))
+_OPTIONAL = {"mask": "?", "reward_noise": "f8"}
+
+
+def _pack_space(space: Space) -> Header:
+    parts, keys = list(map(_pack_space, space.parts)), plain.encode(list(space.keys))
+    named = {name: getattr(space, name) for name in ("kind", "count", "start", "dtype")}
+    return {**named, "parts": parts, "keys": keys}
+
+
+def _unpack_space(header: Header, depth: int = 0) -> Space:
+    require(depth < 50, "its spaces are nested too deeply")
+    kind = checks.one_of("space", field(header, "kind"), ("number", "tuple", "dict", "array"))
+    parts = tuple(_unpack_space(each, depth + 1) for each in field(header, "parts", list))
+    keys = tuple(plain.decode(field(header, "keys", list)))
+    if kind == "array":
+        sides = [checks.integer("a space's shape", each, 0, checks.MAX_STATES) for each in keys]
+        require(np.prod(sides, dtype=float) == len(parts), "a space's shape does not fit its parts")
+    require(kind != "dict" or len(keys) == len(parts), "a space's keys do not fit its parts")
+    integers = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+    return Space(
+        kind,
+        checks.integer("a space's size", field(header, "count"), 1),
+        checks.integer("a space's start", field(header, "start"), -(2**63), 2**64),
+        parts,
+        keys,
+        checks.one_of("a space's type", field(header, "dtype"), ("bool", *integers)),
+    )
+
+
+def _unpack_grid(header: Header) -> Grid:
+    rows, moves = field(header, "rows", list), field(header, "moves", list)
+    require(all(isinstance(row, str) for row in rows), "its board's rows are not text")
+    pairs = all(isinstance(m, list) and all(type(k) is int for k in m) for m in moves)
+    require(pairs, "its board's moves are not pairs of numbers")
+    return Grid(rows, moves)
+
+
+def _pack_model(mdp: MDP) -> Arrays:
+    arrays = {**mdp.outcomes._asdict(), "start": mdp.start}
+    return arrays | {name: a for name in _OPTIONAL if (a := getattr(mdp, name)) is not None}
+
+
+def _unpack_model(header: Header, arrays: Arrays, **common: Any) -> MDP:
+    outcomes = Outcomes(*(take(arrays, name, (None,), kind) for name, kind in _COLUMNS.items()))
+    common |= {n: take(arrays, n, (None, None), t) for n, t in _OPTIONAL.items() if n in arrays}
+    start, limit = take(arrays, "start", (None,), "f8"), field(header, "time_limit")
+    return MDP(outcomes, field(header, "n_actions"), start, time_limit=limit, **common)
+
+
+def _pack_stepped(problem: Stepped) -> Header:
+    return {
+        "masked": problem.masked,
+        "reason": problem.reason,
+        "reset_options": plain.encode(problem.reset_options),
+        **problem.fingerprint._asdict(),
+    }
+
+
+def _unpack_stepped(header: Header, arrays: Arrays, **common: Any) -> Stepped:
+    return Stepped(
+        masked=field(header, "masked", bool),
+        time_limit=field(header, "time_limit", int | None),
+        reason=field(header, "reason", str),
+        mdp=_unpack_model(header, arrays, **common) if arrays else None,
+        reset_options=plain.decode(field(header, "reset_options")),
+        known=Fingerprint(field(header, "traits", dict), field(header, "caveat", str | None)),
+        **common,
+    )
+
+
+_PATHS: dict[str, tuple[Callable[[Any], Header], Callable[..., Problem]]] = {
+    "model": (lambda _: {}, _unpack_model),
+    "stepped": (_pack_stepped, _unpack_stepped),
+    "agent": (lambda _: {}, lambda header, arrays, **common: OwnLoop(**common)),
+}
+
+
+def pack_problem(problem: Problem, arrays: Arrays) -> Header:
+    """Adds its model, if it has one, to `arrays`."""
+    if problem.model is not None:
+        arrays |= under(_PREFIX, _pack_model(problem.model))
+    return {
+        **{name: getattr(problem, name) for name in ("path", "name", "n_actions", "time_limit")},
+        "grid": problem.grid and {"rows": problem.grid.rows, "moves": problem.grid.moves},
+        "spaces": problem.spaces and list(map(_pack_space, problem.spaces)),
+        **_PATHS[problem.path][0](problem),
+    }
+
+
+def unpack_problem(header: Header, arrays: Arrays) -> Problem:
+    path = checks.one_of("path", field(header, "path"), _PATHS)
+    grid, spaces = field(header, "grid", dict | None), field(header, "spaces", list | None)
+    require(path == "model" if spaces is None else len(spaces) == 2, "it needs two spaces")
+    return _PATHS[path][1](
+        header,
+        within(_PREFIX, arrays),
+        name=field(header, "name", str),
+        grid=None if grid is None else _unpack_grid(grid),
+        spaces=None if spaces is None else tuple(map(_unpack_space, spaces)),
+    )

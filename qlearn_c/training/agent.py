@@ -1,0 +1,281 @@
+"""`Agent`: the learner alone."""
+
+from __future__ import annotations
+
+import numbers
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._support import checks
+from .._support.grid import Grid, counted, learned_actions, show_policy
+from .._support.labels import Axis, aligned
+from .._support.native import SLICE, Struct, ffi, lib
+from ..engine.batch import Batch, Group
+from ..engine.parts import Plan
+from ..engine.settings import OPTIONS, Settings, documented, resolve, starting_values
+from ..engine.single import SingleRun, mask_bytes
+from ..problems.gymnasium.spaces import Space
+from ..problems.own_loop import OwnLoop
+from ..storage.stored import Stored
+from .record import Record
+
+_act, _update, _NULL = lib.ql_agent_act, lib.ql_agent_update, ffi.NULL
+_UNUSUAL = (TypeError, ValueError, LookupError, OverflowError)
+"""What an argument of an unusual type may raise on the quick way to C."""
+_NOT_ITS_OWN = ("time_limit", "restart_after")
+
+
+def _space(given: Any, role: str) -> Space:
+    if isinstance(given, numbers.Real):
+        return Space("number", checks.integer(f"the number of {role}s", given, 1))
+    if isinstance(given, tuple | list):
+        return Space("tuple", parts=tuple(_space(each, role) for each in given))
+    if not hasattr(given, "sample"):
+        mend = f"pass env.{role}_space" if hasattr(given, "step") else "or a tuple of counts"
+        raise TypeError(f"{role}s must be a count or a Gymnasium space, got {given!r}: {mend}")
+    return Space.of(given, role)
+
+
+def _unbounded(record: Record) -> Record:
+    """An agent's budget only sets the spans of its schedules."""
+    record.batch.extend(checks.MAX_COUNT - int(record.batch.progress[0]), 1)
+    return record
+
+
+@documented
+class Agent(Stored[Record]):
+    """A learner for a loop of your own: call `act`, take the step, and call `update`.
+
+    `observations` and `actions` are counts, tuples of counts, or Gymnasium spaces. The settings are
+    `train`'s. `steps` or `episodes` is only the length that you plan, for schedules to span.
+    """
+
+    kind, codec = "agent", Record
+
+    def __init__(
+        self,
+        observations: Any,
+        actions: Any,
+        algorithm: str = "q_learning",
+        *,
+        seed: int | None = None,
+        **settings: Any,
+    ) -> None:
+        for name in _NOT_ITS_OWN:
+            if settings.get(name) is not None:
+                raise ValueError(
+                    f"{name} has no meaning for an Agent, since your loop ends the episodes: "
+                    "pass truncated=True to update"
+                )
+        problem = OwnLoop((_space(observations, "observation"), _space(actions, "action")))
+        initial_q = starting_values(problem, settings.get("initial_q"))
+        group = Group(resolve(problem, settings | {"algorithm": algorithm}), range(1), initial_q)
+        self._adopt(_unbounded(Record.new(problem, group, seed, None, 1)))
+
+    @classmethod
+    def from_run(cls, record: Record, run: int) -> Agent:
+        """For `Result.to_agent`."""
+        source, old = record.batch, record.batch.plan.first
+        problem = OwnLoop(source.problem.numbering, source.problem.name, source.problem.grid)
+        values = {name: getattr(old, name) for name in OPTIONS}
+        values |= {"time_limit": problem.episode_cap, "restart_after": None}
+        arrays = {name: array[run : run + 1].copy() for name, array in source.arrays().items()}
+        arrays.setdefault("excluded", np.zeros((1, *source.plan.table), bool))
+        plan = Plan(problem, [Settings(values, old.defaults)], source.plan.bins)
+        batch = Batch(plan, source.edges, arrays)
+        lib.ql_agent_end_episode(SingleRun(batch, 0).c)
+        return cls.of(_unbounded(Record(batch, record.seed, None, 1, record.start)))
+
+    def _adopt(self, state: Record) -> None:
+        super()._adopt(state)
+        self._batch = batch = state.batch
+        if batch.problem.path != "agent" or len(batch) != 1:
+            raise ValueError("an agent must have one run, and no environment")
+        self._run = SingleRun(batch, 0)
+        self._c, self._width = self._run.c, batch.problem.n_actions
+        self._observations, self._actions = batch.problem.numbering
+        self._number = self._observations.quick_number()
+        self._action_number = self._actions.quick_number()
+        self._plain_actions = self._action_number is operator.index
+
+    def act(self, observation: Any, mask: Any = None, greedy: bool = False) -> Any:
+        """An action, ready for the environment's `step`. `mask` is true for those allowed now.
+
+        Sarsa gives the action that `update` has just bootstrapped from. A `greedy` action is the
+        first best one, and changes nothing.
+        """
+        allowed = _NULL if mask is None else mask_bytes(mask, self._width)
+        try:
+            action = _act(self._c, self._number(observation), allowed, greedy)
+        except _UNUSUAL:
+            action = -1
+        if action < 0:
+            state = self._observations.number(observation)
+            if (action := _act(self._c, state, allowed, bool(greedy))) < 0:
+                self._run.refuse(action)
+        return action if self._plain_actions else self._actions.value(action)
+
+    def update(
+        self,
+        observation: Any,
+        action: Any,
+        reward: Any,
+        next_observation: Any,
+        terminated: Any,
+        truncated: Any = False,
+        next_mask: Any = None,
+        *,
+        next_action: Any = None,
+    ) -> None:
+        """Learns from one transition; or, given arrays, from each in turn.
+
+        On termination the target is the reward alone, and on truncation it still bootstraps.
+        Sarsa chooses its next action itself, unless `next_action` gives the one that was taken.
+        """
+        if next_action is None:
+            try:
+                answer = _update(
+                    self._c,
+                    self._number(observation),
+                    self._action_number(action),
+                    reward,
+                    self._number(next_observation),
+                    terminated,
+                    truncated,
+                    _NULL if next_mask is None else mask_bytes(next_mask, self._width),
+                    -1,
+                )
+            except _UNUSUAL:
+                answer = lib.QL_BAD_ARGUMENT
+            if answer >= 0:
+                return
+            if answer != lib.QL_BAD_ARGUMENT:
+                self._run.refuse(answer)
+
+        columns = [observation, action, reward, next_observation, terminated, truncated]
+        columns += [next_mask, next_action]
+        if reward is None or np.ndim(reward) == 0:
+            columns = [None if each is None and k > 5 else [each] for k, each in enumerate(columns)]
+        self._replay(*columns)
+
+    def _replay(
+        self,
+        observations: Any,
+        actions: Any,
+        rewards: Any,
+        following: Any,
+        terminated: Any,
+        truncated: Any,
+        masks: Any,
+        next_actions: Any,
+    ) -> None:
+        """Checks every transition before it learns from the first."""
+        reward = np.ascontiguousarray(checks.finite("reward", rewards), np.float64)
+        if reward.ndim != 1:
+            raise ValueError(f"reward must be a number or a list of them, got shape {reward.shape}")
+        count = len(reward)
+
+        def numbered(space: Space, name: str, values: Any) -> Any:
+            if isinstance(values, dict) and space.kind == "dict":
+                values = [
+                    dict(zip(values, row, strict=True))
+                    for row in zip(*values.values(), strict=True)
+                ]
+            if not hasattr(values, "__len__") or len(values) != count:
+                raise ValueError(f"there are {count:,} rewards: give as many of {name}")
+            return np.ascontiguousarray(space.numbers(values, name))
+
+        def flags(name: str, values: Any) -> Any:
+            return checks.flags(
+                name, [values] * count if np.ndim(values) == 0 else values, (count,)
+            )
+
+        columns = {
+            "state": numbered(self._observations, "observation", observations),
+            "action": numbered(self._actions, "action", actions),
+            "next": numbered(self._observations, "next_observation", following),
+            "terminated": flags("terminated", terminated),
+            "truncated": flags("truncated", truncated),
+        }
+        if masks is not None:
+            masks = columns["next_mask"] = checks.flags("next_mask", masks, (count, self._width))
+            if not (masks.any(axis=1) | columns["terminated"]).all():
+                raise ValueError("next_mask allows no action: allow one, or terminate")
+        if next_actions is not None:
+            if self.settings.kind.rule != lib.QL_SARSA:
+                raise ValueError("next_action applies only to sarsa and sarsa_lambda: leave it out")
+            chosen = columns["next_action"] = numbered(self._actions, "next_action", next_actions)
+            if (
+                masks is not None
+                and not (masks[np.arange(count), chosen] | columns["terminated"]).all()
+            ):
+                raise ValueError("next_action is one that next_mask does not allow: mend either")
+
+        log = Struct("ql_log", count=count, reward=reward, **columns)
+        while log.c.done < count:
+            if (answer := lib.ql_agent_replay(self._c, log.c, SLICE)) < 0:
+                self._run.refuse(answer, f"transition {log.c.done:,}: " * (count > 1))
+
+    @property
+    def q(self) -> NDArray[np.float32]:
+        """The memory that C trains, as a writable view: a row for each `state`."""
+        return np.asarray(self._batch.q[0])
+
+    @q.setter
+    def q(self, values: Any) -> None:
+        axes = Axis("state", self._observations.size), Axis("action", self._width)
+        self.q[:] = checks.numeric("q", aligned("q", values, *axes))
+
+    @property
+    def v(self) -> NDArray[np.float32]:
+        """The value of each state's best action, under the mask last seen there."""
+        return np.asarray(self._batch.values(0).max(axis=1))
+
+    @property
+    def policy(self) -> NDArray[np.intp]:
+        """The number of each state's first best action, under the mask last seen there."""
+        if not (self.q < np.inf).all():
+            self._run.refuse(lib.QL_BAD_VALUE)
+        return np.asarray(self._batch.policy()[0])
+
+    def state(self, observation: Any) -> int:
+        """The row of `q` that stands for an observation."""
+        return self._observations.number(observation)
+
+    def values(self, observation: Any) -> NDArray[np.float32]:
+        """The value of each action."""
+        return np.array(self.q[self.state(observation)])
+
+    @property
+    def steps(self) -> int:
+        """Transitions learned from."""
+        return int(self._batch.runs["steps"][0])
+
+    @property
+    def episodes(self) -> int:
+        """Those of them that were terminated or truncated."""
+        return int(self._batch.runs["episodes"][0])
+
+    @property
+    def settings(self) -> Settings:
+        return self._batch.plan.first
+
+    @property
+    def seed(self) -> int:
+        return self._state.seed
+
+    @property
+    def grid(self) -> Grid | None:
+        return self._batch.problem.grid
+
+    def __repr__(self) -> str:
+        size = f"{counted(len(self.q), 'state')} and {counted(self._width, 'action')}"
+        done = f"{counted(self.steps, 'step')} and {counted(self.episodes, 'episode')}"
+        text = f"{self.settings.algorithm} agent of {size}, seed {self.seed}, after {done}"
+        if self.grid is None:
+            return text
+        policy = learned_actions(self._batch.values(0), self.settings.initial_q or 0)
+        return f"{text}\n{show_policy(self.grid, policy, whole=False)}"

@@ -1,0 +1,208 @@
+"""How good a greedy policy is: exactly where there is a model, and otherwise by sampling."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._support.native import Array
+from .._support.progress import Tick, silently
+from ..engine.batch import Batch
+from ..engine.runs import Tally
+from ..exact import evaluation
+from ..exact.solving import optimum
+from ..problems.mdp import MDP
+from ..problems.problem import Problem
+from .rollouts import greedy_batch, play
+
+_MOST_EPISODES = 2**20
+_MOST_EFFORT = 2**28
+"""About a second. A policy that lingers on a large problem takes far more, and is sampled."""
+_SAMPLED_STEPS = 2**24
+"""Of a run, in C."""
+_FIRST_HORIZON = 10_000
+"""Steps for which a policy is followed to see whether it ever ends, where training never did."""
+
+
+class Performance(NamedTuple):
+    """Of greedy policies: each is by run."""
+
+    returns: Array
+    rates: Array
+    """The reward per step."""
+    truncated: Array
+    goals: Array
+    efforts: Array
+    """What it cost, in units of a few nanoseconds."""
+    ended: Array
+    """Whether the environment itself was seen to end an episode, if it was sampled."""
+    error: Array
+    """The standard error of `returns`: 0 if exact, NaN if unknown."""
+    steps: Array
+    """How many were sampled."""
+
+
+def is_per_step(batch: Batch, found: Performance | None = None) -> bool:
+    """Whether nothing ends an episode. Without a model, that is as far as has been seen."""
+    if (model := batch.problem.model) is not None:
+        return evaluation.is_per_step(model, batch.plan.first.time_limit)
+    return batch.unlimited and not batch.ended().any() and not (found and found.ended.any())
+
+
+def exact_performance(batch: Batch, runs: slice, tick: Tick, most: float = np.inf) -> Performance:
+    assert batch.problem.model is not None
+    model, q = batch.problem.model, batch.q[runs]
+    policies = (q if model.mask is None else np.where(model.mask, q, -np.inf)).argmax(axis=2)
+    found = evaluation.evaluate_checked(model, policies, batch.plan.first.time_limit, tick, most)
+    return Performance(*found, *np.zeros((3, len(q))))
+
+
+def _sample(
+    problem: Problem, q: Array, run: int, seed: int, cap: int, steps: int, tick: Tick
+) -> Batch:
+    """Whole episodes: a hundred and `steps` at least, unless they come to three times that."""
+    budget = {"episodes": _MOST_EPISODES, "time_limit": cap}
+    batch, episodes = greedy_batch(problem, q, range(run, run + 1), seed, 1, **budget), 1
+    while True:
+        play(batch, episodes, tick)
+        taken = int(batch.runs["steps"][0])
+        if taken >= (steps if episodes >= 100 else 3 * steps) or episodes == _MOST_EPISODES:
+            return batch
+        wanted = max(100, math.ceil(episodes * steps / taken))
+        episodes = min(wanted, 2 * episodes, _MOST_EPISODES)
+
+
+def _sampled_performance(
+    batch: Batch, problem: Problem, index: int, number: int, seed: int, tick: Tick
+) -> Performance:
+    """Of one run. It depends on no other's."""
+    horizon = cap = batch.plan.first.time_limit
+    steps, cost = _SAMPLED_STEPS, 4
+    if problem.path == "stepped":  # these steps are costly, so keep in proportion to the training
+        steps, cost = min(max(5000, int(batch.runs["steps"][index]) // 4), 20_000), 4000
+    if problem.model is None and batch.unlimited and not batch.ended(index):
+        horizon = _FIRST_HORIZON
+    sample = _sample(problem, batch.q[index], number, seed, horizon, steps, tick)
+    if horizon < cap and sample.ended(0):
+        sample = _sample(problem, batch.q[index], number, seed, horizon := cap, steps, tick)
+
+    totals, tally = sample.curve[0, 0], sample.part(Tally)
+    assert tally is not None
+    count, taken = totals["episodes"], totals["steps"]
+    mean = totals["returns"] / count
+    spread = max(0, tally.squares[0] / count - mean**2)
+    return Performance(
+        returns=mean * cap / horizon,
+        rates=totals["returns"] / taken,
+        truncated=totals["truncated"] / count,
+        goals=tally.goals[0] / count,
+        efforts=cost * taken,
+        ended=sample.ended(0),
+        error=np.sqrt(spread / (count - 1) if count > 1 else np.nan),
+        steps=taken,
+    )
+
+
+def performance(
+    batch: Batch, runs: range, numbers: Sequence[int], seed: int, tick: Tick
+) -> Performance:
+    """Of some of the batch's runs, whose random numbers are chosen by `numbers`."""
+    problem: Problem | None = batch.problem.model
+    if problem is None:
+        found = Performance(*np.full((len(Performance._fields), len(runs)), np.nan))
+        problem = batch.problem.apart()
+    else:
+        found = exact_performance(batch, slice(runs.start, runs.stop), tick, _MOST_EFFORT)
+    for k in np.flatnonzero(np.isnan(found.returns)).tolist():
+
+        def overall(_: float, effort: int, k: int = k) -> None:
+            tick(k / len(runs), effort)
+
+        overall(0, 0)
+        sampled = _sampled_performance(batch, problem, runs[k], numbers[k], seed, overall)
+        for column, value in zip(
+            found,
+            sampled._replace(efforts=np.nansum([found.efforts[k], sampled.efforts])),
+            strict=True,
+        ):
+            column[k] = value
+    return found
+
+
+class Optimum:
+    """What can be reached on a model. Each figure is found once, when first asked for."""
+
+    def __init__(self, mdp: MDP, gamma: float, cap: int) -> None:
+        self._mdp, self._gamma, self._cap = mdp, gamma, cap
+        self._found: dict[str, Any] = {}
+        self.unbounded: str | None = None
+        """Why no policy is optimal, once that is known."""
+
+    def of_policy(self, tick: Tick = silently) -> float | None:
+        """The return of the policy that is optimal at this γ."""
+        if "policy" not in self._found:
+            try:
+                policy = optimum(self._mdp, self._gamma, tick).policy
+            except ValueError as error:
+                self._found["policy"], self.unbounded = None, str(error)
+            else:
+                found = evaluation.evaluate_checked(self._mdp, policy, self._cap, tick)
+                per_step = evaluation.is_per_step(self._mdp, self._cap)
+                self._found["policy"] = float(found.rates if per_step else found.returns)
+        value: float | None = self._found["policy"]
+        return value
+
+    def upper_bound(self, tick: Tick = silently) -> float:
+        if "bound" not in self._found:
+            self._found["bound"] = evaluation.upper_bound(self._mdp, self._cap, tick)
+        return float(self._found["bound"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Optimum, (self._mdp, self._gamma, self._cap)
+
+
+def falls_short(optimal: float | None, bound: float) -> bool:
+    """Whether the optimal policy's return is more than 1% below the bound."""
+    return optimal is None or optimal < bound - 0.01 * abs(bound) - 1e-12 * abs(optimal)
+
+
+class _Pair(NamedTuple):
+    learned: Any
+    """Of the greedy policy: a float, or one for each run."""
+    optimal: Any
+    """Of the policy that is optimal at the run's γ; None without a model, or if none is."""
+
+
+class Score(_Pair):
+    """Expected returns of an episode, undiscounted and within the time limit."""
+
+    per_step = False
+    """Whether the problem never ends, so that these are rewards per step."""
+    error: Any = 0.0
+    """The standard error of `learned`: 0 where it is exact, and NaN where it is unknown."""
+    _best: Optimum | None = None
+
+    @classmethod
+    def of(cls, found: Any, error: Any, per_step: bool, best: Optimum | None, tick: Tick) -> Score:
+        score = cls(found, best and best.of_policy(tick))
+        score.per_step, score.error, score._best = per_step, error, best
+        return score
+
+    @cached_property
+    def upper_bound(self) -> float | None:
+        """The most that any policy earns on this measure, whatever γ; None without a model."""
+        return None if self._best is None else self._best.upper_bound()
+
+    def __repr__(self) -> str:
+        shown = {"learned": self.learned, "optimal": self.optimal}
+        if self.upper_bound is not None and falls_short(self.optimal, self.upper_bound):
+            shown["upper_bound"] = self.upper_bound
+        if np.any(self.error):
+            shown["error"] = self.error
+        if self.per_step:
+            shown["per_step"] = True
+        return f"Score({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
