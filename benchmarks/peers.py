@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import gymnasium
 import jax
 import jax.numpy as jnp
 import numba
@@ -139,19 +138,35 @@ def jax_loop(mdp: ql.MDP, steps: int, runs: int) -> Work:
     return work
 
 
-def gymnasium_loop(name: str, steps: int) -> Work:
-    env: Any = gymnasium.make(name)
+def gymnasium_loop(make: Callable[[], Any], steps: int) -> Work:
+    env = make()
+    parts = getattr(env.observation_space, "spaces", [env.observation_space])
+    shape, actions, tupled = [part.n for part in parts], env.action_space.n, len(parts) > 1
 
     def work() -> int:
         random = np.random.default_rng(0)
-        q = np.zeros((env.observation_space.n, env.action_space.n), np.float32)
+        q = np.zeros((*shape, actions), np.float32)
         s, _ = env.reset(seed=0)
         for _ in range(steps):
             explores = random.random() < EPSILON
-            a = random.integers(q.shape[1]) if explores else q[s].argmax()
+            a = random.integers(actions) if explores else q[s].argmax()
             sp, reward, terminated, truncated, _ = env.step(a)
-            q[s, a] += ALPHA * (reward + (0 if terminated else GAMMA * q[sp].max()) - q[s, a])
+            cell = (*s, a) if tupled else (s, a)
+            q[cell] += ALPHA * (reward + (0 if terminated else GAMMA * q[sp].max()) - q[cell])
             s = env.reset()[0] if terminated or truncated else sp
         return steps
+
+    return work
+
+
+def numpy_learner(transitions: list[tuple[int, float, int, bool]], shape: tuple[int, int]) -> Work:
+    """Choosing and updating alone, on states and rewards that are given."""
+
+    def work() -> int:
+        random, q = np.random.default_rng(0), np.zeros(shape, np.float32)
+        for s, reward, sp, terminated in transitions:
+            a = random.integers(shape[1]) if random.random() < EPSILON else q[s].argmax()
+            q[s, a] += ALPHA * (reward + (0 if terminated else GAMMA * q[sp].max()) - q[s, a])
+        return len(transitions)
 
     return work

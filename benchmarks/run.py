@@ -4,12 +4,23 @@ from __future__ import annotations
 
 import subprocess
 import sys
+from functools import partial
 from typing import Any
 
 import gymnasium
 import mdpsolver
 import numpy as np
-from peers import ALPHA, EPSILON, GAMMA, Work, clock_cycles, gymnasium_loop, jax_loop, numba_loop
+from peers import (
+    ALPHA,
+    EPSILON,
+    GAMMA,
+    Work,
+    clock_cycles,
+    gymnasium_loop,
+    jax_loop,
+    numba_loop,
+    numpy_learner,
+)
 from timing import processor, race, table
 
 import qlearn_c as ql
@@ -20,7 +31,7 @@ LAKE, TAXI = (
 MILLION = 1_000_000
 
 
-def ours(mdp: ql.MDP, **options: Any) -> Work:
+def ours(mdp: Any, **options: Any) -> Work:
     options = {"alpha": ALPHA, "epsilon": EPSILON, "gamma": GAMMA, "threads": 1, **options}
     return lambda: int(np.sum(ql.train(mdp, seed=0, **options).steps))
 
@@ -43,7 +54,7 @@ def peers() -> None:
         speeds = race(
             {
                 "clock": clock_cycles,
-                "Gymnasium + NumPy": gymnasium_loop(mdp.name, 20_000),
+                "Gymnasium + NumPy": gymnasium_loop(partial(gymnasium.make, mdp.name), 20_000),
                 "JAX, 256 runs": jax_loop(mdp, 20_000, 256),
                 "Numba": numba_loop(mdp, MILLION, 4),
                 "qlearn_c, one run": repeated(ours(mdp, steps=MILLION), 10),
@@ -119,12 +130,68 @@ def conditions() -> None:
         f"M steps/s, {speeds['ours'] / speeds['Numba']:.2f}× Numba"
     )
     short = repeated(ours(LAKE, steps=1000), 100)
-    speeds = race({"ours": short, "Gymnasium": repeated(gymnasium_loop(LAKE.name, 1000), 5)})
+    speeds = race(
+        {
+            "ours": short,
+            "Gymnasium": repeated(gymnasium_loop(partial(gymnasium.make, LAKE.name), 1000), 5),
+        }
+    )
     rows.append(
         f"a call of 1,000 steps on a ready MDP | {1000 * MILLION / speeds['ours']:.0f} µs, "
         f"1/{speeds['ours'] / speeds['Gymnasium']:.0f} of the Gymnasium + NumPy loop's time"
     )
     table("work, on one thread | result", rows)
+
+
+class Corridor(gymnasium.Env[int, int]):
+    """An environment that costs almost nothing, so that the loop around it shows."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(20), gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        super().reset(seed=seed)
+        self.position = 0
+        return 0, {}
+
+    def step(self, action: int) -> Any:
+        self.position = self.position + 1 if action else max(self.position - 1, 0)
+        return self.position, -1.0, self.position == 19, False, {}
+
+
+def python_loops() -> None:
+    random, count = np.random.default_rng(0), 100_000
+    s, sp = random.integers(500, size=(2, count))
+    a, rewards, ends = random.integers(6, size=count), random.normal(size=count), s < 25
+    transitions = list(zip(s.tolist(), rewards.tolist(), sp.tolist(), ends.tolist(), strict=True))
+    settings = {"alpha": ALPHA, "epsilon": EPSILON, "gamma": GAMMA, "seed": 0}
+
+    def agent_loop() -> int:
+        agent = ql.Agent(500, 6, **settings)
+        for state, reward, following, terminated in transitions:
+            agent.update(state, agent.act(state), reward, following, terminated)
+        return count
+
+    def replay() -> int:
+        ql.Agent(500, 6, **settings).update(s, a, rewards, sp, ends)
+        return count
+
+    plain = numpy_learner(transitions, (500, 6))
+    races = {
+        "`act` + `update`, 500 × 6": (agent_loop, plain),
+        "`update` on arrays": (replay, plain),
+    }
+    makers: dict[str, Any] = {
+        "Blackjack": partial(gymnasium.make, "Blackjack-v1"),
+        "Taxi with a fickle passenger": partial(gymnasium.make, "Taxi-v4", fickle_passenger=True),
+        "a corridor, as your own class": Corridor,
+    }
+    for name, make in makers.items():
+        races[f"stepped `train`, {name}"] = ours(make(), steps=30_000), gymnasium_loop(make, 30_000)
+    rows = []
+    for name, (work, peer) in races.items():
+        fast, slow = race({"ours": work, "peer": peer}).values()
+        rows.append(f"{name} | {1e6 / fast:.3g} | {1e6 / slow:.3g} | {fast / slow:.3g}×")
+    table("work | µs a step | µs by hand, in NumPy | speed against that", rows)
 
 
 _LOAD = """
@@ -183,7 +250,9 @@ def solving() -> None:
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (peers, algorithms, conditions, maps, solving)}
+    sections = {
+        each.__name__: each for each in (peers, algorithms, conditions, python_loops, maps, solving)
+    }
     if not set(sys.argv[1:]) <= set(sections):
         sys.exit(f"choose sections from: {', '.join(sections)}")
     print(f"{processor()}, backends {ql.backends()}")

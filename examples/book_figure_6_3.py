@@ -11,6 +11,7 @@ CAP = 100_000
 ALGORITHMS = ["expected_sarsa", "sarsa", "q_learning"]
 GRID = {"algorithm": ALGORITHMS, "alpha": [k / 20 for k in range(2, 21)]}
 COMMON = {"epsilon": 0.1, "gamma": 1, "time_limit": CAP, "bins": 1, "seed": 0}
+COMMON["metric"] = "mean_return"
 
 began = time.perf_counter()
 figure, axes = plt.subplots(1, 2, figsize=(11, 4.4), sharey=True, layout="constrained")

@@ -1,5 +1,6 @@
 """Problems and checks that several test files share."""
 
+import math
 import signal
 import subprocess
 import sys
@@ -34,11 +35,11 @@ def stepped(name, **options):
 
 
 def random_mdp(seed, states=7, actions=4, outcomes=3, masked=False, noisy=False, shared=False):
-    """With `shared`, all pairs have the same odds."""
+    """With `shared`, all pairs have the same probabilities."""
     random = np.random.default_rng(seed)
-    odds, rows = random.dirichlet(np.full(outcomes, 3.0)), []
+    common, rows = random.dirichlet(np.full(outcomes, 3.0)), []
     for s, a in np.ndindex(states, actions):
-        own = odds if shared else random.dirichlet(np.ones(random.integers(1, outcomes + 1)))
+        own = common if shared else random.dirichlet(np.ones(random.integers(1, outcomes + 1)))
         for p in own:
             reward = random.choice([0, 1, random.normal()])
             rows.append((s, a, p, random.integers(states), reward, random.random() < 0.1))
@@ -57,6 +58,52 @@ def bandit(*rewards, ends=True, **options):
     """One state, and an action for each reward."""
     rows = [(0, a, 1, 0, reward, ends) for a, reward in enumerate(rewards)]
     return ql.MDP.from_transitions(rows, **options)
+
+
+def forest(**options):
+    """Twenty ages. Action 0 waits, and 1 cuts."""
+    P, R = np.zeros((2, 20, 20)), np.zeros((20, 2))
+    P[0, :, 0], P[1, :, 0] = 0.1, 1
+    P[0, range(20), np.minimum(np.arange(20) + 1, 19)] = 0.9
+    R[1:, 1], R[19] = 1, (4, 2)
+    return ql.MDP.from_arrays(P, R, **options)
+
+
+class Shop(gymnasium.Env):
+    """Orders stock each day, and never ends."""
+
+    def __init__(self, price=5.0):
+        self.observation_space = gymnasium.spaces.Discrete(51)
+        self.action_space = gymnasium.spaces.Discrete(21)
+        self.price = price
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.stock = 0
+        return 0, {}
+
+    def step(self, action):
+        stock = min(self.stock + action, 50)
+        sold = min(stock, self.np_random.poisson(6.0))
+        self.stock = stock - sold
+        cost = 2 * action + 10 * (action > 0) + 0.1 * self.stock
+        return self.stock, self.price * sold - cost, False, False, {}
+
+
+def shop_model():
+    rows = []
+    for s, a in np.ndindex(51, 21):
+        stock = min(s + a, 50)
+        demand = [math.exp(-6) * 6**k / math.factorial(k) for k in range(stock)]
+        for sold, p in enumerate([*demand, max(0, 1 - sum(demand))]):
+            cost = 2 * a + 10 * (a > 0) + 0.1 * (stock - sold)
+            rows.append((s, a, p, stock - sold, 5 * sold - cost))
+    return ql.MDP.from_transitions(rows, start=0)
+
+
+def empty_map(side, **options):
+    rows = ["S" + "." * (side - 1), *["." * side] * (side - 2), "." * (side - 1) + "G"]
+    return ql.MDP.from_map(rows, **options)
 
 
 def assert_same_bits(actual, expected):

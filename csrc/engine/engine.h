@@ -139,6 +139,8 @@ double ql_exp(double x);
 double ql_log(double x);
 void ql_exp_each(double *x, uint64_t count);
 
+int ql_all_finite(const float *values, uint64_t count);
+
 /* Turns each group's probabilities, first[g] to first[g + 1] - 1, into bounds for a draw. */
 void ql_lay_bounds(const uint32_t *first, uint32_t groups, const double *probability,
                    int32_t *bounds);
@@ -196,7 +198,8 @@ void ql_agent_end_episode(struct ql_agent *agent);
 /* The same, and returns a seed for the environment's next episode. */
 uint32_t ql_agent_restart(struct ql_agent *agent);
 
-/* The state and increment, high words first, of numpy.random.PCG64(seed). */
-void ql_pcg64_state(uint32_t seed, uint64_t *words);
+/* Writes the state and increment of numpy.random.PCG64(seed), low words first, and clears the two
+ * words that hold its spare half of a draw. */
+void ql_pcg64_seed(uint32_t seed, uint64_t *words, uint32_t *spare);
 
 #endif

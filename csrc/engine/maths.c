@@ -32,6 +32,17 @@ void ql_exp_each(double *x, uint64_t count)
         x[i] = ql_exp(x[i]);
 }
 
+int ql_all_finite(const float *values, uint64_t count)
+{
+    /* A full exponent carries into the sign bit. Two values are tested at a time. */
+    uint64_t carries = 0, two;
+    for (uint64_t i = 0; i + 1 < count; i += 2) {
+        memcpy(&two, values + i, sizeof two);
+        carries |= (two & 0x7F8000007F800000) + 0x0080000000800000;
+    }
+    return !(carries & 0x8000000080000000) && isfinite(values[count - 1]);
+}
+
 /* For x > 0, by the series of 2 atanh((m - 1) / (m + 1)) on a mantissa m near 1. */
 double ql_log(double x)
 {

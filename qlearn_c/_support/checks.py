@@ -38,9 +38,9 @@ def integer(name: str, value: Any, low: int, high: int = MAX_COUNT) -> int:
 
 
 def real(name: str, value: Any, low: float = -MAX_FLOAT32, high: float = MAX_FLOAT32) -> float:
-    if type(value) is not float and (
-        isinstance(value, bool) or not isinstance(value, numbers.Real)
-    ):
+    if type(value) is float and low <= value <= high:
+        return value + 0.0
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, got {value!r}")
     if not low <= (value if isinstance(value, int) else float(value)) <= high:
         raise ValueError(f"{name} must be from {low:g} to {high:g}, got {value}")

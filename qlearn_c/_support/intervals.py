@@ -122,7 +122,7 @@ def skewed_estimate(values: Array, bounds: tuple[float, float]) -> Estimate:
 
     This is Gaffke's interval, which allows for one more run at the worst or at the best value.
     With few runs those are the `bounds`, since a rare failure may not have shown; with many, they
-    are the sample's own extremes.
+    lie twice as far from the mean as the sample's own extremes, within the bounds.
     """
     count, mean, _ = moments(values)
     seen = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
@@ -130,7 +130,8 @@ def skewed_estimate(values: Array, bounds: tuple[float, float]) -> Estimate:
     usable = np.where(many, seen[1] - seen[0] > 1e-9 * np.abs(mean), count > 1)
     usable &= many | np.isfinite(bounds).all()
     for side, bound, extreme in zip((-1, 1), bounds, seen, strict=True):
-        extreme = np.where(many | ~usable, extreme, side * np.fmax(side * bound, side * extreme))
+        beyond = np.where(many | ~usable, side * (2 * extreme - mean), np.inf)
+        extreme = side * np.fmax(np.minimum(side * bound, beyond), side * extreme)
         limit = side * np.minimum(side * _limit(values, extreme, side), side * extreme)
         limits.append(np.where(usable, limit, np.nan))
     return _plain(np.where(count > 0, mean, np.nan), *limits, count.astype(np.int64))

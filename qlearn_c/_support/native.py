@@ -56,9 +56,10 @@ def _array_type(name: str) -> Any:
 
 def pointer(name: str, array: Array, size: int | None = None) -> Any:
     """A C pointer to the array's items, of C type `name`. It keeps the array alive."""
-    if array.dtype != dtype_of(name) or not array.flags.aligned:
+    flags = array.flags
+    if array.dtype != dtype_of(name) or not flags.aligned:
         raise TypeError(f"expected an aligned array of {dtype_of(name)}, got {array.dtype}")
-    if not array.flags.c_contiguous or (size is not None and array.size != size):
+    if not flags.c_contiguous or (size is not None and array.size != size):
         raise ValueError(f"expected {size} contiguous items, got shape {array.shape}")
     return ffi.from_buffer(_array_type(name), array)
 
@@ -83,7 +84,9 @@ class Struct:
         for label, value in fields.items():
             if value is None:
                 continue
-            if isinstance(value, np.ndarray):
+            if isinstance(value, int):
+                pass
+            elif isinstance(value, np.ndarray):
                 value = self.kept[label] = pointer(self._targets[label], value)
             elif isinstance(value, Struct):
                 self.kept[label] = value

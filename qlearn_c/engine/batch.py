@@ -18,7 +18,7 @@ from .environments import ChangingMasks
 from .learner import Table
 from .parts import Declaration, Part, Plan
 from .runs import Runs
-from .schedules import Schedule
+from .schedules import Schedule, laid_out
 from .settings import Settings, parts_of
 
 P = TypeVar("P", bound=Part)
@@ -52,6 +52,11 @@ def _check_room(size: int) -> None:
     )
 
 
+def _key(seed: int, evaluating: bool) -> Array:
+    sequence = np.random.SeedSequence(seed, spawn_key=(1,) if evaluating else ())
+    return sequence.generate_state(8, np.uint64)
+
+
 def _initial_q(problem: Problem, group: Group) -> Any:
     if group.initial_q is not None:
         return group.initial_q
@@ -71,6 +76,7 @@ class Batch:
         # Unpickling can hand over read-only memory, as joblib's does, and C must write.
         own = {n: a if a.flags.carray else np.array(a, order="C") for n, a in arrays.items()}
         self.parts = [part(**{n: own[n] for n in part.declarations()}) for part in parts_of(plan)]
+        self._by_kind = {type(each): each for each in self.parts}
         counts, table = self.part(Runs), self.part(Table)
         assert counts is not None and table is not None
         self._counts, self.runs, self.q = counts, counts.runs, table.q
@@ -106,8 +112,7 @@ class Batch:
         for each in batch.parts:
             each.accept_edits(batch)
 
-        sequence = np.random.SeedSequence(seed, spawn_key=(1,) if evaluating else ())
-        key = sequence.generate_state(8, np.uint64)
+        key = _key(seed, evaluating)
         lib.ql_seed(batch.job.c, pointer("uint64_t", key), pointer("uint64_t", numbers), count)
         return batch
 
@@ -118,7 +123,7 @@ class Batch:
         return Batch, (self.plan, self.edges, self.arrays())
 
     def part(self, kind: type[P]) -> P | None:
-        return next((each for each in self.parts if type(each) is kind), None)
+        return self._by_kind.get(kind)  # type: ignore[return-value]
 
     def arrays(self) -> dict[str, Array]:
         """All parts' arrays by name, for what treats them alike."""
@@ -187,9 +192,8 @@ class Batch:
         fields = {n: v for part in self.parts for n, v in part.setting_fields(settings).items()}
         for name, value in fields.items():
             if isinstance(value, Schedule):
-                counts, values = value.stages()
-                stages += [pointer("uint64_t", counts), pointer("float", values, len(counts))]
-                fields[name] = *stages[-2:], len(counts), value.unit == "episodes"
+                fields[name] = laid_out(value)
+                stages += fields[name][:2]
         return fields
 
     def extend(self, amount: int, bins: int) -> None:
@@ -217,14 +221,13 @@ class Batch:
         return np.asarray(self.values().argmax(axis=2))
 
     def _unsound(self) -> Array:
-        """Where `q` is NaN or infinite: shaped like `q`, or one False a run if nowhere."""
+        """Where `q` is NaN or infinite, but for masked actions."""
         q, mask = self.q, self.problem.mask
-        if mask is None and math.isfinite(q.min()) and math.isfinite(q.max()):
-            return np.zeros((len(self), 1, 1), bool)
         return np.asarray(~np.isfinite(q) & (True if mask is None else mask))
 
     def unsound_cell(self) -> str | None:
-        if (at := checks.first_where(self._unsound())) is None:
+        quick = self.problem.mask is None and lib.ql_all_finite(self.job.c.q, self.q.size)
+        if quick or (at := checks.first_where(self._unsound())) is None:
             return None
         return f"Q({at[1]}, {at[2]}) of run {at[0]} is {self.q[at]}"
 

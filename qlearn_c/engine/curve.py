@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._support.native import Array
+from .._support.native import Array, frozen
 
 MAX_BINS = 10**6
 
@@ -46,17 +47,18 @@ def per_step(totals: Array) -> Array:
     return per_episode(rewards, steps)
 
 
+@functools.lru_cache(maxsize=1)
 def even_edges(budget: int, bins: int) -> Array:
     """Edges of bins whose widths differ by at most 1. There are no more bins than the budget."""
     bins = min(bins, budget)
     width, rest = divmod(budget, bins)
     index = np.arange(bins + 1, dtype=np.uint64)
-    return np.asarray(index * np.uint64(width) + index * np.uint64(rest) // np.uint64(bins))
+    return frozen(index * np.uint64(width) + index * np.uint64(rest) // np.uint64(bins))
 
 
 def stretched_edges(old: Array, reached: int, budget: int, bins: int) -> Array:
     """Even edges for a new budget, except that what is already binned can merge but not split."""
-    edges = even_edges(budget, bins)
+    edges = even_edges(budget, bins).copy()
     cuts = np.append(old[old < reached], np.uint64(reached))
     past = edges[edges < reached]
     after = np.searchsorted(cuts, past)

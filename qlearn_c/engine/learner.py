@@ -26,6 +26,8 @@ MAX_PLANNING_CELLS = 4_000_000
 
 def _schedule(name: str, given: Any, draft: Draft) -> Schedule:
     high = checks.MAX_FLOAT32 if name == "temperature" else 1
+    if isinstance(given, int | float):
+        return as_schedule(name, given, high)
     schedule = as_schedule(name, given, high).fixed(*draft.budget, high)
     if schedule.kind == "visits" and name != "alpha":
         raise ValueError(f"only alpha can follow visits: give {name} another schedule")

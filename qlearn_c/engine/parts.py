@@ -43,6 +43,8 @@ class Plan:
     settings: Sequence[Settings]
     bins: int
     evaluating: bool = False
+    parts: list[type[Part]] = dataclasses.field(default_factory=list, init=False, compare=False)
+    """Those that apply, once `parts_of` has found them."""
 
     @property
     def first(self) -> Settings:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import itertools
 import math
@@ -267,9 +268,25 @@ def schedule(values: Callable[[int], Any] | ArrayLike, unit: str | None = None) 
 def as_schedule(name: str, given: Any, high: float = checks.MAX_FLOAT32) -> Schedule:
     if isinstance(given, Schedule):
         return given
-    if any(given is maker for maker in (linear, exponential, decay, article_schedule, visits)):
+    if callable(given) and any(
+        given is maker for maker in (linear, exponential, decay, article_schedule, visits)
+    ):
         raise TypeError(f"{name} is the function ql.{given.__name__}: call it first")
     if callable(given) or (hasattr(given, "__len__") and np.ndim(given)):
         return schedule(given)
-    value = checks.real(name, given.item() if isinstance(given, np.ndarray) else given, 0, high)
+    return _constant(
+        checks.real(name, given.item() if isinstance(given, np.ndarray) else given, 0, high)
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _constant(value: float) -> Schedule:
     return Schedule("constant", value, value)
+
+
+@functools.lru_cache(maxsize=16)
+def laid_out(fixed: Schedule) -> tuple[Any, ...]:
+    """The fields of `struct ql_schedule`. They keep its arrays alive."""
+    counts, values = fixed.stages()
+    arrays = pointer("uint64_t", counts), pointer("float", values, len(counts))
+    return *arrays, len(counts), fixed.unit == "episodes"

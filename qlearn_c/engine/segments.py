@@ -46,13 +46,15 @@ def segments(batch: Batch, worker: Worker, watched: bool) -> Iterator[Pause]:
     Unwatched, each run goes straight to the end. Watched, they go in segments that stop at each
     bin edge, and in between often enough to keep a segment near a tenth of a second.
     """
+    if not watched:
+        yield from (Pause.SLICE for _ in worker.advance(batch.budget))
+        yield Pause.SYNCHRONISED
+        return
     stride = 1 if batch.plan.first.unit == "episodes" else 1024
     while (reached := int(batch.progress.min())) < batch.budget:
-        stop = batch.budget
         began = heard = time.monotonic()
-        if watched:
-            edge = batch.edges[np.searchsorted(batch.edges, np.uint64(reached), side="right")]
-            stop = min(int(edge), reached + stride)
+        edge = batch.edges[np.searchsorted(batch.edges, np.uint64(reached), side="right")]
+        stop = min(int(edge), reached + stride)
         for free in worker.advance(stop):
             overdue = free and time.monotonic() > heard + 5 * SLICE
             yield Pause.OVERDUE if overdue else Pause.SLICE

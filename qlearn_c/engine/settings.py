@@ -116,7 +116,9 @@ def only_for(name: str) -> str:
 
 
 def parts_of(plan: Plan) -> list[type[Part]]:
-    return [part for part in PARTS if part.applies(plan)]
+    if not plan.parts:
+        plan.parts.extend(part for part in PARTS if part.applies(plan))
+    return plan.parts
 
 
 def family(problem: Problem, settings: Settings) -> tuple[Any, ...]:
@@ -128,12 +130,11 @@ def family(problem: Problem, settings: Settings) -> tuple[Any, ...]:
 def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
     """Checks the options, and fills in those that are missing or None."""
     given = {name: value for name, value in options.items() if value is not None}
-    for name in options:
-        if name not in OPTIONS:
-            try:
-                checks.one_of("setting", name, OPTIONS)
-            except ValueError as error:
-                raise TypeError(*error.args) from None
+    for name in options.keys() - OPTIONS.keys():
+        try:
+            checks.one_of("setting", name, OPTIONS)
+        except ValueError as error:
+            raise TypeError(*error.args) from None
     algorithm = checks.one_of("algorithm", given.get("algorithm", _ALGORITHM.default), ALGORITHMS)
     draft = Draft(problem, given, ALGORITHMS[algorithm])
     for name, option in OPTIONS.items():

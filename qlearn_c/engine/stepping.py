@@ -44,6 +44,10 @@ class Stepper:
         inner = next(e for e in self._layers if class_name(e) not in HARMLESS or is_patched(e))
         self._step, self._reset = inner.step, Resetter(inner, problem.name, problem.reset_options)
         self._number = problem.spaces[0].quick_number()
+        space = problem.spaces[1]
+        self._value = None if space.kind == "number" and not space.start else space.value
+        if self._value is None and self._reset.known:  # they check NumPy's integers sooner
+            self._value = list(np.arange(space.size)).__getitem__
         self._current: int | None = None
         """The run in whose episode the environment stands."""
         self._mask: Any = ffi.NULL
@@ -134,13 +138,12 @@ class Stepper:
     def _play(self, learner: SingleRun, index: int, stop: int) -> bool:
         """Plays for a slice of time. Returns whether the run has further to go."""
         batch, log, problem = self._batch, self._log, self._problem
-        run, agent, space = batch.job.c.runs[index], learner.c, problem.spaces[1]
+        run, agent, value = batch.job.c.runs[index], learner.c, self._value
         by_steps = batch.plan.first.unit == "steps"
         last = batch.budget if by_steps else checks.MAX_COUNT
         # Runs take turns between episodes, since going back into one means playing it again.
         leave = stop if by_steps and len(batch) == 1 else last
         act, update, step, number = lib.ql_agent_act, lib.ql_agent_update, self._step, self._number
-        value = None if space.kind == "number" and not space.start else space.value
         masked, states, clock = problem.masked, problem.n_states, time.monotonic
 
         playing, run.acted = self._enter(index), False  # an interrupted step is taken again

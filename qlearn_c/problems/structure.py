@@ -73,7 +73,7 @@ class Structure:
         """Whether an agent that could still earn or end can also go round for ever at no cost."""
         goes_on = self._expected(self._outcomes.terminated) == 0
         free = self.usable & self.unrewarded & goes_on & ~self.absorbing[:, None]
-        return bool(self._graph.sustainable(free).any())
+        return not self.continuing and bool(self._graph.sustainable(free).any())
 
     def value_bound(self, gamma: float) -> float:
         """The least constant, 0 or more, that no expected update can raise. It may be infinite."""

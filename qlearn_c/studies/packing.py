@@ -68,7 +68,7 @@ def _batches(pieces: Array, design: Design) -> list[list[Piece]]:
         require(0 <= configuration < len(due), "a batch names no configuration")
         require(due[configuration] == start < stop, "its batches skip or repeat runs")
         fresh = stop > design.runs
-        require(not fresh or (start >= design.runs == min(due)), "its fresh runs come too soon")
+        require(not fresh or min(due) >= design.runs, "its fresh runs come too soon")
         due[configuration] = stop
         if index == len(batches):
             batches.append([])

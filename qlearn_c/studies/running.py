@@ -54,12 +54,14 @@ class Runner:
         self._halt = threading.Event()
         self._token, self._serial = uuid.uuid4().hex, itertools.count()
         self._delivery: Future[None] | None = None
+        self._before_delivery: set[Future[Any]] = set()
+        """Tasks whose want of the problem is old news."""
 
     def _deliver(self) -> None:
         """Sends the problem to whichever worker is free. One that lacks it always is."""
-        if self._delivery is None:
-            arguments = self._token, next(self._serial), self._common
-            self._delivery = self._executor.submit(remote.receive, *arguments)
+        arguments = self._token, next(self._serial), self._common
+        self._delivery = self._executor.submit(remote.receive, *arguments)
+        self._before_delivery = set(self._flying)
 
     def _submit(self, index: int, tasks_left: int) -> Future[Any]:
         task = self._state.task(index, self._backend)
@@ -83,11 +85,11 @@ class Runner:
                     self._flying[future] = queue.popleft()
                 for future in wait(self._flying, 2 * SLICE, FIRST_COMPLETED).done:
                     index, outcome = self._flying.pop(future), future.result()
-                    if outcome is None:
-                        self._deliver()
-                    else:
+                    if outcome is not None:
                         with uninterrupted():
                             self._state.record(index, outcome)
+                    elif future not in self._before_delivery:
+                        self._deliver()
                     if outcome is None or index in self._state.underway:
                         queue.appendleft(index)
                 yield

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import hashlib
+import struct
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,8 +25,9 @@ from .scoring import Optimum, exact_performance, is_per_step
 
 def digest_of(group: Group) -> str:
     """Of its starting values."""
-    initial = np.float32(group.settings.initial_q) if group.initial_q is None else group.initial_q
-    return hashlib.sha256(initial.tobytes()).hexdigest()
+    if group.initial_q is None:
+        return hashlib.sha256(struct.pack("<f", group.settings.initial_q)).hexdigest()
+    return hashlib.sha256(group.initial_q.data).hexdigest()
 
 
 @dataclass(eq=False)

@@ -25,7 +25,7 @@ from .scoring import (
 )
 
 _EFFORT = 10**9
-"""Operations that each of the optimum and the upper bound may take: about a second. `score` has no such limit."""
+"""Operations for the optimum, and as many for the upper bound: about a second each."""
 _MOST_RUNS = 10_000
 
 

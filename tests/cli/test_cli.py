@@ -17,6 +17,8 @@ from qlearn_c.cli.parser import _EXAMPLES
 def run(folder, capsys):
     (folder / "maze.txt").write_text("S..\n.#H\n..G\n")
 
+    (folder / "endless.txt").write_text("S.F")
+
     def run(line):
         try:
             status = main(shlex.split(line))
@@ -42,12 +44,14 @@ def test_the_module_runs_in_a_checkout_whatever_the_locale():
     )
 
 
-def test_train_ends_with_arrows_and_the_return_beside_the_optimum(run, folder):
+def test_train_gives_the_arrows_and_the_return_beside_the_optimum(run, folder):
     status, out, _ = run(
         "train maze.txt --steps 1e4 --seed 0 --json a.json --csv a.csv --save a.npz --plot a.png"
     )
     assert status == 0
-    assert out.endswith("↓ # H\n→ → G\nlearned return 0.7, optimal 0.7\n")
+    assert out.startswith("greedy return 0.7, optimal 0.7\nits episodes end 100% at a goal, 0% in")
+    assert out.endswith("↓ # H\n→ → G\n")
+    assert out == ql.train(ql.MDP.read_map("maze.txt"), steps=10**4, seed=0).summary() + "\n"
     assert json.loads((folder / "a.json").read_text())["optimal_return"] == pytest.approx(0.7)
     assert list(csv.DictReader((folder / "a.csv").read_text().splitlines()))[-1]["steps"] == "10000"
     assert (folder / "a.png").read_bytes().startswith(b"\x89PNG")
@@ -63,16 +67,24 @@ def test_options_reach_gymnasium_and_schedules_parse(run):
     line = "train FrozenLake-v1 --option is_slippery=no --alpha visits:0.5 --steps 20000"
     out = run(f"{line} --epsilon linear:1:0.5:episodes=9 --seed 0")[1]
     assert "alpha visits(0.5), epsilon linear(1, 0.5, episodes=9)" in out
-    assert out.endswith("optimal 1\n")
+    assert out.splitlines()[0].endswith("optimal 1")
 
 
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("train Blackjack-v1 --steps 100", "no model to score"),
+        ("train Blackjack-v1 --steps 100", "sampled in"),
         ("train gridworld --gamma 1 --steps 100", "no optimum"),
         ("train windy --steps 1", "may never end"),
         ("solve maze.txt --step-reward -1e-2", "policy: 0.97"),
+        (
+            "train windy --steps 9 --epsilon decay:0.005:1:0.05:unit=episodes",
+            "decay(0.005, 1, 0.05",
+        ),
+        ("train windy --steps 9 --alpha array:1:0.5:0.25", "from 1 to 0.25"),
+        ("train maze.txt --steps 9 --save /dev/null --json /dev/null", "greedy return"),
+        ("train endless.txt --steps 9 --time-limit 5", "greedy return -0.5"),
+        ("solve gridworld --gamma 0.9", "reward per step of this policy: 2"),
         ("show Blackjack-v1", "704 states"),
         ("solve windy --gamma 1", "return of this policy: -15"),
     ],
@@ -110,6 +122,9 @@ def test_every_example_in_the_help_works(run):
         ("train maze.txt --alpha 2", "alpha must be"),
         ("train maze.txt --steps 1e15 --plot a.doc", ".png"),
         ("train maze.txt --steps 1e15 --save no/a.npz", "folder that exists"),
+        ("train maze.txt --steps 1e15 --save /proc/a.npz", "/proc/a.npz"),
+        ("train maze.txt --steps 1e15 --checkpoint /dev/null", "not a plain file"),
+        ("train endless.txt", "no episode on this map can end"),
         ("train maze.txt --csv maze.txt", "would overwrite the input"),
         ("train Taxi-v4 --steps 1e15 --plot a.png", "no board"),
         ("solve gridworld --gamma 1", "no finite value"),
@@ -124,3 +139,15 @@ def test_a_mistake_gets_one_line_and_a_status(run, line, said):
     assert status in (1, 2)
     assert said in err
     assert err.count("\n") == 1
+
+
+def test_a_save_that_fails_after_the_work_loses_nothing(run, folder, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    status, out, err = run("train maze.txt --steps 500 --save /dev/full --csv a.csv")
+    assert (status, "greedy return" in out, (folder / "a.csv").exists()) == (1, True, True)
+    assert ql.load(err.split()[-2]).steps == 500
+
+
+def test_a_finished_checkpoint_is_said_to_be_merely_loaded(run):
+    first, second = (run("sweep maze.txt --steps 9 --runs 2 --checkpoint kept") for _ in range(2))
+    assert ("nothing was trained" in first[1], "nothing was trained" in second[1]) == (False, True)

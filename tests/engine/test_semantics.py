@@ -1,4 +1,4 @@
-"""Small cases that can be checked by hand, and odds that can be checked by counting."""
+"""Small cases that can be checked by hand, and probabilities that can be checked by counting."""
 
 import numpy as np
 import pytest
@@ -28,10 +28,16 @@ def shares(result, digits):
     return np.array([total >> 20 * k & 2**20 - 1 for k in range(digits)]) / np.sum(result.steps)
 
 
-def test_ties_break_evenly(backend):
+def test_ties_break_uniformly(backend):
     options = {"alpha": 0, "epsilon": 0, "initial_q": [[1, 1, 0, 1]], "seed": 0, "bins": 1000}
     result = ql.train(bandit(1, 2**20, -1e9, 2**40), steps=900_000, backend=backend, **options)
     np.testing.assert_allclose(shares(result, 3), 1 / 3, atol=0.002)
+
+
+def test_ties_can_go_to_the_first(backend):
+    options = {"alpha": 0, "epsilon": 0, "initial_q": [[0, 1, 1, 1]], "ties": "first"}
+    result = ql.train(bandit(1, 2, 3, 4), steps=500, runs=9, backend=backend, **options)
+    assert (result.curve.returns == 2).all()
 
 
 def test_softmax_follows_the_exponentials(backend):
@@ -89,7 +95,7 @@ def test_reward_noise_is_gaussian():
 def test_an_endless_problem_stops_at_the_default_cap():
     result = ql.train(bandit(-0.1, ends=False), episodes=2, bins=1)
     assert (result.steps, result.truncations) == (200_000, 2)
-    assert result.curve.returns[0] == pytest.approx(-10_000, rel=1e-7)
+    assert result.curve.returns[0] == pytest.approx(-0.1, rel=1e-7)
 
 
 def test_a_tiny_step_size_does_not_stall(backend):

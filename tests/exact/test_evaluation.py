@@ -51,3 +51,24 @@ def test_slices_of_time_leave_no_mark(monkeypatch):
 def test_a_bad_policy_is_named(policy, message):
     with pytest.raises(ValueError, match=message):
         ql.evaluate(bandit(1, 2, 3, mask=[[0, 1, 1]]), policy)
+
+
+def test_a_policy_may_have_zero_rows_at_terminal_states_alone():
+    lake = toy("FrozenLake-v1")
+    shares = np.eye(4)[ql.solve(lake).policy]
+    shares[[5, 7, 11, 12, 15]] = 0
+    assert ql.evaluate(lake, shares) == pytest.approx(0.74016, abs=1e-5)
+    shares[4] = 0
+    with pytest.raises(ValueError, match="state 4"):
+        ql.evaluate(lake, shares)
+
+
+def test_a_problem_that_never_ends_is_evaluated_per_step():
+    ring = ql.MDP.from_transitions([(s, 0, 1, (s + 1) % 7, s) for s in range(7)], start=0)
+    assert ql.evaluate(ring, [0] * 7) == pytest.approx(3, abs=1e-12)
+    assert ql.evaluate(ring.with_time_limit(8), [0] * 7) == 21
+
+
+def test_an_absorbing_state_without_a_flag_still_ends_the_return():
+    mdp = ql.MDP.from_arrays([[[0.5, 0.5], [0, 1]]], [1, 0], start=0)
+    assert ql.evaluate(mdp, [0, 0]) == pytest.approx(2)

@@ -124,3 +124,25 @@ def test_ctrl_c_stops_a_long_solve():
             print("stopped")
     """
     assert after_ctrl_c(code) == "stopped\n"
+
+
+def test_among_policies_tied_at_gamma_1_one_that_ends_soonest_is_taken():
+    lake = toy("FrozenLake8x8-v1")
+    assert ql.evaluate(lake, ql.solve(lake, 1).policy) == pytest.approx(0.886, abs=5e-4)
+    # Both ways pay 1. The one that may end at once takes 10 steps on average, and the other 2.
+    rows = [(0, 0, 0.1, 2, 1, True), (0, 0, 0.9, 0, 0), (0, 1, 1, 1, 0)]
+    rows += [(1, a, 1, 2, 1, True) for a in range(2)]
+    assert ql.solve(ql.MDP.from_transitions(rows), 1).policy[0] == 1
+
+
+@pytest.mark.parametrize("gamma", [0.99, 1])
+@pytest.mark.parametrize("scale", [1e-12, 1e-25, 1e12])
+def test_the_tolerance_follows_the_rewards_scale(gamma, scale):
+    plain, scaled = (
+        ql.solve(toy("FrozenLake8x8-v1", reward_schedule=(goal, 0, 0)), gamma)
+        for goal in (1, scale)
+    )
+    np.testing.assert_allclose(scaled.v / scale, plain.v, atol=1e-8)
+    cliff = ql.MDP.from_map("S..G", step_reward=-scale, goal_reward=-scale, slip=0.5)
+    unit = ql.MDP.from_map("S..G", step_reward=-1, goal_reward=-1, slip=0.5)
+    np.testing.assert_allclose(ql.solve(cliff, gamma).v / scale, ql.solve(unit, gamma).v, 1e-8)

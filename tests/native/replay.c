@@ -21,7 +21,7 @@ static void relocate(uint64_t *words, uint64_t size)
     for (uint64_t *word = words; word < words + size / 8; word++)
         for (int k = 0; k < count; k++)
             if (*word == blocks[k].address)
-                *word = (uint64_t)blocks[k].bytes; /* the first block of that address */
+                *word = (uint64_t)blocks[k].bytes;
 }
 
 /* Blocks: table, game, values, each generation's exploration, and the board's arrays. */

@@ -26,18 +26,17 @@ def needs(*tools):
 arm = needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
 
 
-@pytest.fixture(scope="module")
-def on_arm(tmp_path_factory):
-    program = tmp_path_factory.mktemp("arm") / "replay"
+def emulated(folder, compiler, *emulator):
+    program = folder / "replay"
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(ROOT)
         flags = runpy.run_path("csrc/build.py")["FLAGS"]
     sources = [*(ROOT / "csrc").rglob("*.c"), ROOT / "tests/native/replay.c"]
-    build = ["aarch64-linux-gnu-gcc", *flags, "-static", f"-I{ROOT / 'csrc'}", *sources]
+    build = [compiler, *flags, "-static", f"-I{ROOT / 'csrc'}", *sources]
     subprocess.run([*build, "-lm", "-o", program], check=True)
 
     def run(blocks, *arguments):
-        """Returns the bytes of each block after the first two, once Arm has worked on them."""
+        """Returns the bytes of each block after the first two, once it has worked on them."""
         buffers = [b.tobytes() if isinstance(b, np.ndarray) else ffi.buffer(b)[:] for b in blocks]
         addresses = [
             b.ctypes.data if isinstance(b, np.ndarray) else int(ffi.cast("size_t", b))
@@ -46,11 +45,28 @@ def on_arm(tmp_path_factory):
         image = b"".join(
             struct.pack("<QQ", a, len(b)) + b for a, b in zip(addresses, buffers, strict=True)
         )
-        output = subprocess.check_output(["qemu-aarch64", program, *arguments], input=image)
+        output = subprocess.check_output([*emulator, program, *arguments], input=image)
         ends = np.cumsum([len(b) for b in buffers[2:]])
         return [output[end - len(b) : end] for end, b in zip(ends, buffers[2:], strict=True)]
 
     return run
+
+
+@pytest.fixture(scope="module")
+def on_arm(tmp_path_factory):
+    return emulated(tmp_path_factory.mktemp("arm"), "aarch64-linux-gnu-gcc", "qemu-aarch64")
+
+
+def assert_same_there(there, backends, here):
+    """Trains the same runs again on the other processor."""
+    batch, count = here.internals.batch, len(here.q)
+    fresh = Batch.start(batch.problem, [Group(here.settings, range(count))], here.seed, 100)
+    key = np.random.SeedSequence(here.seed).generate_state(8, np.uint64)
+    blocks = [fresh.job.c, fresh.job.kept["settings"], key, np.arange(count, dtype=np.uint64)]
+    blocks += [*fresh.arrays().values(), *arrays_of(fresh.job)]
+    expected = {name: array.tobytes() for name, array in batch.arrays().items()}
+    for backend in backends:
+        assert dict(zip(expected, there(blocks, backend)[2:], strict=False)) == expected
 
 
 def arrays_of(owner):
@@ -80,22 +96,14 @@ def test_the_article_gives_the_same_bits_on_arm(on_arm):
 )
 def test_the_engine_gives_the_same_bits_on_arm(on_arm, algorithm, mdp, options):
     here = ql.train(mdp, algorithm, runs=37, seed=7, **options, **ALGORITHMS[algorithm])
-    fresh = Batch.start(mdp, [Group(here.settings, range(37))], 0, 100)
-    key = np.random.SeedSequence(7).generate_state(8, np.uint64)
-    blocks = [fresh.job.c, fresh.job.kept["settings"], key, np.arange(37, dtype=np.uint64)]
-    blocks += [*fresh.arrays().values(), *arrays_of(fresh.job)]
-    expected = {name: array.tobytes() for name, array in here.internals.batch.arrays().items()}
-    for backend in ("neon", "scalar"):
-        assert dict(zip(expected, on_arm(blocks, backend)[2:], strict=False)) == expected
+    assert_same_there(on_arm, ("neon", "scalar"), here)
 
 
-@needs("qemu-x86_64")
-def test_a_processor_without_avx2_falls_back_to_scalar():
-    call = "ql.train(ql.Game(), steps=2000, runs=40, seed=0)"
-    code = (
-        f"import qlearn_c as ql; r = {call}; print(ql.backends(), r.backend, r.q.tobytes().hex())"
-    )
-    output = subprocess.check_output(
-        ["qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", code], text=True
-    )
-    assert output.split() == ["('scalar',)", "scalar", eval(call).q.tobytes().hex()]
+@needs("qemu-x86_64", "gcc")
+def test_a_processor_without_avx2_is_told_apart_and_gives_the_same_bits(tmp_path):
+    """Without NumPy, whose BLAS may have been told to use AVX2."""
+    old = ["qemu-x86_64", "-cpu", "Nehalem"]
+    code = "from _qlearn_c import lib; print(*map(lib.ql_backend_usable, (lib.QL_SCALAR, lib.QL_AVX2)))"
+    assert subprocess.check_output([*old, sys.executable, "-c", code], text=True) == "1 0\n"
+    here = ql.train(ql.Game(), steps=2000, runs=40, seed=0)
+    assert_same_there(emulated(tmp_path, "gcc", *old), ["scalar"], here)

@@ -1,7 +1,7 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from helpers import toy
+from helpers import forest, toy
 from matplotlib.quiver import Quiver
 from PIL import Image
 
@@ -86,3 +86,26 @@ def test_an_animation_has_a_frame_for_each_stretch(folder):
     with Image.open("a.gif") as film:
         assert film.n_frames == 4
     assert plt.gcf().axes[0].get_title() == "after 20,000 steps"
+
+
+def test_an_early_plunge_does_not_flatten_the_greedy_curve():
+    result = ql.train(ql.Game(), steps=5000, runs=5, exact_curve=True, seed=0)
+    ax = ql.plot.curves(result, "greedy")
+    low, high = ax.get_ylim()
+    assert result.curve.greedy.mean(axis=0).min() < -1000
+    assert -3 < low < 0 and 0.79 < high < 2 and "out of view" in ax.get_title("right")
+
+
+def test_the_axis_says_what_is_measured():
+    episodic, endless = (ql.train(mdp, steps=5000, bins=10) for mdp in (ql.Game(), forest()))
+    assert ql.plot.curves(episodic).get_ylabel() == "training return, including exploration"
+    ax = ql.plot.curves(endless)
+    assert "reward per step" in ax.get_ylabel() and len(ax.lines[0].get_ydata()) == 10
+    with pytest.raises(ValueError, match="plot them apart"):
+        ql.plot.curves({"a": episodic, "b": endless})
+
+
+def test_an_unvisited_cell_gets_no_arrow():
+    result = ql.train(ql.MDP.from_map("S.G.."), steps=200_000, seed=0)
+    assert set(arrows(ql.plot.policy(result))) == {(0, 0), (0, 1)}
+    assert "→ → G ? ?" in result.summary()

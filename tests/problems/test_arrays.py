@@ -2,6 +2,7 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sparse
 from helpers import random_mdp
@@ -142,3 +143,80 @@ def test_a_problem_pickles_and_copies():
     ql.train(mdp, steps=10)
     assert pickle.loads(pickle.dumps(mdp)) == copy.copy(mdp) == copy.deepcopy(mdp) == mdp
     assert mdp != mdp.with_time_limit(1000)
+
+
+ROWS = [(0, 0, 0.5, 1, 2.0, False), (0, 0, 0.5, 2, 0.0, True), (1, 0, 1.0, 0, 1.0, False)]
+NAMES = ["state", "action", "probability", "next_state", "reward", "terminated"]
+SWAPPED = pd.DataFrame(ROWS, columns=NAMES)[[*NAMES[:3], "reward", "terminated", "next_state"]]
+
+
+@pytest.mark.parametrize(
+    "transitions",
+    [
+        SWAPPED,
+        SWAPPED.set_axis(["S", "Action", "prob", "Reward", "done", "Next State"], axis=1),
+        SWAPPED.to_dict("list"),
+        SWAPPED.to_dict("records"),
+        SWAPPED.to_records(index=False),
+        list(SWAPPED.itertuples()),
+        [row for _, row in SWAPPED.iterrows()],
+        pd.DataFrame(ROWS),
+    ],
+)
+def test_columns_are_read_by_name(transitions):
+    assert ql.MDP.from_transitions(transitions) == ql.MDP.from_transitions(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("transitions", "message"),
+    [
+        ([(0, 0, 1.0, 1, False), (1, 0, 1.0, 2, True)], "logged steps"),
+        (np.array([(0, 0, -1, 1, 0), (0, 0, -1, 1, 0), (1, 0, 10, 2, 1)]), "logged steps"),
+        (pd.DataFrame([(0, 0, 1, 1, 1)], columns=["s", "a", "r", "s2", "done"]), "logged steps"),
+        (SWAPPED.rename(columns={"reward": "cost"}), "no reward among"),
+        (SWAPPED.rename(columns={"terminated": "over"}), "'over' is unknown"),
+        (SWAPPED.assign(done=False), "both mean terminated"),
+    ],
+)
+def test_a_log_or_unknown_columns_do_not_pass_as_a_model(transitions, message):
+    with pytest.raises(ValueError, match=message):
+        ql.MDP.from_transitions(transitions)
+
+
+@pytest.mark.parametrize("states", [[0, 1, 2], ["new", "worn", "broken"], [10, 20, 30]])
+def test_labelled_tables_are_matched_by_label(states):
+    random, order = np.random.default_rng(0), [2, 0, 1]
+    P, R = random.dirichlet(np.ones(3), (2, 3)), random.normal(size=(3, 2))
+    start, mask = np.array([0.25, 0.75, 0]), np.array([[1, 0], [1, 1], [0, 1]], bool)
+    frames = [pd.DataFrame(each, states, states) for each in P]
+    labelled = ql.MDP.from_arrays(
+        [frames[0], frames[1].iloc[order, ::-1]],
+        pd.DataFrame(R, states).iloc[order, ::-1],
+        start=pd.Series(start, states).iloc[[1, 0]],
+        mask=pd.DataFrame(mask, states).iloc[order],
+        terminal=pd.Series([False, False, True], states).iloc[order],
+    )
+    assert labelled == ql.MDP.from_arrays(P, R, start=start, mask=mask, terminal=[2])
+
+
+def test_a_policy_and_starting_values_are_read_by_label_too():
+    mdp = ql.envs.russell_norvig()
+    best = ql.solve(mdp, 1)
+    assert ql.evaluate(mdp, pd.Series(best.policy)[::-1]) == pytest.approx(0.7453, abs=1e-4)
+    result = ql.train(mdp, steps=1, alpha=0, initial_q=pd.DataFrame(best.q).iloc[::-1, ::-1])
+    np.testing.assert_allclose(result.q, best.q, 1e-6)
+    with pytest.raises(ValueError, match="nothing for state 0"):
+        ql.evaluate(mdp, pd.Series(best.policy)[1:])
+
+
+def test_the_advice_for_other_conventions_works():
+    P, R = np.random.default_rng(0).dirichlet(np.ones(3), (3, 2)), np.ones((3, 2, 3))
+    with pytest.raises(ValueError, match=r"np\.transpose\(P, \(1, 0, 2\)\), and likewise an R"):
+        ql.MDP.from_arrays(P, R)
+    with pytest.raises(ValueError, match=r"np\.transpose\(R, \(1, 0, 2\)\)"):
+        ql.MDP.from_arrays(P := np.transpose(P, (1, 0, 2)), R)
+    assert ql.solve(ql.MDP.from_arrays(P, np.transpose(R, (1, 0, 2))), 0.5).v == pytest.approx(2)
+    R = np.array([[1, -np.inf], [1, 0], [-np.inf, 1]])
+    with pytest.raises(ValueError, match=r"mask=np\.isfinite\(R\)"):
+        ql.MDP.from_arrays(P, R)
+    assert ql.solve(ql.MDP.from_arrays(P, R, mask=np.isfinite(R))).policy.tolist() == [0, 0, 1]

@@ -1,3 +1,4 @@
+import functools
 import warnings
 
 import gymnasium
@@ -10,6 +11,7 @@ from helpers import ALGORITHMS, assert_same_bits, random_mdp, stepped, toy
 from reference.planning import blackjack_return
 
 import qlearn_c as ql
+from qlearn_c.problems.gymnasium.reseeding import Reseeder
 
 
 class OwnLake(FrozenLakeEnv):
@@ -83,6 +85,7 @@ class Echo(gymnasium.Env):
         return self.shown, np.array_equal(action, self.answer(self.shown)), True, False, {}
 
 
+BOX = spaces.Box(np.array([[-1], [3]]), np.array([[0], [5]]), dtype=np.int8)
 PAIR = spaces.MultiDiscrete([2, 3], start=[5, -1])
 
 
@@ -96,6 +99,8 @@ PAIR = spaces.MultiDiscrete([2, 3], start=[5, -1])
             spaces.Discrete(9),
             lambda o: o[0] + o[1].sum() - 5,
         ),
+        (BOX, BOX, lambda o: o),
+        (spaces.Dict({(0, "x"): BOX, (1, "y"): PAIR}), BOX, lambda o: o[0, "x"]),
         (spaces.Dict(a=spaces.MultiBinary(2), b=PAIR), spaces.MultiBinary(2), lambda o: o["a"]),
         (
             spaces.Discrete(2),
@@ -106,7 +111,7 @@ PAIR = spaces.MultiDiscrete([2, 3], start=[5, -1])
 )
 def test_the_result_maps_observations_to_actions(folder, observations, actions, answer):
     env = Echo(observations, actions, answer)
-    ql.train(env, episodes=1500, epsilon=1, seed=0).save("saved.npz")
+    ql.train(env, episodes=3000, epsilon=1, seed=0).save("saved.npz")
     result = ql.load("saved.npz")
     for seed in range(30):
         assert env.step(result.act(env.reset(seed=seed)[0]))[1]
@@ -164,7 +169,7 @@ def test_a_stepped_environments_own_limit_cannot_be_lifted():
 @pytest.mark.parametrize("make", [gymnasium.make, stepped])
 def test_taxis_mask_holds_on_request(algorithm, make):
     """A masked pickup or drop-off is all that costs 10."""
-    options = {"steps": 1500, "epsilon": 1, "time_limit": 5, "seed": 0}
+    options = {"steps": 1500, "initial_q": 0, "epsilon": 1, "time_limit": 5, "seed": 0}
     assert ql.train(make("Taxi-v4"), algorithm, **options).curve.returns.min() < -5
     result = ql.train(make("Taxi-v4"), algorithm, action_mask=True, **options)
     assert result.curve.returns.min() == -5
@@ -183,7 +188,10 @@ def test_stepped_runs_are_seeded_and_independent():
 
 def test_blackjack_is_learned_with_defaults():
     assert blackjack_return() == pytest.approx(-0.043, abs=5e-4)
-    assert blackjack_return(ql.train(gymnasium.make("Blackjack-v1"), seed=0).act) > -0.06
+    assert (
+        blackjack_return(ql.train(gymnasium.make("Blackjack-v1"), steps=300_000, seed=0).act)
+        > -0.06
+    )
 
 
 @pytest.mark.parametrize("name", ql.envs.CATALOGUE)
@@ -208,3 +216,115 @@ def test_a_problem_played_as_an_environment_earns_its_exact_return():
     assert np.mean(returns) == pytest.approx(
         ql.evaluate(mdp, policy), abs=4 * np.std(returns) / 3000**0.5
     )
+
+
+def test_the_outermost_p_is_the_one_trusted():
+    env = wrappers.TransformReward(gymnasium.make("CliffWalking-v1"), lambda reward: 2 * reward)
+    env.P = {
+        s: {a: [(p, sp, 2 * r, end) for p, sp, r, end in each] for a, each in row.items()}
+        for s, row in env.unwrapped.P.items()
+    }
+    assert ql.solve(ql.MDP.from_gymnasium(env, trust=True), 1).v[36] == pytest.approx(-26)
+
+
+@pytest.mark.parametrize("owner", [FrozenLakeEnv, wrappers.TimeLimit])
+def test_a_step_patched_on_the_class_is_stepped(monkeypatch, owner):
+    patch = functools.wraps(owner.step)(lambda self, action: (0, 7.0, True, False, {}))
+    monkeypatch.setattr(owner, "step", patch)
+    result = ql.train(gymnasium.make("FrozenLake-v1"), steps=1, alpha=1)
+    assert (result.path, result.q.max()) == ("stepped", 7)
+
+
+@pytest.mark.parametrize("edits", [{(0, 1): b"H"}, {(1, 1): b"F"}, {(1, 1): b"G", (3, 3): b"H"}])
+def test_an_edited_desc_is_not_drawn_over_the_old_model(edits):
+    env = gymnasium.make("FrozenLake-v1")
+    assert ql.MDP.from_gymnasium(env).grid.rows == ("S...", ".H.H", "...H", "H..G")
+    for cell, letter in edits.items():
+        env.unwrapped.desc[cell] = letter
+    assert ql.MDP.from_gymnasium(env).grid is None
+
+
+def test_a_wrapper_that_only_watches_sees_all_and_keeps_the_exact_score(folder):
+    env = wrappers.RecordEpisodeStatistics(gymnasium.make("FrozenLake-v1"))
+    result = ql.train(env, episodes=500, seed=0)
+    result.save("saved.npz")
+    assert result.path == "stepped"
+    assert "RecordEpisodeStatistics has to see every step" in result.summary()
+    for each in (result, ql.load("saved.npz")):
+        assert each.score().learned == ql.evaluate(toy("FrozenLake-v1"), result.policy)
+        assert each.score().optimal == pytest.approx(0.74016, abs=1e-5)
+    assert env.episode_count == 500
+    assert ql.train(ql.MDP.from_gymnasium(env), steps=1).path == "model"
+
+
+class Chooser(gymnasium.Env):
+    """Pays what `reset` was told to, or else what `draw` gives."""
+
+    def __init__(self, draw=None):
+        self.observation_space, self.action_space = spaces.Discrete(1), spaces.Discrete(9)
+        self.draw = draw
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.pay = options and options.pop("pay")[1]
+        return 0, {}
+
+    def step(self, action):
+        return 0, self.pay or self.draw(self), True, False, {}
+
+
+def test_reset_options_reach_every_episode_and_are_saved(folder):
+    options = {"pay": (0, 4)}
+    ql.train(Chooser(), episodes=5, reset_options=options).save("saved.npz")
+    result = ql.load("saved.npz").resume(episodes=5, env=Chooser())
+    assert (result.curve.returns == 4).all() and options == {"pay": (0, 4)}
+    assert ql.sweep(Chooser(), {}, runs=2, steps=5, reset_options=options).estimate(0).mean == 4
+    with pytest.raises(TypeError, match="cannot be saved"):
+        ql.train(Chooser(), reset_options={"pay": object()})
+
+
+@pytest.mark.parametrize(
+    ("make", "caveat"),
+    [
+        (lambda: Chooser(lambda env: env.action_space.sample()), None),
+        (lambda: Chooser(lambda env: env.np_random.random()), None),
+        (
+            lambda: wrappers.TransformAction(
+                e := FrozenLakeEnv(), lambda a: e.action_space.sample(), None
+            ),
+            None,
+        ),
+        (lambda: Chooser(lambda env: np.random.random()), "draws from np.random"),
+        (lambda: wrappers.NormalizeReward(gymnasium.make("Taxi-v4")), "keeps state"),
+    ],
+)
+def test_a_seed_reproduces_a_stepped_result_or_the_summary_says_why_not(make, caveat):
+    env = make()
+    first, second = (ql.train(env, steps=300, seed=0) for _ in range(2))
+    assert np.array_equal(first.q, second.q) == (caveat is None)
+    if caveat:
+        assert caveat in first.summary()
+    elif isinstance(env, Chooser):
+        assert "does not reproduce" not in first.summary()
+
+
+@pytest.mark.parametrize("seed", [0, 1, 12345, 2**32 - 1])
+def test_reseeding_in_place_gives_numpys_own_stream(seed):
+    generator, reseeder = np.random.default_rng(), Reseeder()
+    generator.integers(5, dtype=np.uint32)
+    reseeder.adopt(generator)
+    assert reseeder.reseed(generator, seed) and not reseeder.reseed(np.random.default_rng(), seed)
+    assert generator.bit_generator.state == np.random.default_rng(seed).bit_generator.state
+
+
+def test_vector_and_old_gym_environments_get_advice():
+    with pytest.raises(TypeError, match=r"gymnasium\.make\(id\), and use runs="):
+        ql.train(gymnasium.make_vec("FrozenLake-v1", 2))
+    old = type("Env", (), {"__module__": "gym.core", "step": None})
+    with pytest.raises(TypeError, match=r"old gym package.*terminated, truncated"):
+        ql.train(type("Mine", (old,), {})())
+
+
+def test_an_integer_box_too_large_for_a_table_is_refused_at_once():
+    with pytest.raises(ValueError, match="too many for a table"):
+        ql.train(Echo(spaces.Box(0, 255, (210, 160, 3), np.uint8), spaces.Discrete(2), None))

@@ -47,6 +47,8 @@ def test_a_map_as_people_save_it_gives_the_clean_result(folder, text):
         ("maze.txt", "use read_map"),
         (" \n", "empty"),
         ("HG", "no cell to start on"),
+        ("S..F", "no episode on this map can end.*F is floor.*time_limit"),
+        ("S.#H", "no episode on this map can end"),
         ("S.#G", "goal in row 1, column 4"),
         ("SG\nH#\nG.", "goal in row 3, column 1"),
     ],
@@ -62,8 +64,10 @@ def test_a_files_fault_names_the_file(folder):
         ql.MDP.read_map("wide.txt")
 
 
-def test_the_defaults_are_the_articles():
-    board = ql.MDP.from_map(".......\n..H.H..\n...G...\n..H.H..\n.......", time_limit=100_000)
+def test_the_articles_board_can_be_drawn():
+    board = ql.MDP.from_map(
+        ".......\n..H.H..\n...G...\n..H.H..\n.......", time_limit=100_000, hole_reward=-1
+    )
     assert board == ql.envs.article()
     assert sorted(set(board.start)) == [0, 1 / 30]
     assert [board.transitions(10, a) for a in range(4)] == [
@@ -88,12 +92,12 @@ def landing(mdp, state, action):
 
 
 def test_walls_and_edges_hold_the_agent():
-    mdp = ql.MDP.from_map("S#\n..")
+    mdp = ql.MDP.from_map("S#\n..", time_limit=9)
     assert [landing(mdp, 0, a) for a in range(4)] == [{0: 1}, {0: 1}, {0: 1}, {2: 1}]
 
 
 def test_kings_moves_slip_to_the_neighbouring_directions():
-    mdp = ql.MDP.from_map("...\n...\n...", king_moves=True, slip=0.5)
+    mdp = ql.MDP.from_map("...\n...\n...", king_moves=True, slip=0.5, time_limit=9)
     assert [max(landing(mdp, 4, a), key=landing(mdp, 4, a).get) for a in range(8)] == [
         3,
         1,
@@ -109,7 +113,7 @@ def test_kings_moves_slip_to_the_neighbouring_directions():
 
 @pytest.mark.parametrize("wind", [[0, 1, 2, 9], [-1, -2, 0, 1]])
 def test_wind_on_an_open_board_follows_the_books_formula(wind):
-    mdp = ql.MDP.from_map(["...."] * 5, wind=wind)
+    mdp = ql.MDP.from_map(["...."] * 5, wind=wind, time_limit=9)
     for row, column, action in np.ndindex(5, 4, 4):
         down, right = mdp.grid.moves[action]
         end = np.clip(row + down - wind[column], 0, 4) * 4 + np.clip(column + right, 0, 3)
@@ -117,8 +121,33 @@ def test_wind_on_an_open_board_follows_the_books_formula(wind):
 
 
 def test_wind_stops_at_a_wall():
-    assert landing(ql.MDP.from_map(".\n#\n.\n.\nS", wind=[4]), 4, 0) == {2: 1}
+    assert landing(ql.MDP.from_map(".\n#\n.\n.\nS", wind=[4], time_limit=9), 4, 0) == {2: 1}
 
 
 def test_a_large_map_prints_a_corner():
-    assert repr(ql.MDP.from_map(["." * 200] * 100)).endswith("corner of 100 × 200 cells)")
+    assert repr(ql.MDP.from_map(["." * 200] * 100, time_limit=9)).endswith(
+        "corner of 100 × 200 cells)"
+    )
+
+
+def chance_of_the_goal(rows, gamma, **options):
+    policy = ql.solve(ql.MDP.from_map(rows, **options), gamma).policy
+    return ql.evaluate(ql.MDP.from_map(rows, **options | WINS), policy)
+
+
+WINS = {"step_reward": 0, "goal_reward": 1, "hole_reward": 0}
+
+
+@pytest.mark.parametrize("gamma", [0.99, 0.999, 1])
+@pytest.mark.parametrize("length", [28, 700])
+@pytest.mark.parametrize(
+    "rewards", [{}, {"step_reward": -3}, {"step_reward": -1, "goal_reward": -1}]
+)
+def test_a_hole_is_never_the_best_way_out(gamma, length, rewards):
+    rows = ["S.H" + "#" * (length - 3), "." * (length - 1) + "G"]
+    assert chance_of_the_goal(rows, gamma, **rewards) == 1
+
+
+def test_the_slippery_lake_is_crossed_with_default_rewards():
+    desc = gymnasium.make("FrozenLake8x8-v1").unwrapped.desc
+    assert chance_of_the_goal(desc, 0.99, slip=2 / 3) > 0.98

@@ -5,36 +5,11 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers import ROOT, assert_same_bits, output_of
-from reference.learner import Learner
+from helpers import ALGORITHMS, ROOT, Shop, assert_same_bits, output_of
 
 import qlearn_c as ql
 
 DATA = ROOT / "tests" / "data"
-OPTIONS = {"alpha": 0.5, "epsilon": 0.25, "gamma": 0.9, "seed": 1}
-
-
-@pytest.mark.parametrize(
-    ("algorithm", "options"),
-    [
-        ("sarsa_lambda", {"lam": 0.5}),
-        ("dyna_q", {"planning_steps": 2, "recall": 2}),
-        ("double_q", {}),
-    ],
-)
-def test_a_result_of_format_1_opens_and_resumes(algorithm, options):
-    result = ql.load(DATA / f"format1_{algorithm}.npz")
-    assert result.mdp == ql.envs.russell_norvig()
-    learner = Learner(result.mdp, algorithm, run=1, **OPTIONS, **options)
-    assert_same_bits(result.q[1], learner.train(100).q)
-    assert_same_bits(result.resume(steps=100).q[1], learner.train(200).q)
-
-
-def test_an_unfinished_study_of_format_1_opens_and_resumes():
-    study = ql.load(DATA / "format1_study.npz")
-    assert not study.finished
-    learner = Learner(study.mdp, run=1, **OPTIONS).train(200)
-    assert_same_bits(study.resume().tables[study.index({"alpha": 0.5}), 1], learner.q)
 
 
 def test_plain_numpy_opens_a_file(folder):
@@ -63,12 +38,12 @@ def test_every_cut_and_flipped_bit_is_refused_or_harmless(folder):
 
 def test_foreign_and_newer_files_are_named(folder):
     np.savez("foreign.npz", q=np.zeros(3))
-    np.savez("newer.npz", qlearn_c=np.array(b'{"format": 2}'))
+    np.savez("newer.npz", qlearn_c=np.array(b'{"format": 3}'))
     np.savez("pickled.npz", qlearn_c=np.array([{}]))
     np.savez_compressed("squeezed.npz", **np.load(DATA / "format1_dyna_q.npz"))
     for name, cause in [
         ("foreign", "no qlearn_c header"),
-        ("newer", "format 2, newer .* upgrade"),
+        ("newer", "format 3, newer .* upgrade"),
         ("pickled", "not a qlearn_c file"),
         ("squeezed", "compressed"),
     ]:
@@ -87,35 +62,86 @@ def test_a_header_cannot_ask_for_memory_that_its_file_does_not_back(folder):
         ql.load("bomb.npz")
 
 
+def saved(kind):
+    """The arrays of a small file of that kind."""
+    mdp, options = ql.envs.russell_norvig(), {"steps": 100, "runs": 2, "seed": 0}
+    if kind == "study":
+        made = ql.sweep(mdp, {"alpha": [0.1, 0.2]}, **options)
+    elif kind == "stepped":
+        made = ql.train(Shop(), alpha=[0.5, 0.25], **options)
+    else:
+        made = ql.train(mdp, kind, **options, **ALGORITHMS[kind])
+    made.save("good.npz")
+    return dict(np.load("good.npz"))
+
+
+def assert_damaged(arrays, cause):
+    np.savez("bad.npz", **arrays)
+    with pytest.raises(ValueError, match=rf"bad\.npz is .*damaged.*: .*{cause}"):
+        ql.load("bad.npz")
+
+
 @pytest.mark.parametrize(
-    ("algorithm", "name", "field", "value"),
+    ("kind", "name", "value", "cause"),
     [
-        ("double_q", "runs", "row", 48),
-        ("double_q", "runs", "row", 47),
-        ("double_q", "runs", "setting", 1),
-        ("double_q", "runs", "event_random", 0),
-        ("double_q", "runs", "steps", 101),
-        ("double_q", "runs", "episode_start", 2**63),
-        ("double_q", "edges", None, 0),
-        ("double_q", "problem.next_state", None, 12),
-        ("double_q", "problem.next_state", None, -1),
-        ("double_q", "problem.first", None, 144),
-        ("double_q", "problem.start", None, 0),
-        ("sarsa_lambda", "runs", "action", 4),
-        ("sarsa_lambda", "runs", "live_traces", 1000),
-        ("sarsa_lambda", "traces", "cell", 48),
-        ("dyna_q", "runs", "known_pairs", 49),
-        ("dyna_q", "known", None, 48),
-        ("dyna_q", "seen", None, 4),
-        ("dyna_q", "memory", "next", 45),
+        ("double_q", "runs.state", 12, "runs.state is out of range"),
+        ("double_q", "runs.setting", 1, "runs.setting is out of range"),
+        ("double_q", "runs.event_random", 0, "runs.event_random is out of range"),
+        ("double_q", "runs.steps", 101, "past its budget"),
+        ("double_q", "runs.episodes", 101, "more episodes than steps"),
+        ("double_q", "runs.episode_start", 2**63, "starts after its run's last step"),
+        ("double_q", "edges", 0, "bin edges do not rise"),
+        ("double_q", "problem.next_state", 12, "next states must be"),
+        ("double_q", "problem.next_state", -1, "next states must be"),
+        ("double_q", "problem.first", 144, "do not fit each other"),
+        ("double_q", "problem.start", 0, "start's probabilities"),
+        ("sarsa_lambda", "runs.action", 4, "runs.action is out of range"),
+        ("sarsa_lambda", "live_traces", 1000, "live_traces is out of range"),
+        ("sarsa_lambda", "traces.cell", 48, "traces.cell is out of range"),
+        ("dyna_q", "known_pairs", 49, "known_pairs is out of range"),
+        ("dyna_q", "known", 48, "known is out of range"),
+        ("dyna_q", "seen", 6, "seen is out of range"),
+        ("dyna_q", "memory.next", 12, "memory.next is out of range"),
+        ("stepped", "open_actions", 21, "open_actions is out of range"),
+        ("stepped", "open_length", 10**6, "an open episode lacks actions"),
+        ("study", "batches", 0, "skip or repeat runs"),
+        ("study", "batches", 7, "names no configuration"),
     ],
 )
-def test_no_stored_index_reaches_c_unchecked(folder, algorithm, name, field, value):
-    arrays = dict(np.load(DATA / f"format1_{algorithm}.npz"))
-    (arrays[name][field] if field else arrays[name])[...] = value
-    np.savez("bad.npz", **arrays)
-    with pytest.raises(ValueError, match=r"bad\.npz is .*damaged"):
-        ql.load("bad.npz")
+def test_no_stored_index_reaches_c_unchecked(folder, kind, name, value, cause):
+    arrays = saved(kind)
+    arrays[name][...] = value
+    assert_damaged(arrays, cause)
+
+
+@pytest.mark.parametrize("kind", ["double_q", "sarsa_lambda", "dyna_q", "stepped", "study"])
+def test_a_missing_or_retyped_array_or_header_entry_is_named(folder, kind):
+    arrays = saved(kind)
+    header = json.loads(arrays["qlearn_c"].item())
+    for name in arrays.keys() - {"qlearn_c"}:
+        short = name.removeprefix("problem.")
+        assert_damaged({n: a for n, a in arrays.items() if n != name}, f"({short}|too few arrays)")
+        assert_damaged(arrays | {name: arrays[name].astype(complex)}, f"{short} should be")
+    for name in header:
+        rest = json.dumps({n: v for n, v in header.items() if n != name})
+        assert_damaged(arrays | {"qlearn_c": np.array(rest.encode())}, f"lacks '{name}'")
+
+
+def test_a_trace_list_may_have_another_length(folder):
+    arrays = saved("sarsa_lambda")
+    for name in ("traces.cell", "traces.weight"):
+        arrays[name] = np.pad(arrays[name], ((0, 0), (0, 5)))
+    np.savez("roomy.npz", **arrays)
+    assert_same_bits(*(ql.load(name).resume(steps=50).q for name in ("roomy.npz", "good.npz")))
+
+
+@pytest.mark.parametrize("bug", [lambda *_: {}["x"], lambda *_: None + 1, lambda *_: int("x")])
+def test_a_bug_of_ours_is_not_blamed_on_the_file(folder, monkeypatch, bug):
+    saved("sarsa")
+    monkeypatch.setattr("qlearn_c.storage.batches.declarations", bug)
+    with pytest.raises((KeyError, TypeError, ValueError)) as failure:
+        ql.load("good.npz")
+    assert "damaged" not in str(failure.value)
 
 
 @pytest.mark.parametrize("write", ["result.save", "result.to_table().write"])

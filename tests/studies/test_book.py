@@ -16,7 +16,7 @@ def test_figure_6_3():
     options = {"episodes": 100, "alpha": 0.5, "epsilon": 0.1, "gamma": 1, "bins": 1}
     study = ql.sweep(ql.envs.cliff_walking(), grid, runs=20_000, seed=0, **options)
     for index, sampled in enumerate([-81.0, -71.3, -56.2]):
-        assert agrees(study.estimate(index), sampled, error=0.4)
+        assert agrees(study.estimate(index, "mean_return"), sampled, error=0.4)
 
 
 def test_figure_6_5():

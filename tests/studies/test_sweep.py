@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import csv
 import io
@@ -19,12 +20,14 @@ from helpers import (
     assert_same_study,
     bandit,
     python,
+    random_mdp,
     stepped,
     toy,
     wait_until,
 )
 
 import qlearn_c as ql
+from qlearn_c.studies.state import StudyState
 
 LAKE = toy("FrozenLake-v1")
 
@@ -61,7 +64,7 @@ def test_ten_runs_a_configuration_still_fill_the_lanes():
 def test_intervals_are_scipys():
     options = {"episodes": 60, "runs": 9000, "seed": 0, "bins": 3, "gamma": 1}
     cliff = ql.envs.cliff_walking()
-    study = ql.sweep(cliff, {"alpha": [0.1, 0.5]}, **options)
+    study = ql.sweep(cliff, {"alpha": [0.1, 0.5]}, metric="mean_return", **options)
     first, second = study.per_run()
     paired = scipy.stats.ttest_rel(first, second).confidence_interval()
     np.testing.assert_allclose(study.compare({"alpha": 0.1}, {"alpha": 0.5})[1:3], paired)
@@ -74,7 +77,7 @@ def test_intervals_are_scipys():
 def test_the_best_is_scored_on_fresh_seeds():
     options = {"episodes": 50, "seed": 0, "epsilon": 0.3, "bins": 1}
     mdp = bandit(0, 0, reward_noise=1)
-    study = ql.sweep(mdp, {"alpha": [0.1, 0.5, 0.9]}, runs=4, **options)
+    study = ql.sweep(mdp, {"alpha": [0.1, 0.5, 0.9]}, runs=4, metric="mean_return", **options)
     best = study.best
     assert best.own_score.mean == pytest.approx(study.per_run().mean(axis=1).max())
     fresh = ql.train(mdp, runs=8, **best.configuration, **options).curve.returns[4:]
@@ -145,7 +148,13 @@ def test_a_bad_study_is_refused_before_any_work(grid, options, message):
 
 
 def test_a_study_in_which_nothing_ends_says_so():
-    study = ql.sweep(bandit(1, ends=False), {"alpha": [0.1]}, runs=2, steps=10)
+    study = ql.sweep(
+        bandit(1, ends=False, time_limit=20),
+        {"alpha": [0.1]},
+        runs=2,
+        steps=10,
+        metric="mean_return",
+    )
     assert "No episode ended in 2 runs" in repr(study)
     with pytest.raises(ValueError, match="no episode ever ended"):
         _ = study.best
@@ -157,7 +166,7 @@ def test_a_configuration_that_diverges_does_not_spoil_the_others():
     study = ql.sweep(ql.envs.cliff_walking(), {"alpha": [1, 0.002]}, **options)
     alone = ql.sweep(ql.envs.cliff_walking(), {"alpha": [0.002]}, **options)
     assert (study.rows()[0]["diverged"], study.rows()[0]["runs"]) == (4, 0)
-    assert (study.rows()[1], study.best) == (alone.rows()[0], alone.best)
+    np.testing.assert_equal((study.rows()[1], study.best), (alone.rows()[0], alone.best))
     assert "overflowed in 4 runs" in repr(study)
 
 
@@ -269,3 +278,95 @@ def test_a_study_saves_pickles_and_copies(folder, unbroken):
     unbroken.save("study.npz")
     for clone in (ql.load("study.npz"), pickle.loads(pickle.dumps(unbroken)), copy.copy(unbroken)):
         assert_same_study(clone, unbroken)
+
+
+def test_the_best_is_the_best_final_policy():
+    study = ql.sweep(ql.envs.dyna_maze(), {"steps": [100, 1000, 100_000]}, seed=0)
+    assert (study.metric, study.best.configuration) == ("final_return", {"steps": 100_000})
+    short = study.rows()[0]
+    assert (short["final_return_n"], short["runs"]) == (100, 100)
+    assert short["mean_return_n"] == (study.per_run("episodes")[0] > 0).sum() < 20
+    assert f"n={short['mean_return_n']}" in study.summary()
+
+
+def test_a_mean_of_a_few_runs_cannot_beat_one_of_all():
+    study = ql.sweep(ql.envs.dyna_maze(), {"steps": [300, 100_000]}, seed=0, metric="mean_return")
+    assert study.estimate(0).mean == study.estimate(1).mean == 1
+    assert study.best.configuration == {"steps": 100_000}
+
+
+def test_a_tie_is_broken_by_the_training_return_and_reported():
+    study = ql.sweep(bandit(0, 1), {"epsilon": [0.9, 0.2, 0.5]}, steps=500, runs=5, seed=0)
+    assert (study.best.configuration, len(study.tied)) == ({"epsilon": 0.2}, 3)
+    assert "3 configurations tied on final_return: mean_return broke the tie" in study.summary()
+
+
+@pytest.mark.parametrize("form", [lambda mdp: mdp, ql.MDP.to_gymnasium])
+def test_a_problem_that_never_ends_is_studied_per_step(form):
+    options = {"steps": 3000, "runs": 3, "seed": 0, "alpha": 0, "initial_q": [[0, 1]], "bins": 3}
+    study = ql.sweep(form(bandit(1, 3, ends=False)), {"epsilon": [0, 1]}, **options)
+    assert study.per_step and "rewards per step" in study.summary()
+    np.testing.assert_allclose([row["mean_return"] for row in study.rows()], [3, 2], atol=0.05)
+    assert [row["final_return"] for row in study.rows()] == pytest.approx([3, 3])
+    np.testing.assert_allclose(study.curve(1).mean, [2, 2, 2], atol=0.08)
+
+
+def test_a_study_without_a_model_samples_the_final_return():
+    options = {"steps": 3000, "runs": 3, "seed": 0}
+    study = ql.sweep(stepped("FrozenLake-v1"), {}, **options)
+    result = ql.train(stepped("FrozenLake-v1"), **options)
+    assert study.per_run()[0].tolist() == result.score().learned.tolist()
+    np.testing.assert_allclose(study.per_run()[0], ql.evaluate(LAKE, result.policy), atol=0.15)
+
+
+def test_a_stepped_run_that_diverges_does_not_spoil_the_study():
+    env = bandit(3e38, ends=False, time_limit=50).to_gymnasium()
+    study = ql.sweep(env, {"gamma": [0, 1]}, alpha=1, epsilon=0, steps=200, runs=2)
+    assert [row["diverged"] for row in study.rows()] == [0, 2]
+
+
+def test_functions_and_arrays_are_swept_and_saved(folder):
+    axis = [lambda t: 1 / (1 + t), lambda t: 1 / (1 + t / 9), np.linspace(1, 0, 50), ql.decay(0.01)]
+    options = {"episodes": 200, "runs": 2, "seed": 0, "alpha": 0.1, "initial_q": 1}
+    ql.sweep(LAKE, {"epsilon": axis}, keep_tables=True, **options).save("study.npz")
+    study = ql.load("study.npz")
+    assert len({row["epsilon"] for row in study.rows()}) == 4
+    for tables, epsilon in zip(study.tables, axis, strict=True):
+        assert_same_bits(tables, ql.train(LAKE, epsilon=epsilon, **options).q)
+
+
+def test_a_worker_is_sent_the_problem_once():
+    mdp, sent = random_mdp(0, states=3000, outcomes=5), []
+
+    class Weighing(ProcessPoolExecutor):
+        def submit(self, *arguments):
+            sent.append(len(pickle.dumps(arguments)))
+            return super().submit(*arguments)
+
+    grid, options = {"steps": range(100, 140)}, {"runs": 2, "seed": 0, "bins": 2}
+    with Weighing(2, multiprocessing.get_context("spawn")) as executor:
+        study = ql.sweep(mdp, grid, executor=executor, **options)
+    assert_same_study(study, ql.sweep(mdp, grid, **options))
+    assert sum(sent) < 8 * len(pickle.dumps(mdp)) and len(sent) > 40
+
+
+def test_dask_resumes_right_after_ctrl_c(monkeypatch):
+    from distributed import Client
+
+    record, calls = StudyState.record, []
+
+    def interrupted_now_and_then(*arguments):
+        record(*arguments)
+        calls.append(None)
+        if len(calls) < 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(StudyState, "record", interrupted_now_and_then)
+    with Client(processes=False, n_workers=1, dashboard_address=None) as client:
+        with pytest.raises(ql.Interrupted) as stop:
+            small(runs=200, steps=200_000, executor=client.get_executor())
+        study = stop.value.result
+        while not study.finished:
+            with contextlib.suppress(ql.Interrupted):
+                study.resume(executor=client.get_executor())
+    assert_same_study(study, small(runs=200, steps=200_000))

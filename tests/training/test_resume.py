@@ -1,12 +1,18 @@
 import copy
+import os
 import pickle
+import shutil
 import signal
+import sys
 import time
 
+import gymnasium
 import numpy as np
 import pytest
+from gymnasium.wrappers import ClipReward
 from helpers import (
     ALGORITHMS,
+    Shop,
     after_ctrl_c,
     assert_same_bits,
     assert_same_result,
@@ -92,8 +98,9 @@ def test_step_counts_past_32_bits_are_right(folder, backend):
         bandit(1, ends=False, time_limit=7), steps=2**33, bins=2, callback=lambda r: True
     ).save("a")
     arrays = dict(np.load("a"))
-    arrays["runs"]["steps"] = arrays["runs"]["episode_start"] = 2**32 - 70
-    arrays["curve"][:] = 0
+    arrays["runs.steps"][:] = arrays["runs.episode_start"][:] = 2**32 - 70
+    for name in arrays:
+        arrays[name] = arrays[name] * 0 if name.startswith("curve.") else arrays[name]
     np.savez("b.npz", **arrays)
     result = ql.load("b.npz").resume(backend=backend, callback=lambda r: r.steps > 2**32)
     assert result.steps == 2**32 + 1024
@@ -173,6 +180,7 @@ def test_a_checkpoint_tells_stepped_environments_apart(folder):
         ql.train(stepped("FrozenLake-v1", is_slippery=False), steps=10, checkpoint="kept")
 
 
+@pytest.mark.filterwarnings("ignore:.*nothing was trained")
 @pytest.mark.parametrize("call", ["train(ql.Game()", "sweep(ql.Game(), {}"])
 def test_a_volley_of_ctrl_c_leaves_a_sound_checkpoint(folder, call):
     call = f"ql.{call}, steps=5_000_000, runs=64, seed=0, threads=2"
@@ -187,8 +195,11 @@ def test_a_volley_of_ctrl_c_leaves_a_sound_checkpoint(folder, call):
 
 
 def test_a_checkpoint_keeps_the_seed_that_was_drawn(folder):
-    first, second = (ql.train(MDP, steps=100, checkpoint="kept") for _ in range(2))
+    first = ql.train(MDP, steps=100, checkpoint="kept")
+    with pytest.warns(UserWarning, match="nothing was trained"):
+        second = ql.train(MDP, steps=100, checkpoint="kept")
     assert first.seed == second.seed
+    assert "nothing was trained" in second.summary() and "nothing" not in first.summary()
 
 
 def test_a_checkpoint_never_replaces_a_foreign_file(folder):
@@ -201,3 +212,158 @@ def test_a_checkpoint_never_replaces_a_foreign_file(folder):
 def test_a_checkpoint_that_cannot_be_written_fails_before_the_work(folder):
     with pytest.raises(FileNotFoundError, match=r"nowhere/kept\.npz"):
         ql.train(MDP, steps=10**15, checkpoint="nowhere/kept.npz")
+
+
+def lake(*rows):
+    return stepped("FrozenLake-v1", desc=np.array([list(row) for row in rows], "c"))
+
+
+class Hidden(Shop):
+    def __init__(self, markup):
+        super().__init__()
+        self._quietly = markup
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward * self._quietly, *rest
+
+
+@pytest.mark.parametrize(
+    ("make", "first", "second", "named"),
+    [
+        (lambda low: ClipReward(gymnasium.make("CliffWalking-v1"), low, 1), -1, -50, "min_reward"),
+        (lambda low: ClipReward(Shop(), low, 1), -1, -50, "behaviour"),
+        (Shop, 5.0, 6.0, "Shop.price"),
+        (Hidden, 1, 2, "behaviour"),
+        (lambda row: lake(*["SFFFFF"] + ["HHHHHH"] * 4, row), "FFFFFG", "FFFFGF", "desc"),
+    ],
+)
+@pytest.mark.parametrize("call", [ql.train, lambda env, **o: ql.sweep(env, {}, runs=2, **o)])
+def test_a_checkpoint_is_not_taken_for_another_environments(
+    folder, call, make, first, second, named
+):
+    call(make(first), steps=10, checkpoint="kept")
+    with pytest.raises(ValueError, match=rf"differs from this call in problem .*{named}"):
+        call(make(second), steps=10, checkpoint="kept")
+    with pytest.raises(ValueError, match=named):
+        ql.load("kept").resume(env=make(second))
+    with pytest.warns(UserWarning, match="nothing was trained"):
+        call(make(first), steps=10, checkpoint="kept")
+
+
+class Careless(Shop):
+    """It draws from the global generator, and counts its episodes."""
+
+    def __init__(self, visits=0):
+        super().__init__()
+        self.visits = visits
+
+    def reset(self, **options):
+        self.visits += 1
+        super().reset(**options)
+        self.stock = np.random.randint(9)
+        return self.stock, {}
+
+
+@pytest.mark.parametrize("make", [Careless, lambda: gymnasium.wrappers.NormalizeReward(Shop())])
+def test_an_environment_that_does_not_repeat_itself_still_resumes(folder, make):
+    ql.train(make(), steps=5000, checkpoint="kept", callback=lambda r: r.steps > 2000)
+    assert ql.train(make(), steps=5000, checkpoint="kept").steps == 5000
+
+
+def test_a_second_call_on_a_checkpoint_in_use_is_refused(folder):
+    with python("ql.train(ql.Game(), steps=10**15, checkpoint='kept')") as process:
+        try:
+            wait_until((folder / "kept").exists)
+            with pytest.raises(RuntimeError, match="kept is in use"):
+                ql.train(ql.Game(), steps=10**15, checkpoint="kept")
+        finally:
+            process.kill()
+
+    def intrude(result):
+        with pytest.raises(RuntimeError, match="kept is in use"):
+            ql.train(ql.Game(), steps=10**15, checkpoint="./kept")
+        return True
+
+    ql.train(ql.Game(), steps=10**15, checkpoint="kept", callback=intrude)
+    assert [path.name for path in folder.iterdir() if path.suffix != ".part"] == ["kept"]
+
+
+ENDLESS = {"steps": 30_000, "alpha": 0.1, "epsilon": 0.2, "seed": 0}
+
+
+@pytest.mark.parametrize("algorithm", ["q_learning", "sarsa_lambda", "dyna_q"])
+def test_an_endless_stepped_episode_calls_back_and_resumes_exactly(folder, algorithm):
+    whole = ql.train(Shop(), algorithm, **ENDLESS)
+    part = ql.train(Shop(), algorithm, **ENDLESS, callback=lambda r: r.steps >= 12_000)
+    assert (part.steps, whole.episodes) == (12_000, 0)
+    assert_same_result(through_a_file(part).resume(env=Shop()), whole)
+
+
+def test_stepped_runs_resume_exactly_from_the_middle_of_their_episodes():
+    options = {"alpha": 0.1, "epsilon": 0.2, "seed": 0, "runs": 3, "bins": 2}
+    half, whole = (ql.train(stepped("Taxi-v4"), "sarsa", steps=n, **options) for n in (333, 666))
+    assert_same_result(half.resume(steps=333), whole)
+
+
+def test_a_callback_may_play_the_environment_in_mid_episode():
+    env = Shop()
+
+    def play(result):
+        env.reset()
+        env.step(result.act(0))
+
+    assert_same_result(
+        ql.train(env, **ENDLESS, bins=5, callback=play), ql.train(Shop(), **ENDLESS, bins=5)
+    )
+
+
+@pytest.mark.parametrize("algorithm", ["q_learning", "sarsa"])
+@pytest.mark.parametrize("when", [1, 201, 777])
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
+def test_nothing_is_lost_when_a_step_is_interrupted(algorithm, when, error):
+    calls = []
+
+    def reward(value):
+        calls.append(value)
+        if len(calls) == when:
+            raise error
+        return value
+
+    env = gymnasium.wrappers.TransformReward(gymnasium.make("Taxi-v4"), reward)
+    with pytest.raises(error) as stop:
+        ql.train(env, algorithm, steps=1000, seed=0)
+    assert stop.value.result.steps == when - 1
+    assert_same_result(stop.value.result.resume(), ql.train(env, algorithm, steps=1000, seed=0))
+
+
+def test_a_kill_does_not_lose_an_endless_stepped_episode(folder):
+    call = "ql.train(Shop(), steps=99_000, alpha=0.1, epsilon=0.2, seed=0"
+    slow = "import time; step = Shop.step; Shop.step = lambda *a: time.sleep(1e-4) or step(*a)"
+    code = f"from helpers import Shop; {slow}; {call}, checkpoint='kept', checkpoint_seconds=0)"
+    with python(code, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}) as process:
+        wait_until(lambda: (folder / "kept").exists() and ql.load("kept").steps)
+        process.kill()
+    assert 0 < ql.load("kept").steps < 99_000
+    assert_same_result(eval(f"{call}, checkpoint='kept')"), eval(f"{call})"))
+
+
+@pytest.mark.parametrize("finishes", [False, True])
+def test_a_save_that_fails_later_carries_the_result(folder, finishes):
+    (folder / "gone").mkdir()
+    with pytest.raises(FileNotFoundError, match=r"error's \.result") as failure:
+        ql.train(
+            MDP,
+            steps=1000,
+            seed=0,
+            checkpoint="gone/kept",
+            checkpoint_seconds=1e9 * finishes,
+            callback=lambda result: shutil.rmtree("gone", ignore_errors=True),
+        )
+    assert_same_result(failure.value.result.resume(), ql.train(MDP, steps=1000, seed=0))
+
+
+def test_a_default_in_a_checkpoint_matches_only_a_default(folder):
+    ql.train(MDP, steps=100, alpha=0.2, checkpoint="kept")
+    with pytest.raises(ValueError, match=r"alpha \(0\.2 there"):
+        ql.train(MDP, steps=100, checkpoint="kept")

@@ -30,7 +30,7 @@ static struct wide multiply(struct wide a, struct wide b)
                          a.low * b.low};
 }
 
-void ql_pcg64_state(uint32_t seed, uint64_t *words)
+void ql_pcg64_seed(uint32_t seed, uint64_t *words, uint32_t *spare)
 {
     uint32_t pool[POOL], constant = 0x43b0d7e5;
     for (int i = 0; i < POOL; i++)
@@ -51,8 +51,9 @@ void ql_pcg64_state(uint32_t seed, uint64_t *words)
     struct wide increment = {key[2] << 1 | key[3] >> 63, key[3] << 1 | 1};
     struct wide state = add(increment, (struct wide){key[0], key[1]});
     state = add(multiply(state, (struct wide){0x2360ED051FC65DA4, 0x4385DF649FCCF645}), increment);
-    words[0] = state.high;
-    words[1] = state.low;
-    words[2] = increment.high;
-    words[3] = increment.low;
+    words[0] = state.low;
+    words[1] = state.high;
+    words[2] = increment.low;
+    words[3] = increment.high;
+    spare[0] = spare[1] = 0;
 }

@@ -6,10 +6,8 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from ..._support.native import ffi, lib
 from .layers import HARMLESS, OBSERVERS, class_name, is_patched, layers_of
+from .reseeding import Reseeder
 
 _ANSWERS = {
     "reset": ("observation", "info"),
@@ -59,39 +57,27 @@ class Resetter:
         *wrappers, self._core = layers = layers_of(env)
         self._env, self._name = env, name
         self._options = {} if options is None else {"options": options}
-        self._known = (
-            class_name(self._core).startswith(_SIMPLY_SEEDED)
+        self.known = (
+            options is None
+            and class_name(self._core).startswith(_SIMPLY_SEEDED)
             and all(class_name(each).startswith("gymnasium.wrappers.") for each in wrappers)
             and not any(map(is_patched, layers))
         )
-        plain = self._known and set(map(class_name, wrappers)) <= HARMLESS | OBSERVERS
+        """Whether all layers are Gymnasium's own."""
+        plain = self.known and set(map(class_name, wrappers)) <= HARMLESS | OBSERVERS
         leaves = {id(leaf): leaf for each in layers for leaf in _leaves(each.action_space)}
-        self._spaces = [] if plain else list(leaves.values())
-        self._words = ffi.new("uint64_t[4]")
-        self._generator: Any = None
-
-    def _set(self, generator: Any, seed: int) -> None:
-        lib.ql_pcg64_state(seed, self._words)
-        a, b, c, d = self._words
-        generator.state = {
-            "bit_generator": "PCG64",
-            "state": {"state": a << 64 | b, "inc": c << 64 | d},
-            "has_uint32": 0,
-            "uinteger": 0,
-        }
+        self._spaces = [] if plain else [(leaf, Reseeder()) for leaf in leaves.values()]
+        self._reseeder = Reseeder()
 
     def __call__(self, seed: int) -> Any:
-        for offset, space in enumerate(self._spaces, 1):
-            if type(generator := space.np_random.bit_generator) is np.random.PCG64:
-                self._set(generator, (seed + offset) & 0xFFFFFFFF)
-            else:
-                space.seed((seed + offset) & 0xFFFFFFFF)
-        options = copy.deepcopy(self._options) if self._options else {}  # reset may change them
-        if self._generator is not None and self._core.np_random is self._generator:
-            self._set(self._generator.bit_generator, seed)
-            return self._env.reset(**options)
-        answer = self._env.reset(seed=seed, **options)
+        for offset, (space, reseeder) in enumerate(self._spaces, 1):
+            if not reseeder.reseed(space.np_random, own := (seed + offset) & 0xFFFFFFFF):
+                space.seed(own)
+                reseeder.adopt(space.np_random)
+        if self.known and self._reseeder.reseed(self._core.np_random, seed):
+            return self._env.reset()
+        answer = self._env.reset(seed=seed, **copy.deepcopy(self._options))  # it may change them
         check_answer(self._name, "reset", answer)
-        if self._known:
-            self._generator = self._core.np_random
+        if self.known:
+            self._reseeder.adopt(self._core.np_random)
         return answer
