@@ -45,7 +45,7 @@ class Stepper:
         self._step, self._reset = inner.step, Resetter(inner, problem.name, problem.reset_options)
         self._number = problem.spaces[0].quick_number()
         space = problem.spaces[1]
-        self._value = None if space.kind == "number" and not space.start else space.value
+        self._value: Any = None if space.kind == "number" and not space.start else space.value
         if self._value is None and self._reset.known:  # they check NumPy's integers sooner
             self._value = list(np.arange(space.size)).__getitem__
         self._current: int | None = None

@@ -103,7 +103,9 @@ def test_the_engine_gives_the_same_bits_on_arm(on_arm, algorithm, mdp, options):
 def test_a_processor_without_avx2_is_told_apart_and_gives_the_same_bits(tmp_path):
     """Without NumPy, whose BLAS may have been told to use AVX2."""
     old = ["qemu-x86_64", "-cpu", "Nehalem"]
-    code = "from _qlearn_c import lib; print(*map(lib.ql_backend_usable, (lib.QL_SCALAR, lib.QL_AVX2)))"
+    code = (
+        "from _qlearn_c import lib as c; print(*map(c.ql_backend_usable, (c.QL_SCALAR, c.QL_AVX2)))"
+    )
     assert subprocess.check_output([*old, sys.executable, "-c", code], text=True) == "1 0\n"
     here = ql.train(ql.Game(), steps=2000, runs=40, seed=0)
     assert_same_there(emulated(tmp_path, "gcc", *old), ["scalar"], here)

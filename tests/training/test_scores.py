@@ -102,7 +102,7 @@ def test_its_curve_has_each_bins_reward_per_step(form, restart_after):
 def test_a_policy_that_lingers_on_a_large_map_is_sampled_and_says_so():
     """Following its distribution for 100,000 steps would take a minute."""
     mdp = empty_map(200, slip=0.2)
-    result = fixed(mdp, np.random.default_rng(0).random((40_000, 4)) + [0, 0, 0.3, 0.3])
+    result = fixed(mdp, np.random.default_rng(0).random((40_000, 4)) + np.array([0, 0, 0.3, 0.3]))
     score = result.score()
     assert "sampled in" in result.summary() and f"{score.learned:.5g}" in result.summary()
     assert score.learned == pytest.approx(result.rollout(200).mean(), abs=1 + 5 * score.error)
