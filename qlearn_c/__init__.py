@@ -5,6 +5,7 @@ from ._support.intervals import Estimate
 from .article.game import ArticleRun, Game, article_exploration, play_game, train_article
 from .article.table import QTable
 from .engine.curve import Curve
+from .engine.features import Tiles
 from .engine.schedules import (
     Schedule,
     article_schedule,
@@ -19,6 +20,7 @@ from .engine.threads import backends
 from .exact.evaluation import evaluate
 from .exact.solving import Solution, solve
 from .problems.mdp import MDP
+from .problems.simulators.simulator import Simulator
 from .storage.checkpoint import Interrupted
 from .storage.stored import load
 from .studies.study import Best, Study
@@ -42,8 +44,10 @@ __all__ = [
     "Schedule",
     "Score",
     "Settings",
+    "Simulator",
     "Solution",
     "Study",
+    "Tiles",
     "article_exploration",
     "article_schedule",
     "backends",

@@ -16,14 +16,20 @@ from ._support.native import Array
 from .article.game import Game
 from .problems.boards import landings
 from .problems.mdp import MDP
+from .problems.simulators import built_in
+from .problems.simulators.compiled import Compiled
 
 __all__ = [
     "CATALOGUE",
+    "acrobot",
     "article",
+    "blackjack",
+    "cart_pole",
     "cliff_walking",
     "dyna_maze",
     "gridworld",
     "maximization_bias",
+    "mountain_car",
     "russell_norvig",
     "windy",
 ]
@@ -97,14 +103,38 @@ def maximization_bias() -> MDP:
     )
 
 
-CATALOGUE: dict[str, Callable[[], MDP]] = {
+def blackjack() -> Compiled:
+    """Example 5.1, as Gymnasium's Blackjack-v1. Action 0 sticks, and 1 hits."""
+    return built_in.BLACKJACK.problem("blackjack", None)
+
+
+def mountain_car() -> Compiled:
+    """Example 10.1, meant for γ = 1. Unlike Gymnasium's, it has no limit of 200 steps."""
+    return built_in.BOOK_CAR.problem("mountain_car", None, right_wall=0.5)
+
+
+def cart_pole() -> Compiled:
+    """Example 3.4, as Gymnasium's CartPole-v1."""
+    return built_in.CART_POLE.problem("cart_pole", 500)
+
+
+def acrobot() -> Compiled:
+    """Gymnasium's Acrobot-v1."""
+    return built_in.ACROBOT.problem("acrobot", 500)
+
+
+CATALOGUE: dict[str, Callable[[], MDP | Compiled]] = {
     make.__name__: make
     for make in (
+        acrobot,
         article,
+        blackjack,
+        cart_pole,
         cliff_walking,
         dyna_maze,
         gridworld,
         maximization_bias,
+        mountain_car,
         russell_norvig,
         windy,
     )

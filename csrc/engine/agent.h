@@ -3,36 +3,113 @@
 
 INLINE struct context agent_context(const struct ql_job *job, uint64_t run, float *row)
 {
-    struct specialisation is = {CALLER, job->rule, job->actions, false, ANYTHING};
+    struct specialisation is = {CALLER, features_of(job), job->rule, job->actions, false, ANYTHING};
     return context_of(job, is, run, row);
 }
 
-INLINE uint32_t choose_in(struct context context, uint32_t state, float explore, uint32_t draw)
+/* Chooses in the observation at which the pack stands. */
+INLINE uint32_t choose_with(struct context context, struct pack *pack, float explore, uint32_t draw)
 {
-    struct pack pack = {
-        .state = {state}, .explore = {explore}, .explore_bound = {explore_bound(explore)}};
-    observe_lane(context, &pack, 0);
-    load_row(context, context.q, &pack.row, &pack);
-    return choose(context, &pack, draw).action;
+    pack->explore.all = explore;
+    pack->explore_bound.all = explore_bound(explore);
+    load_row(context, context.q, false, pack);
+    return choose(context, pack, draw).action;
 }
 
-uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, uint32_t state,
-                         float explore, float *scratch)
+INLINE uint32_t first_action(struct context context, struct ql_run *run, float explore)
+{
+    struct tile_rows tiles;
+    struct pack pack = {.tiles = tiled(context) ? ready(&tiles) : NULL};
+    load_observation(context, &pack, 0, run);
+    return choose_with(context, &pack, explore, draw_word(run->event_random));
+}
+
+uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore,
+                         float *scratch)
 {
     uint64_t index = number(job, run);
-    uint32_t draw = draw_word(run->event_random);
     if (scratch)
-        return choose_in(agent_context(job, index, scratch), state, explore, draw);
+        return first_action(agent_context(job, index, scratch), run, explore);
     float row[FIXED_ACTIONS];
-    struct specialisation four = {TABLE, QL_SARSA, 4, true, 0}, six = {TABLE, QL_SARSA, 6, true, 0};
-    return job->actions == 4 ? choose_in(context_of(job, four, index, row), state, explore, draw)
-                             : choose_in(context_of(job, six, index, row), state, explore, draw);
+    struct specialisation four = {TABLE, ONE_ROW, QL_SARSA, 4, true, 0}, six = four;
+    six.actions = 6;
+    return job->actions == 4 ? first_action(context_of(job, four, index, row), run, explore)
+                             : first_action(context_of(job, six, index, row), run, explore);
 }
 
-/* Returns the first best action that the mask allows in a state, or a refusal. */
-static int inspect(struct context context, int64_t state, const uint8_t *mask)
+void ql_note_mask(const struct ql_job *job, struct ql_run *run)
 {
-    const float *row = context.q + state * context.is.actions;
+    struct context context = agent_context(job, number(job, run), NULL);
+    struct tile_rows tiles;
+    struct pack pack = {.tiles = ready(&tiles)};
+    load_observation(context, &pack, 0, run);
+    note_mask(context, &pack, 0, mask_of(record_of(job, run)), false);
+}
+
+void ql_find_tiles(const struct ql_tiles *tiles, const float *observations, uint64_t count,
+                   uint32_t *rows)
+{
+    for (uint64_t i = 0; i < count; i++)
+        find_tiles(tiles, 1, (const floats *)observations + i * tiles->dimensions, 0,
+                   (words *)rows + i * tiles->tilings);
+}
+
+/* Under tile coding, the variables that `state` points to; else NULL. */
+INLINE const float *variables_at(const struct ql_agent *agent, int64_t state)
+{
+    uint32_t dimensions = agent->job->tiles.dimensions;
+    return dimensions ? agent->observations + state * dimensions : NULL;
+}
+
+static bool is_state(const struct ql_agent *agent, int64_t state)
+{
+    uint32_t dimensions = agent->job->tiles.dimensions;
+    if (state < 0 || (uint64_t)state >= (dimensions ? agent->count : agent->job->states))
+        return false;
+    for (uint32_t d = 0; d < dimensions; d++)
+        if (isnan(variables_at(agent, state)[d]))
+            return false;
+    return true;
+}
+
+INLINE void place(struct context context, const struct ql_agent *agent, struct pack *pack,
+                  int64_t state)
+{
+    place_lane(context, pack, 0, tiled(context) ? 0 : (uint32_t)state, variables_at(agent, state));
+}
+
+static bool is_at(const struct ql_agent *agent, int64_t state)
+{
+    const struct ql_job *job = agent->job;
+    const struct ql_run *run = &job->runs[agent->run];
+    if (!job->observation)
+        return run->state == state;
+    return !memcmp(variables_of(job, run), variables_at(agent, state),
+                   job->tiles.dimensions * sizeof(float));
+}
+
+int ql_agent_place(struct ql_agent *agent, int64_t state)
+{
+    const struct ql_job *job = agent->job;
+    struct ql_run *run = &job->runs[agent->run];
+    if (!is_state(agent, state))
+        return QL_BAD_ARGUMENT;
+    if (is_at(agent, state))
+        return true;
+    if (job->observation)
+        memcpy(variables_of(job, run), variables_at(agent, state),
+               job->tiles.dimensions * sizeof(float));
+    else
+        run->state = (uint32_t)state;
+    return false;
+}
+
+/* Returns the first best action that the mask allows where the pack stands, or a refusal. */
+INLINE int inspect(struct context context, const struct pack *pack, const uint8_t *mask)
+{
+    const float *row = tiled(context) ? context.row : context.q + pack->row.all;
+    if (tiled(context))
+        load_values(context, context.q, false, pack);
     int best = QL_BAD_VALUE;
     float most = -INFINITY;
     bool any = false;
@@ -50,59 +127,57 @@ static int inspect(struct context context, int64_t state, const uint8_t *mask)
     return any ? best : QL_BAD_ARGUMENT;
 }
 
-static void note_mask(struct context context, int64_t state, const uint8_t *mask)
-{
-    if (context.excluded)
-        for (uint32_t a = 0; a < context.is.actions; a++)
-            context.excluded[state * context.is.actions + a] = mask && !mask[a];
-}
-
 /* The caller may have written to q since the last call. The arrays behind it follow. */
-static void accept_edits(struct context context, uint64_t run, int64_t state)
+static void accept_edits_in(struct context context, uint64_t run, uint64_t row)
 {
     const struct ql_job *job = context.job;
-    int64_t actions = job->actions, tables = context.table_pair ? 2 : 1;
-    float *q = context.q + state * actions;
-    float *values = context.table_pair ? context.table_pair + 2 * state * actions : q;
-    for (int64_t a = 0; context.table_pair && a < actions; a++)
+    uint64_t actions = job->actions, tables = context.table_pair ? 2 : 1;
+    float *q = context.q + row, *values = context.table_pair ? context.table_pair + 2 * row : q;
+    for (uint64_t a = 0; context.table_pair && a < actions; a++)
         if (q[a] != 0.5f * (values[a] + values[actions + a]))
             values[a] = values[actions + a] = q[a];
-    for (int64_t k = 0; job->residue && k < tables * actions; k++) {
-        float *residue = job->residue + tables * ((int64_t)run * cells(job) + state * actions) + k;
+    for (uint64_t k = 0; job->residue && k < tables * actions; k++) {
+        float *residue = job->residue + tables * (run * cells(job) + row) + k;
         if (fabsf(*residue) > fabsf(values[k]) * 0x1p-23f)
             *residue = 0;
     }
+}
+
+INLINE void accept_edits(struct context context, uint64_t run, const struct pack *pack)
+{
+    if (context.table_pair || context.job->residue)
+        for (uint32_t k = 0; k < (tiled(context) ? context.job->tiles.tilings : 1); k++)
+            accept_edits_in(context, run, (tiled(context) ? pack->tiles->rows[k] : pack->row).all);
 }
 
 static int agent_act(struct ql_agent *agent, int64_t state, const uint8_t *mask, int greedy)
 {
     const struct ql_job *job = agent->job;
     struct context context = agent_context(job, agent->run, agent->scratch);
-    if (state < 0 || state >= job->states)
+    if (!is_state(agent, state))
         return QL_BAD_ARGUMENT;
-    int best = inspect(context, state, mask);
+    struct tile_rows tiles;
+    struct pack pack = {.tiles = ready(&tiles)};
+    place(context, agent, &pack, state);
+    int best = inspect(context, &pack, mask);
     if (best < 0 || greedy)
         return best;
-    note_mask(context, state, mask);
+    if (context.excluded)
+        note_mask(context, &pack, 0, mask, false);
 
     struct ql_run *run = &job->runs[agent->run];
     struct stage stage;
     ql_find_stage(job, run, UINT64_MAX, &stage);
-    bool again = run->acted;
+    bool again = run->acted, sarsa = job->rule == QL_SARSA, here = sarsa && is_at(agent, state);
     run->acted = true;
-    if (job->rule != QL_SARSA) {
-        uint32_t *random = run->step_random;
-        if (again)
-            draw_word(random); /* no update has spent the last draw */
-        return (int)choose_in(context, (uint32_t)state, stage.explore,
-                              XOSHIRO_OUTPUT(random[0], random[3]));
-    }
-
-    bool here = run->state == state;
     if (here && !again && run->action != QL_NO_ACTION && (!mask || mask[run->action]))
         return (int)run->action;
-    uint32_t action =
-        choose_in(context, (uint32_t)state, stage.explore, draw_word(run->event_random));
+
+    uint32_t *random = run->step_random;
+    if (again && !sarsa)
+        draw_word(random); /* no update has spent the last draw */
+    uint32_t draw = sarsa ? draw_word(run->event_random) : XOSHIRO_OUTPUT(random[0], random[3]);
+    uint32_t action = choose_with(context, &pack, stage.explore, draw);
     run->action = here ? action : run->action;
     return (int)action;
 }
@@ -112,34 +187,40 @@ static int agent_update(struct ql_agent *agent, int64_t state, int64_t action, d
                         int64_t next_action)
 {
     struct context context = agent_context(agent->job, agent->run, agent->scratch);
-    int64_t states = context.job->states, actions = context.is.actions;
-    if (state < 0 || state >= states || action < 0 || action >= actions || next < 0 ||
-        next >= states || next_action < -1 || next_action >= actions ||
-        !(fabs(reward) <= FLT_MAX) || (terminated | truncated) & ~1)
+    int64_t actions = context.is.actions;
+    if (!is_state(agent, state) || !is_state(agent, next) || action < 0 || action >= actions ||
+        next_action < -1 || next_action >= actions || !(fabs(reward) <= FLT_MAX) ||
+        (terminated | truncated) & ~1)
         return QL_BAD_ARGUMENT;
-    float *value = context.q + state * actions + action;
-    int best = terminated ? 0 : inspect(context, next, next_mask);
-    if (best < 0 || !isfinite(*value))
-        return best < 0 ? best : QL_BAD_VALUE;
-    if (!terminated)
-        note_mask(context, next, next_mask);
-    accept_edits(context, agent->run, state);
-    accept_edits(context, agent->run, next);
 
-    struct pack pack = {0};
+    struct tile_rows tiles;
+    struct pack pack = {.tiles = ready(&tiles)};
+    place(context, agent, &pack, next);
+    int best = terminated ? 0 : inspect(context, &pack, next_mask);
+    accept_edits(context, agent->run, &pack);
+    struct pack entered = {.row = pack.row};
+    place(context, agent, &pack, state);
+    accept_edits(context, agent->run, &pack);
+    load_values(context, context.q, false, &pack);
+    if (best < 0 || !isfinite(context.row[action]))
+        return best < 0 ? best : QL_BAD_VALUE;
+    pack.value.all = context.row[action];
+    if (context.excluded)
+        note_mask(context, &entered, 0, next_mask, terminated);
+
     struct lane lane;
     struct ql_run *run = &agent->job->runs[agent->run];
-    if (run->state != state) /* then the steps before do not lead up to this one */
+    if (!ql_agent_place(agent, state)) /* then the steps before do not lead up to this one */
         end_episode(context, &pack, 0, run);
-    run->state = (uint32_t)state;
     load_lane(context, &pack, 0, &lane, run,
               &(struct run_range){.first = agent->run, .stop = UINT64_MAX}, 0);
     pack.cell.all = pack.row.all + (uint32_t)action;
-    pack.value.all = *value;
     pack.reward.all = (float)reward + 0.0f;
-    pack.state.all = (uint32_t)next;
-    pack.next.all = (uint32_t)next | (terminated ? QL_TERMINATED : 0);
+    pack.state.all = tiled(context) ? 0 : (uint32_t)next;
+    pack.next.all = pack.state.all | (terminated ? QL_TERMINATED : 0);
     pack.action.all = (uint32_t)next_action;
+    for (uint32_t d = 0; d < context.job->tiles.dimensions; d++)
+        tiles.observation[d].all = variables_at(agent, next)[d];
 
     advance(&pack);
     observe(context, &pack);
@@ -148,9 +229,9 @@ static int agent_update(struct ql_agent *agent, int64_t state, int64_t action, d
     if (context.is.rule != QL_SARSA)
         pack.action.all = QL_NO_ACTION;
     bool over = check_episode(context, &pack, 0, &lane, 1, truncated);
-    store_lane(&pack, 0, &lane, 1);
+    store_lane(context, &pack, 0, &lane, 1);
     run->acted = false;
-    return isfinite(*value) ? over : QL_OVERFLOW;
+    return isfinite(value_left(context, &pack)) ? over : QL_OVERFLOW;
 }
 
 /* Python lets go of its lock for each call, so two threads could meet here. */
@@ -185,8 +266,10 @@ int ql_agent_replay(struct ql_agent *agent, struct ql_log *log, double seconds)
     if (!lock(agent))
         return QL_BUSY;
     struct slice slice = {now(), seconds};
+    struct ql_agent own = {agent->job, agent->run, agent->scratch, log->observations,
+                           2 * log->count, 0};
     for (uint64_t effort = 0, i; (i = log->done) < log->count;) {
-        int answer = agent_update(agent, log->state[i], log->action[i], log->reward[i],
+        int answer = agent_update(&own, log->state[i], log->action[i], log->reward[i],
                                   log->next[i], log->terminated[i], log->truncated[i],
                                   log->next_mask ? log->next_mask + i * agent->job->actions : NULL,
                                   log->next_action ? log->next_action[i] : -1);

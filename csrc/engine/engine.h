@@ -12,6 +12,9 @@
 #define QL_TERMINATED 0x80000000
 #define QL_NO_ACTION 0xFFFFFFFF
 #define QL_MAX_SLOTS 4
+#define QL_MAX_TILINGS 64
+#define QL_MAX_DIMENSIONS 16
+#define QL_PADDING 3          /* floats that must follow q and table_pair, under four actions */
 #define QL_TRACE_RANGE 100000 /* a trace below 1 / this is dropped */
 
 enum ql_backend { QL_SCALAR, QL_AVX2, QL_NEON };
@@ -41,6 +44,33 @@ struct ql_table {
     uint32_t starts;
     const uint32_t *start_states;
     const int32_t *start_bounds; /* NULL if all starts are equally likely */
+};
+
+/* An environment given as a function, which takes one step for each of `count` records.
+ *
+ * A record is a run's own: these words, then a mask if there is one (a byte for each action), and
+ * then whatever the function keeps. The action QL_NO_ACTION resets it. `next` is as in
+ * struct ql_outcome; but if `stride` is not 0, variable d goes to observations[d * stride + i] in
+ * place of the state's number. A function that fails sets QL_FAILURE, and terminates. */
+enum ql_header { QL_GENERATOR, QL_FAILURE, QL_HEADER_WORDS };
+
+typedef void ql_advance(uint32_t count, uint32_t stride, uint64_t **records,
+                        const uint32_t *actions, float *rewards, uint32_t *next,
+                        float *observations);
+
+/* One variable under tile coding. (x - low) * scale counts tiles, and is kept from 0 to top. */
+struct ql_axis {
+    float low, scale, top;
+    uint32_t stride; /* rows from one tile to the next */
+};
+
+struct ql_tiles {
+    uint32_t dimensions, tilings; /* 0 where states are numbered */
+    uint32_t size;                /* rows of one tiling */
+    const struct ql_axis *axes;
+    /* (tilings, dimensions). In units of 1 / tilings of a tile, that tiling's shift leaves this
+     * many, less one, in the same tile. */
+    const uint32_t *thresholds;
 };
 
 /* values[k] holds from counts[k] on, where the count is the run's steps or episodes so far. */
@@ -90,8 +120,13 @@ struct ql_trace {
 };
 
 struct ql_job {
-    uint32_t states, actions;
-    struct ql_table table; /* all zero where the caller steps the environment */
+    uint32_t states, actions; /* with tiles, `states` counts the rows of all tilings */
+    struct ql_tiles tiles;
+
+    /* The environment is a table, a function, or with neither the caller's to step. */
+    struct ql_table table;
+    ql_advance *advance;
+    uint32_t record_words;
     uint32_t masked;       /* whether some actions may be masked */
     uint64_t cap;          /* steps after which an episode is truncated */
 
@@ -112,7 +147,9 @@ struct ql_job {
     struct ql_run *runs;
     struct ql_bin *curve;
     float *q;
-    uint8_t *excluded; /* by cell, the masks last seen, where they change from visit to visit */
+    uint64_t *records;
+    float *observation; /* the present one's variables, under tile coding */
+    uint8_t *excluded; /* the masks last seen, where they change: see excluded_in */
     uint64_t *goals;   /* episodes that terminated in a goal */
     double *squares;   /* the sum of the episodes' squared returns */
 
@@ -147,13 +184,14 @@ void ql_lay_bounds(const uint32_t *first, uint32_t groups, const double *probabi
 
 int ql_backend_usable(enum ql_backend backend);
 
-/* Gives run i the generators of (key, numbers[i]) and its first state. The key has 8 words. */
+/* Gives run i the generators of (key, numbers[i]) and its first state. The key has 8 words.
+ * Records must hold their starting values and parameters already. */
 void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numbers,
              uint64_t count);
 
 /* Advances runs *first to end - 1 toward `stop`, in the budget's unit, for about `seconds`.
  * Moves *first up to the first run that has yet to get there, and returns how many have, counting
- * no further than 64; or -1 if memory ran out. */
+ * no further than 64; -1 if memory ran out; or -2 if an environment failed. */
 int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first, uint64_t end,
              uint64_t stop, double seconds);
 
@@ -163,7 +201,10 @@ int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first,
 struct ql_agent {
     const struct ql_job *job;
     uint64_t run;
-    float *scratch; /* room for two rows */
+    float *scratch; /* room for two rows and four more values */
+    /* Under tile coding, a `state` below is an index into these. */
+    const float *observations;
+    uint64_t count;
     uint32_t busy;
 };
 
@@ -182,6 +223,7 @@ int ql_agent_update(struct ql_agent *agent, int64_t state, int64_t action, doubl
 
 struct ql_log {
     uint64_t done, count;
+    const float *observations; /* under tile coding, 2 * count for `state` and `next` to index */
     const int32_t *state, *action, *next;
     const double *reward;
     const uint8_t *terminated, *truncated;
@@ -192,11 +234,21 @@ struct ql_log {
 /* Updates on the log's transitions from `done` on, for about `seconds`. Returns 0 or a refusal. */
 int ql_agent_replay(struct ql_agent *agent, struct ql_log *log, double seconds);
 
+/* Puts the run in a state. Returns whether it was there already, or a refusal. */
+int ql_agent_place(struct ql_agent *agent, int64_t state);
+
 /* Drops any unfinished episode. */
 void ql_agent_end_episode(struct ql_agent *agent);
 
 /* The same, and returns a seed for the environment's next episode. */
 uint32_t ql_agent_restart(struct ql_agent *agent);
+
+/* For each of `count` observations, its row in each tiling. */
+void ql_find_tiles(const struct ql_tiles *tiles, const float *observations, uint64_t count,
+                   uint32_t *rows);
+
+/* The built-in environment of that name, or NULL. */
+ql_advance *ql_built_in(const char *name);
 
 /* Writes the state and increment of numpy.random.PCG64(seed), low words first, and clears the two
  * words that hold its spare half of a draw. */

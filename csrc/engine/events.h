@@ -46,16 +46,18 @@ INLINE void load_lane(struct context context, struct pack *pack, int i, struct l
         pack->random[k].at[i] = run->step_random[k];
     pack->draw.at[i] = XOSHIRO_OUTPUT(run->step_random[0], run->step_random[3]);
     pack->base.at[i] = (uint32_t)(number(job, run) - range->first) * cells(job);
-    pack->state.at[i] = run->state;
     pack->action.at[i] = run->action;
     pack->rewarded.at[i] = run->rewarded;
     pack->gamma.at[i] = job->settings[run->setting].gamma;
     pack->episode_return[i] = run->episode_return;
-    observe_lane(context, pack, i);
+    if (context.is.environment == COMPILED)
+        pack->exchange->records[i] = record_of(job, run);
+    load_observation(context, pack, i, run);
 }
 
 /* Writes a lane back to its run. The lane stays fit to idle along. */
-INLINE void store_lane(struct pack *pack, int i, const struct lane *lane, uint32_t round)
+INLINE void store_lane(struct context context, struct pack *pack, int i, const struct lane *lane,
+                       uint32_t round)
 {
     struct ql_run *run = lane->run;
     run->steps = lane->steps_at_round_0 + round;
@@ -63,7 +65,7 @@ INLINE void store_lane(struct pack *pack, int i, const struct lane *lane, uint32
     for (int k = 0; k < 4; k++)
         run->step_random[k] = pack->random[k].at[i];
     run->episode_return = pack->episode_return[i];
-    run->state = pack->state.at[i];
+    store_observation(context, pack, i, run);
     run->action = pack->action.at[i];
     run->rewarded = (pack->rewarded.at[i] << 1) != 0;
     pack->action.at[i] = 0;
@@ -99,8 +101,10 @@ INLINE bool check_episode(struct context context, struct pack *pack, int i,
     run->episode_start = run->steps;
     end_episode(context, pack, i, run);
 
-    if (context.is.environment == TABLE && table_reset(context, pack, i, run, terminated))
-        observe_lane(context, pack, i);
+    if (context.is.environment == TABLE)
+        table_reset(context, pack, i, run, terminated);
+    else if (context.is.environment == COMPILED)
+        compiled_reset(context, pack, i, run);
     return true;
 }
 
@@ -110,6 +114,8 @@ INLINE bool handle_events(struct context context, struct pack *pack, int i, stru
 {
     struct ql_run *run = lane->run;
     check_episode(context, pack, i, lane, round, false);
+    if (context.is.environment == COMPILED && UNLIKELY(has_failed(context.job, run)))
+        return false;
     if (UNLIKELY(run->steps >= lane->stage.step_mark ||
                  run->episodes >= lane->stage.episode_mark)) {
         if (progress(context.job, run) >= stop)
@@ -126,7 +132,7 @@ static struct ql_run *next_run(const struct ql_job *job, struct run_range *range
 {
     while (range->next < range->end) {
         struct ql_run *run = &job->runs[range->next++];
-        if (progress(job, run) < range->stop)
+        if (progress(job, run) < range->stop && !has_failed(job, run))
             return run;
     }
     return NULL;

@@ -33,9 +33,16 @@ bool ql_train_scalar(const struct ql_job *job, struct run_range range);
 bool ql_train_avx2(const struct ql_job *job, struct run_range range);
 bool ql_train_neon(const struct ql_job *job, struct run_range range);
 
-/* backends/scalar.c; `scratch` holds a row, and is NULL for a plain job of 4 or 6 actions. */
-uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, uint32_t state,
-                         float explore, float *scratch);
+/* backends/scalar.c. Chooses in the run's own observation. `scratch` is as an agent's, and is NULL
+ * for a plain table of 4 or 6 actions. */
+uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore,
+                         float *scratch);
+
+/* backends/scalar.c: notes the mask in the run's record. */
+void ql_note_mask(const struct ql_job *job, struct ql_run *run);
+
+/* environments/compiled.c. Starts an episode, or returns false if the environment has failed. */
+bool ql_reset(const struct ql_job *job, struct ql_run *run);
 
 /* schedule.c */
 void ql_find_stage(const struct ql_job *job, const struct ql_run *run, uint64_t stop,
@@ -44,6 +51,10 @@ void ql_find_stage(const struct ql_job *job, const struct ql_run *run, uint64_t 
 /* learners/update.c */
 void ql_learn(const struct ql_job *job, struct ql_run *run, uint32_t cell, float alpha,
               float target, struct ql_outcome outcome);
+
+/* The same for a value that is the sum of a weight in each tiling, and falls `error` short. */
+void ql_learn_tiles(const struct ql_job *job, struct ql_run *run, const uint32_t *taken,
+                    float alpha, float error);
 
 /* learners/softmax.c; the row's values lie `stride` apart. */
 uint32_t ql_softmax_action(const float *row, size_t stride, uint32_t actions, float best,

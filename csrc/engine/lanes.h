@@ -6,7 +6,8 @@
  *   splat, splat_f     one value in every lane
  *   above, equal, above_f, at_least_f, negative
  *                      comparisons (`above` is signed) that give all ones or zero in a lane
- *   select_f, max_f, to_float
+ *   select_f, max_f
+ *   to_float, to_whole conversions, for values from 0 to 2^31
  *   if_negative        its second argument where its first is negative, else the first
  *   signs              the lanes' top bits, packed
  *   add_wide           adds floats to doubles in memory
@@ -16,7 +17,7 @@
  */
 #include <string.h>
 
-#include "random.h"
+#include "environments/records.h"
 
 enum { LANES = WIDTH * PACKS };
 
@@ -33,6 +34,28 @@ typedef union {
     float at[WIDTH];
 } floats;
 
+/* What a compiled environment reads and writes. Like the next struct it lies outside the pack, so
+ * that a pack of one lane can stay in registers. */
+struct exchange {
+    uint64_t *records[WIDTH];
+    words action, next;
+    floats reward;
+};
+
+struct tile_rows {
+    floats observation[QL_MAX_DIMENSIONS];
+    words *rows, *left; /* base + a row in each tiling: of this observation, and of the last */
+    words action;       /* taken in the last */
+    words room[2][QL_MAX_TILINGS];
+};
+
+INLINE struct tile_rows *ready(struct tile_rows *tiles)
+{
+    tiles->rows = tiles->room[0];
+    tiles->left = tiles->room[1];
+    return tiles;
+}
+
 struct pack {
     /* The run's. */
     words random[4];
@@ -45,12 +68,14 @@ struct pack {
     words state;
     words pair, outcome; /* indices into a table */
     words start;         /* of the next episode; see restarts_at_once */
+    struct exchange *exchange;
 
     /* The transition, where the parts meet. */
     words cell; /* base + the cell of the state left and the action taken */
     floats reward;
     words next; /* as in struct ql_outcome */
     words row;  /* base + the row of the state entered */
+    struct tile_rows *tiles; /* under tile coding; `cell` and `row` are then the first tiling's */
 
     /* The learner's. */
     words base;   /* where the run's table begins, counted from the range's first */
@@ -83,11 +108,18 @@ enum need {
     ANYTHING = 63,
 };
 
-enum environment { TABLE, CALLER };
+enum environment { TABLE, COMPILED, CALLER };
+enum features { ONE_ROW, TILES };
+
+INLINE enum features features_of(const struct ql_job *job)
+{
+    return job->tiles.tilings ? TILES : ONE_ROW;
+}
 
 /* Facts about the job. Where they are constants, the compiler builds a loop for just that case. */
 struct specialisation {
     enum environment environment;
+    enum features features;
     enum ql_rule rule;
     uint32_t actions;
     bool fixed_width; /* whether `actions` is a constant, up to FIXED_ACTIONS */
@@ -100,7 +132,7 @@ struct context {
     struct specialisation is;
     float *q, *table_pair; /* of the range's first run */
     uint8_t *excluded;
-    vf *row;                 /* room for two rows of values in each lane */
+    vf *row;                 /* room for two rows and four more values, in each lane */
     struct guesses *guesses; /* see guess.h; or NULL */
 };
 
@@ -108,11 +140,12 @@ INLINE struct context context_of(const struct ql_job *job, struct specialisation
                                  uint64_t first, vf *row)
 {
     uint64_t share = first * cells(job);
+    uint64_t masks = job->tiles.tilings > 1 ? first * 2 * job->actions : share;
     return (struct context){job,
                             is,
                             job->q + share,
                             job->table_pair ? job->table_pair + 2 * share : NULL,
-                            job->excluded ? job->excluded + share : NULL,
+                            job->excluded ? job->excluded + masks : NULL,
                             row,
                             NULL};
 }
@@ -120,6 +153,12 @@ INLINE struct context context_of(const struct ql_job *job, struct specialisation
 INLINE bool may(struct context context, unsigned needs)
 {
     return context.is.needs & needs;
+}
+
+/* Whether it is a table of 4 or 6 actions, with no further needs. */
+INLINE bool is_plain(struct context context)
+{
+    return context.is.environment == TABLE && context.is.fixed_width && !context.is.needs;
 }
 
 /* Moves on to the next draw. It is made ahead of its use, while the processor has time. */

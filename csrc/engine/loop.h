@@ -9,8 +9,10 @@ enum { FIXED_ACTIONS = 6 }; /* the widest row that has a loop of its own */
 
 #include "lanes.h"
 
-#include "environments/table.h"
 #include "features.h"
+
+#include "environments/compiled.h"
+#include "environments/table.h"
 #include "learners/learner.h"
 
 #include "events.h"
@@ -33,15 +35,25 @@ INLINE uint64_t step(struct context context, const struct ql_table *table, struc
     unsigned used = LANES == 1 ? 1 : (live + WIDTH - 1) / WIDTH;
     uint64_t due = 0;
 
+    if (context.is.environment == TABLE) {
 #pragma GCC unroll 4
-    for (unsigned p = 0; p < used; p++)
-        table_sample(context, table, &packs[p], act(context, &packs[p]));
+        for (unsigned p = 0; p < used; p++)
+            table_sample(context, table, &packs[p], act(context, &packs[p]));
+    } else {
+        for (unsigned p = 0; p < used; p++)
+            compiled_call(context, &packs[p], act(context, &packs[p]), live_in(p, live));
+    }
 
     for (unsigned p = 0; p < used; p++) {
         struct pack *pack = &packs[p];
-        table_step(context, table, pack, lanes + p * WIDTH, live_in(p, live));
+        if (context.is.environment == TABLE)
+            table_step(context, table, pack, lanes + p * WIDTH, live_in(p, live));
+        else
+            compiled_step(context, pack);
         advance(pack);
         observe(context, pack);
+        if (context.is.environment == COMPILED)
+            compiled_masks(context, pack, live_in(p, live));
         count_reward(pack);
         due |= (uint64_t)signs(pack->next.all | equal(pack->deadline.all, splat(round)))
                << (p * WIDTH);
@@ -76,13 +88,20 @@ INLINE void train_range(const struct ql_job *job, struct run_range range,
                         struct specialisation is, vf *row)
 {
     struct context context = context_of(job, is, range.first, row);
-    bool plain = !is.needs && is.fixed_width;
+    bool plain = is_plain(context);
 #if WIDTH == 1
     struct guesses guesses;
     if (plain)
         start_guessing(context.guesses = &guesses, is.actions);
 #endif
     struct pack packs[PACKS] = {0};
+    struct exchange exchanges[PACKS];
+    struct tile_rows tiles[PACKS];
+    for (int p = 0; is.environment == COMPILED && p < PACKS; p++) {
+        packs[p].exchange = memset(&exchanges[p], 0, sizeof *exchanges);
+        if (is.features == TILES)
+            packs[p].tiles = ready(memset(&tiles[p], 0, sizeof *tiles));
+    }
     struct lane lanes[LANES];
     unsigned live = 0;
     uint32_t round = 0, rounds_per_look = 1 + (uint32_t)((1 << 18) / (job->step_cost * LANES));
@@ -109,9 +128,9 @@ INLINE void train_range(const struct ql_job *job, struct run_range range,
         for (unsigned i = live; finished && i-- > 0;) {
             if (!(finished >> i & 1))
                 continue;
-            store_lane(PACK(i), LANE(i), &lanes[i], round);
+            store_lane(context, PACK(i), LANE(i), &lanes[i], round);
             if (i < --live) {
-                store_lane(PACK(live), LANE(live), &lanes[live], round);
+                store_lane(context, PACK(live), LANE(live), &lanes[live], round);
                 load_lane(context, PACK(i), LANE(i), &lanes[i], lanes[live].run, &range, round);
                 make_ready(context, PACK(i), LANE(i), &lanes[i], round);
             }
@@ -124,7 +143,7 @@ INLINE void train_range(const struct ql_job *job, struct run_range range,
         }
     }
     for (unsigned i = 0; i < live; i++)
-        store_lane(PACK(i), LANE(i), &lanes[i], round);
+        store_lane(context, PACK(i), LANE(i), &lanes[i], round);
 }
 
 #include "specialisations.h"

@@ -1,4 +1,5 @@
 /* What sampling needs set up: bounds from probabilities, and generators from a seed. */
+#include "environments/records.h"
 #include "environments/starts.h"
 
 void ql_lay_bounds(const uint32_t *first, uint32_t groups, const double *probability,
@@ -13,15 +14,6 @@ void ql_lay_bounds(const uint32_t *first, uint32_t groups, const double *probabi
         }
         bounds[first[g + 1] - 1] = INT32_MAX;
     }
-}
-
-/* Output number + 1 of the SplitMix64 generator that starts at `key`. */
-static uint64_t split_mix(uint64_t key, uint64_t number)
-{
-    uint64_t z = key + (number + 1) * 0x9E3779B97F4A7C15u;
-    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9u;
-    z = (z ^ (z >> 27)) * 0x94D049BB133111EBu;
-    return z ^ (z >> 31);
 }
 
 void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numbers,
@@ -39,6 +31,11 @@ void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numb
         }
         if (job->table.outcomes)
             run->state = draw_start(&job->table, environment_random(run));
+        if (job->advance) {
+            record_of(job, run)[QL_GENERATOR] = split_mix(key[7], ~numbers[i]);
+            if (ql_reset(job, run) && job->excluded)
+                ql_note_mask(job, run);
+        }
         run->action = QL_NO_ACTION;
     }
 }

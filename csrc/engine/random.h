@@ -41,6 +41,17 @@ INLINE uint32_t search(const int32_t *bounds, uint32_t count, uint32_t draw)
     return low;
 }
 
+#define GOLDEN_GAMMA 0x9E3779B97F4A7C15u
+
+/* Output number + 1 of the SplitMix64 generator that starts at `key`. */
+INLINE uint64_t split_mix(uint64_t key, uint64_t number)
+{
+    uint64_t z = key + (number + 1) * GOLDEN_GAMMA;
+    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9u;
+    z = (z ^ (z >> 27)) * 0x94D049BB133111EBu;
+    return z ^ (z >> 31);
+}
+
 /* The generator that the run's environment draws from. */
 INLINE uint32_t *environment_random(struct ql_run *run)
 {

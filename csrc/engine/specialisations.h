@@ -3,42 +3,51 @@
 
 enum { ANY = -1 };
 
-#define PLAIN(loop, rule) loop(TABLE, rule, 4, 0) loop(TABLE, rule, 6, 0)
+#define PLAIN(loop, rule) loop(TABLE, ONE_ROW, rule, 4, 0) loop(TABLE, ONE_ROW, rule, 6, 0)
 
-/* environment, rule, actions, needs */
-#define EACH_LOOP(loop)                \
-    PLAIN(loop, QL_MAX)                \
-    PLAIN(loop, QL_SARSA)              \
-    PLAIN(loop, QL_EXPECTED)           \
-    PLAIN(loop, QL_DOUBLE)             \
-    loop(TABLE, QL_MAX, 6, MASKS)      \
-    loop(TABLE, QL_MAX, ANY, 0)        \
-    loop(TABLE, ANY, ANY, MASKS)       \
-    loop(TABLE, ANY, ANY, LANE_UPDATES) \
-    loop(TABLE, ANY, ANY, ANYTHING)
+/* environment, features, rule, actions, needs */
+#define EACH_LOOP(loop)                          \
+    PLAIN(loop, QL_MAX)                          \
+    PLAIN(loop, QL_SARSA)                        \
+    PLAIN(loop, QL_EXPECTED)                     \
+    PLAIN(loop, QL_DOUBLE)                       \
+    loop(TABLE, ONE_ROW, QL_MAX, 6, MASKS)       \
+    loop(TABLE, ONE_ROW, QL_MAX, ANY, 0)         \
+    loop(TABLE, ONE_ROW, ANY, ANY, MASKS)        \
+    loop(TABLE, ONE_ROW, ANY, ANY, LANE_UPDATES) \
+    loop(TABLE, ONE_ROW, ANY, ANY, ANYTHING)     \
+    loop(COMPILED, ONE_ROW, QL_MAX, 2, 0)        \
+    loop(COMPILED, ONE_ROW, QL_MAX, 4, 0)        \
+    loop(COMPILED, ONE_ROW, ANY, ANY, 0)         \
+    loop(COMPILED, ONE_ROW, ANY, ANY, ANYTHING)  \
+    loop(COMPILED, TILES, QL_SARSA, 3, 0)        \
+    loop(COMPILED, TILES, ANY, ANY, 0)           \
+    loop(COMPILED, TILES, ANY, ANY, ANYTHING)
 
-#define LOOP_NAME(environment, rule, actions, needs) \
-    train_##environment##_##rule##_##actions##_##needs
+#define LOOP_NAME(environment, features, rule, actions, needs) \
+    train_##environment##_##features##_##rule##_##actions##_##needs
 
 /* A row of fixed width lies on the stack, where the compiler can keep it in registers. */
-#define DEFINE_LOOP(environment, rule_, actions_, needs)                                    \
-    static void LOOP_NAME(environment, rule_, actions_, needs)(const struct ql_job *job,    \
-                                                               struct run_range range, vf *row) \
-    {                                                                                       \
-        vf fixed[2 * FIXED_ACTIONS];                                                        \
-        struct specialisation is = {environment,                                            \
-                                    (int)rule_ == ANY ? job->rule : (enum ql_rule)rule_,    \
-                                    actions_ == ANY ? job->actions : (uint32_t)actions_,    \
-                                    actions_ != ANY, needs};                                \
-        train_range(job, range, is, actions_ == ANY ? row : fixed);                         \
+#define DEFINE_LOOP(environment, features, rule_, actions_, needs)                       \
+    static void LOOP_NAME(environment, features, rule_, actions_, needs)(                \
+        const struct ql_job *job, struct run_range range, vf *row)                       \
+    {                                                                                    \
+        vf fixed[2 * FIXED_ACTIONS];                                                     \
+        struct specialisation is = {environment,                                         \
+                                    features,                                            \
+                                    (int)rule_ == ANY ? job->rule : (enum ql_rule)rule_, \
+                                    actions_ == ANY ? job->actions : (uint32_t)actions_, \
+                                    actions_ != ANY,                                     \
+                                    needs};                                              \
+        train_range(job, range, is, actions_ == ANY ? row : fixed);                      \
     }
-#define LIST_LOOP(environment, rule, actions, needs) \
-    {environment, rule, actions, needs, LOOP_NAME(environment, rule, actions, needs)},
+#define LIST_LOOP(...) {__VA_ARGS__, LOOP_NAME(__VA_ARGS__)},
 
 EACH_LOOP(DEFINE_LOOP)
 
 static const struct loop {
     enum environment environment;
+    enum features features;
     int rule, actions;
     unsigned needs;
     void (*train)(const struct ql_job *, struct run_range, vf *);
@@ -50,7 +59,9 @@ static bool covers(const struct loop *loop, const struct ql_job *job)
                      (job->table.noise ? NOISE : 0u) | (job->softmax ? SOFTMAX : 0u) |
                      (job->residue || job->traces || job->memory ? LANE_UPDATES : 0u) |
                      (job->first_best || job->goals ? EVALUATION : 0u);
-    return (loop->rule == ANY || loop->rule == (int)job->rule) &&
+    return loop->environment == (job->advance ? COMPILED : TABLE) &&
+           loop->features == features_of(job) &&
+           (loop->rule == ANY || loop->rule == (int)job->rule) &&
            (loop->actions == ANY || loop->actions == (int)job->actions) && !(needs & ~loop->needs);
 }
 
@@ -59,7 +70,7 @@ bool TRAIN(const struct ql_job *job, struct run_range range)
     const struct loop *loop = LOOPS;
     while (!covers(loop, job))
         loop++;
-    vf *row = aligned_alloc(32, (2 * job->actions * sizeof *row + 31) / 32 * 32);
+    vf *row = aligned_alloc(32, ((2 * job->actions + 4) * sizeof *row + 31) / 32 * 32);
     if (!row)
         return false;
     loop->train(job, range, row);

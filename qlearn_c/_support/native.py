@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -101,6 +102,18 @@ def succeeded(status: int) -> int:
     if status < 0:
         raise MemoryError("out of memory: free some, or use a smaller problem")
     return status
+
+
+def padded(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Zeros, followed by the few that C may read past the last of a table's short rows."""
+    size = math.prod(shape)
+    return np.zeros(size + lib.QL_PADDING, dtype)[:size].reshape(shape)
+
+
+def copied(array: Array) -> Array:
+    copy = padded(array.shape, array.dtype)
+    copy[...] = array
+    return copy
 
 
 def frozen(array: Array) -> Array:

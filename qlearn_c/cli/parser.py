@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from ..engine.features import Tiles
 from ..engine.schedules import article_schedule, decay, exponential, linear, visits
 from ..engine.settings import OPTIONS, only_for
 from ..envs import CATALOGUE
@@ -55,6 +56,15 @@ def schedule(text: str) -> Any:
         ) from None
 
 
+def tiles(text: str) -> Tiles:
+    try:
+        return Tiles(*(number(part) for part in text.split(":")))  # type: ignore[arg-type]
+    except (TypeError, ValueError) as error:
+        raise argparse.ArgumentTypeError(
+            f"expected TILINGS:TILES, got {text!r} ({error})"
+        ) from None
+
+
 def option(text: str) -> tuple[str, Any]:
     name, value = text.split("=", 1)
     if value.lower() in _TRUTHS:  # as text, even "no" would count as true
@@ -70,6 +80,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "real": float,
     "name": str,
     "schedule": schedule,
+    "tiles": tiles,
 }
 _SCHEDULE_HELP = (
     "A schedule is linear:A:B, exponential:A:B, decay:RATE:A:B, array:A:B:C:..., article, or for\n"
@@ -131,7 +142,7 @@ def _add_problem(parser: argparse.ArgumentParser, also: str = "") -> None:
 def _add_settings(parser: argparse.ArgumentParser, names: Any, nargs: str | None = None) -> Any:
     title = "settings; several values make an axis of the grid" if nargs else "settings"
     group = parser.add_argument_group(title, _SCHEDULE_HELP if "alpha" in names else None)
-    for name in names:
+    for name in (each for each in names if OPTIONS[each].kind in _PARSERS):
         flag, text = f"--{name.replace('_', '-')}", OPTIONS[name].meaning + only_for(name)
         kind = _PARSERS[OPTIONS[name].kind]
         group.add_argument(flag, type=kind, nargs=nargs, metavar="X", help=text)

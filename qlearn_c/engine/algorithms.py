@@ -16,6 +16,8 @@ class Algorithm(NamedTuple):
     on_policy: bool = False
     costly: bool = False
     """Whether a step updates many cells, one run at a time."""
+    needs_states: bool = False
+    """Whether it cannot work on overlapping tiles."""
 
 
 ALGORITHMS = {
@@ -25,5 +27,5 @@ ALGORITHMS = {
     "double_q": Algorithm(lib.QL_DOUBLE, (TablePair,)),
     "q_lambda": Algorithm(lib.QL_MAX, (Traces,), costly=True),
     "sarsa_lambda": Algorithm(lib.QL_SARSA, (Traces,), on_policy=True, costly=True),
-    "dyna_q": Algorithm(lib.QL_MAX, (Planning,), costly=True),
+    "dyna_q": Algorithm(lib.QL_MAX, (Planning,), costly=True, needs_states=True),
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._support import checks
-from .._support.native import Array, Struct, dtype_of, ffi, lib, pointer
+from .._support.native import Array, Struct, copied, dtype_of, ffi, lib, padded, pointer
 from ..problems.problem import DEFAULT_CAP, Problem
 from . import curve
 from .environments import ChangingMasks
@@ -19,7 +20,9 @@ from .learner import Table
 from .parts import Declaration, Part, Plan
 from .runs import Runs
 from .schedules import Schedule, laid_out
-from .settings import Settings, parts_of
+from .settings import Settings, parts_of, resolve, starting_values
+
+AGAINST_DIVERGENCE = "lower alpha, or use sarsa, since off-policy methods can diverge on tiles"
 
 P = TypeVar("P", bound=Part)
 
@@ -32,6 +35,13 @@ class Group(NamedTuple):
     """Their numbers, which choose their random numbers."""
     initial_q: Any = None
     """From `starting_values`."""
+
+
+def group_of(problem: Problem, options: Mapping[str, Any], runs: int | None = None) -> Group:
+    """From a call's options."""
+    settings, given = resolve(problem, options), options.get("initial_q")
+    table = None if given is None else starting_values(Plan(problem, [settings], 1), given, runs)
+    return Group(settings, range(runs or 1), table)
 
 
 def declarations(plan: Plan) -> dict[str, Declaration]:
@@ -57,10 +67,10 @@ def _key(seed: int, evaluating: bool) -> Array:
     return sequence.generate_state(8, np.uint64)
 
 
-def _initial_q(problem: Problem, group: Group) -> Any:
+def _initial_q(plan: Plan, group: Group) -> Any:
     if group.initial_q is not None:
         return group.initial_q
-    value, model = np.float32(group.settings.initial_q), problem.model
+    value, model = np.float32(group.settings.initial_q / plan.tilings), plan.problem.model
     if value and model is not None and "initial_q" in group.settings.defaults:
         # Optimism is for the states in which there is something to learn.
         facts = model.structure
@@ -72,10 +82,11 @@ class Batch:
     """Runs of one family of settings. Each run names its own by index."""
 
     def __init__(self, plan: Plan, edges: Array, arrays: Mapping[str, Array]) -> None:
+        """The arrays become its own. They must be from `padded`."""
         self.plan, self.edges = plan, edges
-        # Unpickling can hand over read-only memory, as joblib's does, and C must write.
-        own = {n: a if a.flags.carray else np.array(a, order="C") for n, a in arrays.items()}
-        self.parts = [part(**{n: own[n] for n in part.declarations()}) for part in parts_of(plan)]
+        self.parts = [
+            part(**{n: arrays[n] for n in part.declarations()}) for part in parts_of(plan)
+        ]
         self._by_kind = {type(each): each for each in self.parts}
         counts, table = self.part(Runs), self.part(Table)
         assert counts is not None and table is not None
@@ -97,7 +108,7 @@ class Batch:
         declared = declarations(plan)
         _check_room(count * _bytes(plan, declared))
         arrays = {
-            name: np.zeros((count, *each.shape(plan)), dtype_of(each.ctype))
+            name: padded((count, *each.shape(plan)), dtype_of(each.ctype))
             for name, each in declared.items()
         }
         batch = cls(plan, edges, arrays)
@@ -107,9 +118,10 @@ class Batch:
             part = slice(at, at := at + len(group.runs))
             numbers[part] = np.arange(group.runs.start, group.runs.stop)
             batch.runs["setting"][part] = index
-            if (initial := _initial_q(problem, group)).ndim or initial:
+            if (initial := _initial_q(plan, group)).ndim or initial:
                 batch.q[part] = initial
         for each in batch.parts:
+            each.start(batch)
             each.accept_edits(batch)
 
         key = _key(seed, evaluating)
@@ -119,8 +131,9 @@ class Batch:
     def __len__(self) -> int:
         return len(self.runs)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Batch, (self.plan, self.edges, self.arrays())
+    @classmethod
+    def copy_of(cls, plan: Plan, edges: Array, arrays: Mapping[str, Array]) -> Batch:
+        return cls(plan, edges, {name: copied(array) for name, array in arrays.items()})
 
     def part(self, kind: type[P]) -> P | None:
         return self._by_kind.get(kind)  # type: ignore[return-value]
@@ -130,7 +143,7 @@ class Batch:
         return {name: array for part in self.parts for name, array in vars(part).items()}
 
     def copy(self) -> Batch:
-        return Batch(self.plan, self.edges, {n: a.copy() for n, a in self.arrays().items()})
+        return Batch.copy_of(self.plan, self.edges, self.arrays())
 
     @property
     def problem(self) -> Problem:
@@ -138,7 +151,9 @@ class Batch:
 
     @problem.setter
     def problem(self, same: Problem) -> None:
-        self.plan = replace(self.plan, problem=same)
+        if same is not self.problem:
+            self.plan = replace(self.plan, problem=same)
+            self.__dict__.pop("job", None)
 
     @property
     def curve(self) -> Array:
@@ -210,6 +225,11 @@ class Batch:
 
     def values(self, *at: Any) -> Array:
         """The tables, or those at (run) or (run, state), with -inf for masked actions."""
+        if self.plan.tilings > 1:
+            raise ValueError(
+                "overlapping tiles have no separate states: ask about an observation, with act or "
+                "values, or use ql.Tiles(tilings=1)"
+            )
         q: Array = self.q[at]
         if masks := self.part(ChangingMasks):
             return np.where(masks.excluded[at], -np.inf, q)
@@ -217,19 +237,55 @@ class Batch:
             return np.where(self.problem.mask[at[1:]], q, -np.inf)
         return q
 
+    def rows_of(self, observations: Sequence[Any]) -> Array:
+        """(observations, tilings): the rows of `q` that add up to each one's values."""
+        space, coding = self.problem.numbering[0], self.plan.coding
+        if coding is None:
+            return np.array([[space.number(each)] for each in observations], np.intp)
+        return coding.rows_of(space.flatten_all(observations, "an observation"))
+
+    def state_of(self, observation: Any) -> int:
+        self.values(0, 0)
+        return int(self.rows_of([observation])[0, 0])
+
+    def values_at(self, run: int, rows: Array, masked: bool = True) -> Array:
+        """(observations, actions), added up in C's order."""
+        if self.plan.tilings == 1 and masked:
+            return self.values(run, rows[:, 0])
+        return np.asarray(functools.reduce(np.add, (self.q[run, each] for each in rows.T)))
+
     def policy(self) -> Array:
         return np.asarray(self.values().argmax(axis=2))
 
+    def _plausible(self) -> Array:
+        """For each run, a size that no weight reaches unless it diverges.
+
+        That is a million times the largest return, or starting value. A table cannot diverge for
+        long before it overflows, but weights that are shared can.
+        """
+        returns = np.abs(curve.per_episode(self.curve["returns"], self.curve["episodes"]))
+        largest = np.fmax(np.fmax.reduce(returns, axis=1), np.abs(self.runs["episode_return"]))
+        initial = [each.initial_q for each in self.plan.settings]
+        start = np.abs([np.inf if each is None else each for each in initial])[self.runs["setting"]]
+        return np.asarray(np.minimum(1e6 * np.maximum(largest + start, 1), checks.MAX_FLOAT32))
+
     def _unsound(self) -> Array:
-        """Where `q` is NaN or infinite, but for masked actions."""
+        """Where `q` is NaN or infinite, but for masked actions; or has diverged."""
         q, mask = self.q, self.problem.mask
+        if self.plan.tilings > 1:
+            return np.asarray(~(np.abs(q) <= self._plausible()[:, None, None]))
         return np.asarray(~np.isfinite(q) & (True if mask is None else mask))
 
     def unsound_cell(self) -> str | None:
-        quick = self.problem.mask is None and lib.ql_all_finite(self.job.c.q, self.q.size)
+        quick = (
+            self.problem.mask is None
+            and self.plan.tilings == 1
+            and lib.ql_all_finite(pointer("float", self.q), self.q.size)
+        )
         if quick or (at := checks.first_where(self._unsound())) is None:
             return None
-        return f"Q({at[1]}, {at[2]}) of run {at[0]} is {self.q[at]}"
+        noun = "Q" if self.plan.tilings == 1 else "the weight "
+        return f"{noun}({at[1]}, {at[2]}) of run {at[0]} is {self.q[at]}"
 
     def retire_diverged(self) -> Array:
         """Counts the runs whose values have overflowed as finished, and says which they are."""
@@ -240,7 +296,9 @@ class Batch:
 
     def check_overflow(self) -> None:
         """After training. A value that once overflowed stays infinite or NaN."""
-        if cell := self.unsound_cell():
+        if (cell := self.unsound_cell()) and self.plan.tilings > 1:
+            raise OverflowError(f"{cell}, because the values diverged: {AGAINST_DIVERGENCE}")
+        if cell:
             raise OverflowError(
                 f"{cell}, because values overflowed float32 or were written so: scale the "
                 "rewards down, or lower alpha, gamma or lam"

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._support import checks
 from ..problems.problem import Problem
+from .features import Tiles, coding_of
 from .schedules import Schedule, exponential, linear, visits
 
 if TYPE_CHECKING:
@@ -39,16 +41,41 @@ class Draft:
     def __init__(self, problem: Problem, given: dict[str, Any], kind: Algorithm) -> None:
         self.problem, self.given, self.kind = problem, given, kind
         self.values: dict[str, Any] = {}
-        self.pairs = problem.n_states * problem.n_actions
         self.is_recipe = "alpha" in given and ("epsilon" in given or "temperature" in given)
         """Whether it gives its own step size and exploration, and so is left as a book has it."""
-        self._in_c = problem.path == "model"
+        self._in_c = problem.path in ("model", "compiled")
         self._is_agent = problem.path == "agent"
 
     @property
     def budget(self) -> tuple[str, int | None]:
         unit = "steps" if self.values["episodes"] is None else "episodes"
         return unit, self.values[unit]
+
+    @property
+    def tilings(self) -> int:
+        return int(self.values["features"].tilings) if self.values["features"] else 1
+
+    @cached_property
+    def _states(self) -> int:
+        """Or the tiles of one tiling."""
+        tiles, space = self.values["features"], self.problem.numbering[0]
+        return coding_of(tiles, space).rows // self.tilings if tiles else self.problem.n_states
+
+    @property
+    def pairs(self) -> int:
+        return self._states * self.problem.n_actions
+
+    def features(self) -> Tiles | None:
+        states, actions = self.problem.n_states, self.problem.n_actions
+        if not states:
+            return Tiles(1 if self.kind.needs_states else None)
+        if states > checks.MAX_STATES or states * actions > checks.MAX_PAIRS:
+            raise ValueError(
+                f"{states:,} states × {actions:,} actions are too many for a table, which takes "
+                f"{checks.MAX_STATES:,} states and {checks.MAX_PAIRS:,} pairs: narrow the ranges, "
+                "leave variables out, or use features=ql.Tiles()"
+            )
+        return None
 
     @cached_property
     def _horizon(self) -> float:
@@ -71,6 +98,8 @@ class Draft:
 
     @cached_property
     def _ample_steps(self) -> int:
+        if self.values["features"]:
+            return self._fewer_if_costly(10**7)
         each = 1000 if self.is_recipe else round(20 * self._horizon)
         return self._fewer_if_costly(_within(10**7, each * self.pairs, 10**9))
 
@@ -118,7 +147,7 @@ class Draft:
         limited = self.problem.time_limit or "time_limit" in self.given
         if self.is_recipe or limited or self.values["steps"] is None or self._is_agent:
             return None
-        states, model = self.problem.n_states, self.problem.model
+        states, model = self._states, self.problem.model
         if model is None:
             return max(1000, 10 * states)
         if not model.structure.has_traps:

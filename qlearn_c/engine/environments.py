@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._support.native import Array
-from .parts import Part, Plan, per_run
+from .._support import checks
+from .._support.native import Array, lib
+from .defaults import Draft
+from .parts import Option, Part, Plan, per_run
 
 if TYPE_CHECKING:
     from .batch import Batch
@@ -25,6 +28,62 @@ class TableEnvironment(Part):
     def job_fields(self, plan: Plan) -> dict[str, Any]:
         assert plan.problem.model is not None
         return {"table": plan.problem.model.table}
+
+
+class Parameters(dict[str, Any]):
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self.items()))
+
+
+def _parameters(name: str, given: Any, draft: Draft) -> Parameters:
+    values = Parameters(draft.problem.parameters)
+    if not isinstance(given, Mapping) or not values:
+        raise TypeError(f"parameters must be a dict of {draft.problem.name}'s: {list(values)}")
+    for key, value in given.items():
+        if isinstance(values[checks.one_of("parameter", key, values)], float):
+            values[key] = checks.real(key, value, -np.inf, np.inf)
+            continue
+        try:
+            whole = int(value) if isinstance(value, bool | np.bool_) else value
+            values[key] = checks.integer(key, whole, -(2**63), 2**63 - 1)
+        except ValueError as error:
+            raise ValueError(f"{error}: for fractions, declare it as {values[key]:.1f}") from None
+    return values
+
+
+@dataclass(eq=False)
+class CompiledEnvironment(Part):
+    """A function that C calls."""
+
+    options = (
+        Option(
+            "parameters",
+            "a simulator's own, as a dict; each can also be given by its name",
+            "parameters",
+            _parameters,
+            lambda draft: draft.problem.parameters or None,
+        ),
+    )
+
+    records: Array = per_run("uint64_t", lambda plan: (getattr(plan.problem, "words", 0),))
+
+    @classmethod
+    def applies(cls, plan: Plan) -> bool:
+        return plan.problem.path == "compiled"
+
+    def job_fields(self, plan: Plan) -> dict[str, Any]:
+        return {"advance": plan.problem.code.address(), "record_words": self.records.shape[1]}
+
+    def step_cost(self, plan: Plan) -> int:
+        """A step may take any time, so the clock is looked at often."""
+        return 256
+
+    def start(self, batch: Batch) -> None:
+        records = [batch.problem.code.record(s.parameters or {}) for s in batch.plan.settings]
+        np.take(records, batch.runs["setting"].astype(np.intp), axis=0, out=self.records)
+
+    def failure(self, batch: Batch) -> Any:
+        return batch.problem.code.failure(self.records[self.records[:, lib.QL_FAILURE].argmax()])
 
 
 @dataclass(eq=False)
@@ -45,9 +104,14 @@ class FixedMask(Part):
 
 @dataclass(eq=False)
 class ChangingMasks(Part):
-    """The actions that were masked on the last visit to each state."""
+    """The actions that were masked on the last visit to each state.
 
-    excluded: Array = per_run("uint8_t", lambda plan: plan.table)
+    Overlapping tiles have no states, so they keep those of the last two observations.
+    """
+
+    excluded: Array = per_run(
+        "uint8_t", lambda plan: plan.table if plan.tilings == 1 else (2, plan.table[1])
+    )
 
     @classmethod
     def applies(cls, plan: Plan) -> bool:

@@ -1,4 +1,4 @@
-"""The learner's parts: the table, step sizes, exploration, Double Q, traces and planning."""
+"""The learner's parts: features, the table, step sizes, exploration, Double Q, traces and planning."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 from .._support import checks
 from .._support.native import Array, lib
 from .defaults import Draft
+from .features import Tiles, coding_of
 from .parts import Option, Part, Plan, per_run
 from .schedules import Schedule, as_schedule
 
@@ -26,6 +27,7 @@ MAX_PLANNING_CELLS = 4_000_000
 
 def _schedule(name: str, given: Any, draft: Draft) -> Schedule:
     high = checks.MAX_FLOAT32 if name == "temperature" else 1
+    high = draft.tilings if name == "alpha" else high
     if isinstance(given, int | float):
         return as_schedule(name, given, high)
     schedule = as_schedule(name, given, high).fixed(*draft.budget, high)
@@ -53,6 +55,47 @@ def _initial_q(name: str, given: Any, draft: Draft) -> float | None:
 
 def _ties(name: str, given: Any, draft: Draft) -> str:
     return checks.one_of(name, given, ("random", "first"))
+
+
+def _features(name: str, given: Any, draft: Draft) -> Tiles:
+    if not isinstance(given, Tiles):
+        raise TypeError(f"features must be ql.Tiles(...), got {given!r}")
+    if draft.problem.model is not None:
+        raise ValueError(
+            f"{draft.problem.name}'s states are mere numbers, which tiles cannot cover: leave features out"
+        )
+    space = draft.problem.numbering[0]
+    tiles = given.fitted(space)
+    weights = coding_of(tiles, space).rows * draft.problem.n_actions
+    checks.integer("the number of weights", weights, 1, checks.MAX_PAIRS)
+    if draft.kind.needs_states and tiles.tilings != 1:
+        raise ValueError(
+            f"{draft.values['algorithm']} needs separate states: use ql.Tiles(tilings=1)"
+        )
+    return tiles
+
+
+@dataclass(eq=False)
+class Features(Part):
+    options = (
+        Option(
+            "features",
+            "tile coding: ql.Tiles, or on the command line TILINGS:TILES",
+            "tiles",
+            _features,
+            Draft.features,
+            True,
+        ),
+    )
+
+    observation: Array = per_run("float", lambda plan: (len(plan.first.features.tiles),))
+
+    @classmethod
+    def applies(cls, plan: Plan) -> bool:
+        return plan.first.features is not None
+
+    def job_fields(self, plan: Plan) -> dict[str, Any]:
+        return {"tiles": plan.coding and plan.coding.struct}
 
 
 @dataclass(eq=False)
@@ -95,7 +138,7 @@ class Table(Part):
         return {"alpha": settings.alpha, "explore": explore, "gamma": settings.gamma}
 
     def step_cost(self, plan: Plan) -> int:
-        return plan.problem.n_actions
+        return plan.problem.n_actions * plan.tilings
 
 
 @dataclass(eq=False)
@@ -161,7 +204,7 @@ def _trace_room(plan: Plan) -> int:
     if decay > 0.9999:
         return plan.cells
     lifetime = math.log((1 - decay) / lib.QL_TRACE_RANGE) / math.log(decay) if decay else 0
-    return min(plan.cells, int(1.01 * lifetime) + 2)
+    return min(plan.cells, plan.tilings * (int(1.01 * lifetime) + 2))
 
 
 @dataclass(eq=False)

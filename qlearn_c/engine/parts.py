@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from .._support.native import Array
 from ..problems.problem import Problem
+from .features import Coding, coding_of
 
 if TYPE_CHECKING:
     from .batch import Batch
@@ -26,7 +27,7 @@ class Option(NamedTuple):
     name: str
     meaning: str
     kind: str
-    """"count", "real", "name" or "schedule"."""
+    """"count", "real", "name", "schedule", "tiles" or "parameters"."""
     check: Callable[[str, Any, Draft], Any]
     """From the name, the value and the call, the value to keep."""
     default: Any = None
@@ -51,13 +52,23 @@ class Plan:
         """For the shared options."""
         return self.settings[0]
 
+    @functools.cached_property
+    def coding(self) -> Coding | None:
+        tiles = self.first.features
+        return tiles and coding_of(tiles, self.problem.numbering[0])
+
     @property
+    def tilings(self) -> int:
+        """How many rows add up to a value."""
+        return self.coding.tilings if self.coding else 1
+
+    @functools.cached_property
     def table(self) -> tuple[int, int]:
-        return self.problem.n_states, self.problem.n_actions
+        return self.coding.rows if self.coding else self.problem.n_states, self.problem.n_actions
 
     @property
     def cells(self) -> int:
-        return self.problem.n_states * self.problem.n_actions
+        return self.table[0] * self.table[1]
 
 
 Bound = Callable[[Array, Plan], Any]
@@ -112,6 +123,9 @@ class Part:
     def step_cost(self, plan: Plan) -> int:
         """The table cells that it may touch in one step."""
         return 0
+
+    def start(self, batch: Batch) -> None:
+        """Fills in its arrays for untrained runs."""
 
     def accept_edits(self, batch: Batch) -> None:
         """Follows `q`, at the start and after the user may have written to it."""

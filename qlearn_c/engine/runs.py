@@ -69,7 +69,7 @@ class Runs(Part):
         step_random=_seeded,
         event_random=_seeded,
         steps=lambda steps, plan: steps <= checks.MAX_COUNT,
-        state=lambda state, plan: state < plan.problem.n_states,
+        state=lambda state, plan: state < plan.table[0],
         action=lambda a, plan: (a < plan.problem.n_actions) | (a == lib.QL_NO_ACTION),
         setting=lambda index, plan: index < len(plan.settings),
     )
@@ -81,7 +81,7 @@ class Runs(Part):
 
     def job_fields(self, plan: Plan) -> dict[str, Any]:
         return {
-            "states": plan.problem.n_states,
+            "states": plan.table[0],
             "actions": plan.problem.n_actions,
             "cap": plan.first.training_cap,
             "by_episodes": plan.first.unit == "episodes",

@@ -26,6 +26,7 @@ class Worker(Protocol):
 
 _WORKERS: dict[str, Callable[[Batch, int, str | None], Worker]] = {
     "model": Threads,
+    "compiled": Threads,
     "stepped": Stepper,
 }
 

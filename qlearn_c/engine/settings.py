@@ -13,8 +13,14 @@ from ..article.table import QTable
 from ..problems.problem import Problem
 from .algorithms import ALGORITHMS, Algorithm
 from .defaults import Draft
-from .environments import ChangingMasks, FixedMask, OpenEpisodes, TableEnvironment
-from .learner import Planning, Residues, Softmax, Table, TablePair, Traces, Visits
+from .environments import (
+    ChangingMasks,
+    CompiledEnvironment,
+    FixedMask,
+    OpenEpisodes,
+    TableEnvironment,
+)
+from .learner import Features, Planning, Residues, Softmax, Table, TablePair, Traces, Visits
 from .parts import Option, Part, Plan
 from .runs import Runs, Tally
 from .schedules import Schedule
@@ -22,8 +28,8 @@ from .schedules import Schedule
 Taker = TypeVar("Taker")
 
 PARTS: tuple[type[Part], ...] = (
-    *(Runs, Tally),
-    *(TableEnvironment, FixedMask, ChangingMasks, OpenEpisodes),
+    *(Features, Runs, Tally),
+    *(TableEnvironment, CompiledEnvironment, FixedMask, ChangingMasks, OpenEpisodes),
     *(Table, Softmax, TablePair, Visits, Residues, Traces, Planning),
 )
 """In the order in which their options are settled, and their arrays follow `q`."""
@@ -127,14 +133,21 @@ def family(problem: Problem, settings: Settings) -> tuple[Any, ...]:
     return (*shared, *parts_of(Plan(problem, [settings], 1)))
 
 
+def names_for(problem: Problem) -> list[str]:
+    """The options, and the problem's own parameters."""
+    return [*OPTIONS, *problem.parameters]
+
+
 def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
     """Checks the options, and fills in those that are missing or None."""
     given = {name: value for name, value in options.items() if value is not None}
     for name in options.keys() - OPTIONS.keys():
         try:
-            checks.one_of("setting", name, OPTIONS)
+            checks.one_of("setting", name, names_for(problem))
         except ValueError as error:
             raise TypeError(*error.args) from None
+        if name in given:
+            given["parameters"] = {**given.get("parameters", {}), name: given.pop(name)}
     algorithm = checks.one_of("algorithm", given.get("algorithm", _ALGORITHM.default), ALGORITHMS)
     draft = Draft(problem, given, ALGORITHMS[algorithm])
     for name, option in OPTIONS.items():
@@ -149,11 +162,11 @@ def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
     return Settings(draft.values, frozenset(OPTIONS.keys() - given.keys()))
 
 
-def starting_values(problem: Problem, given: Any, runs: int | None = None) -> Any:
+def starting_values(plan: Plan, given: Any, runs: int | None = None) -> Any:
     """`initial_q` as float32 if it is a table, or with `runs` a table for each run; else None."""
     if given is None or isinstance(given, int | float | np.number):
         return None
-    table = (problem.n_states, problem.n_actions)
+    problem, table = plan.problem, plan.table
     shapes = [(), table, *([(runs, *table)] if runs else [])]
     given = given.values if isinstance(given, QTable) else given
     given = aligned("initial_q", given, Axis("state", table[0]), Axis("action", table[1]))
@@ -161,6 +174,7 @@ def starting_values(problem: Problem, given: Any, runs: int | None = None) -> An
     if values.shape not in shapes:
         allowed = " or ".join(map(str, shapes[1:]))
         raise ValueError(f"initial_q must be a number or have shape {allowed}, got {values.shape}")
+    values = values if values.ndim else values / plan.tilings
     if problem.mask is not None and values.ndim:
         values = np.where(problem.mask, values, 0)
     return checks.finite("initial_q", values).astype(np.float32, order="C") + np.float32(0)

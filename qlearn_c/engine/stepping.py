@@ -43,7 +43,7 @@ class Stepper:
         # The engine keeps the time limit itself, so the outer checks need not run at each step.
         inner = next(e for e in self._layers if class_name(e) not in HARMLESS or is_patched(e))
         self._step, self._reset = inner.step, Resetter(inner, problem.name, problem.reset_options)
-        self._number = problem.spaces[0].quick_number()
+        self._learner, self._state = SingleRun(batch, 0), 0
         space = problem.spaces[1]
         self._value: Any = None if space.kind == "number" and not space.start else space.value
         if self._value is None and self._reset.known:  # they check NumPy's integers sooner
@@ -62,8 +62,8 @@ class Stepper:
         for run in range(len(self._batch)):
             if self._batch.progress[run] >= stop:
                 continue
-            learner = SingleRun(self._batch, run)
-            while self._play(learner, run, stop):
+            self._learner.c.run = run
+            while self._play(self._learner, run, stop):
                 yield self._current is None or len(self._actions) >= _LONG_EPISODE
 
     def close(self) -> None:
@@ -71,7 +71,7 @@ class Stepper:
 
     def _state_of(self, observation: Any) -> int:
         try:
-            return self._problem.spaces[0].number(observation)
+            return self._learner.number(observation)
         except (TypeError, ValueError, LookupError) as error:
             raise ValueError(
                 f"{self._problem.name} gave {observation!r}, outside its observation_space: {error}"
@@ -117,9 +117,9 @@ class Stepper:
                 return False
             total += np.asarray(reward, np.float32).item()
         self._mask = self._mask_of(observation, info)
-        if not length:
-            run.state = self._state_of(observation)
-        return bool(self._state_of(observation) == run.state and total == run.episode_return)
+        self._state = self._state_of(observation)
+        there = lib.ql_agent_place(self._learner.c, self._state) or not length
+        return bool(there and total == run.episode_return)
 
     def _enter(self, index: int) -> bool:
         """Whether the environment now stands in an unfinished episode of the run."""
@@ -143,11 +143,16 @@ class Stepper:
         last = batch.budget if by_steps else checks.MAX_COUNT
         # Runs take turns between episodes, since going back into one means playing it again.
         leave = stop if by_steps and len(batch) == 1 else last
-        act, update, step, number = lib.ql_agent_act, lib.ql_agent_update, self._step, self._number
-        masked, states, clock = problem.masked, problem.n_states, time.monotonic
+        act, update, step, number = (
+            lib.ql_agent_act,
+            lib.ql_agent_update,
+            self._step,
+            learner.quick_number,
+        )
+        masked, place, clock = problem.masked, lib.ql_agent_place, time.monotonic
 
         playing, run.acted = self._enter(index), False  # an interrupted step is taken again
-        steps, state, mask, actions = run.steps, run.state, self._mask, self._actions
+        steps, state, mask, actions = run.steps, self._state, self._mask, self._actions
         self._current, kept, pause = None, len(actions), clock() + SLICE
         try:
             while True:
@@ -157,12 +162,11 @@ class Stepper:
                     actions, kept = [], 0
                     observation, info = self._reset(lib.ql_agent_restart(agent))
                     try:
-                        state = number(observation)
-                    except (TypeError, ValueError, LookupError):
-                        state = -1
-                    run.state = state = (
-                        state if 0 <= state < states else self._state_of(observation)
-                    )
+                        placed = place(agent, state := number(observation))
+                    except (TypeError, ValueError, LookupError, OverflowError):
+                        placed = lib.QL_BAD_ARGUMENT
+                    if placed < 0:
+                        place(agent, state := self._state_of(observation))
                     mask = self._mask_of(observation, info) if masked else mask
 
                 if (action := act(agent, state, mask, 0)) < 0:
@@ -192,7 +196,7 @@ class Stepper:
                     self._current = index if playing else None
                     return True
         finally:
-            self._mask, self._actions = mask, actions
+            self._state, self._mask, self._actions = state, mask, actions
             log.keep(index, *((actions, kept) if len(actions) <= _LONGEST_REPLAY else ([], 0)))
             if self._current is not None:
                 self._left_as = self._snapshot()

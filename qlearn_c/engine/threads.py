@@ -11,6 +11,7 @@ from .._support.native import SLICE, ffi, lib, succeeded
 from .._support.signals import uninterrupted
 from .batch import Batch
 from .defaults import rough_steps
+from .environments import CompiledEnvironment
 
 _CODES = {"scalar": lib.QL_SCALAR, "avx2": lib.QL_AVX2, "neon": lib.QL_NEON}
 _USABLE = tuple(name for name, code in _CODES.items() if lib.ql_backend_usable(code))
@@ -44,7 +45,7 @@ class Threads:
     """The threads that work on one batch, each on its own share of the runs."""
 
     def __init__(self, batch: Batch, threads: int, backend: str | None) -> None:
-        self._batch, self._forced = batch, backend
+        self._batch, self._job, self._forced = batch, batch.job, backend
         settings, runs = batch.plan.first, len(batch)
         steps = runs * rough_steps(settings.unit, batch.budget)
         shares = min(threads, runs, 1 + steps * batch.job.c.step_cost // (4 * _FEWEST_STEPS))
@@ -62,8 +63,10 @@ class Threads:
     def _train(self, share: _Share, stop: int) -> _Share:
         runs, code = share.runs, _CODES[self._backend_for(share.left)]
         first = ffi.new("uint64_t *", runs.start)
-        left = succeeded(lib.ql_train(self._batch.job.c, code, first, runs.stop, stop, SLICE))
-        return _Share(range(first[0], runs.stop), left)
+        left = lib.ql_train(self._job.c, code, first, runs.stop, stop, SLICE)
+        if left == -2 and (environment := self._batch.part(CompiledEnvironment)):
+            raise environment.failure(self._batch)
+        return _Share(range(first[0], runs.stop), succeeded(left))
 
     def _slice(self, shares: list[_Share], stop: int) -> list[_Share]:
         if self._pool is None:

@@ -1,4 +1,4 @@
-"""Deciding how to learn what the user hands in: from a model, or by stepping it."""
+"""Deciding how to learn what the user hands in: from a model, compiled, or by stepping it."""
 
 from __future__ import annotations
 
@@ -8,10 +8,13 @@ import numpy as np
 
 from ..article.game import Game
 from .gymnasium import layers, model
-from .gymnasium.spaces import Space
 from .gymnasium.stepped import Stepped
 from .mdp import MDP
 from .problem import Problem
+from .simulators import built_in
+from .simulators.compiled import Compiled
+from .simulators.simulator import Simulator
+from .spaces import Space
 
 
 def _advice(env: Any) -> str:
@@ -36,10 +39,14 @@ def as_mdp(env: Any, action_mask: bool = False) -> MDP:
     """The model of an MDP, a Game or a Gymnasium environment."""
     if layers.is_environment(env):
         return MDP.from_gymnasium(env, action_mask=action_mask)
+    if isinstance(env, Simulator | Compiled):
+        raise ValueError(
+            f"{env.name} is a simulator, so it has no exact answers: train can learn it"
+        )
     if not isinstance(env, MDP | Game):
         raise TypeError(
-            f"expected an MDP, a Game or a single Gymnasium environment, got {type(env).__name__}: "
-            + _advice(env)
+            f"expected an MDP, a Game, a Simulator or a single Gymnasium environment, "
+            f"got {type(env).__name__}: " + _advice(env)
         )
     mdp = env if isinstance(env, MDP) else MDP.from_game(env)
     if action_mask and mdp.mask is None:
@@ -47,7 +54,21 @@ def as_mdp(env: Any, action_mask: bool = False) -> MDP:
     return mdp
 
 
-def as_problem(env: Any, action_mask: bool = False, reset_options: Any = None) -> Problem:
+def _in_c(env: Any, action_mask: bool) -> tuple[Problem | None, str | None]:
+    """What C can take in the environment's place, or why nothing."""
+    if not built_in.is_original(env):
+        doubt = model.doubt_about(env)
+        return None if doubt else as_mdp(env, action_mask), doubt
+    if action_mask:
+        raise ValueError(f"{layers.name_of(env)} has no action_mask: leave the option out")
+    doubt = built_in.doubt_about(env)
+    return None if doubt else built_in.read_original(env), doubt
+
+
+def as_problem(
+    env: Any, action_mask: bool = False, reset_options: Any = None, stepped: bool = False
+) -> Problem:
+    """With `stepped`, a Gymnasium environment is stepped even if it need not be."""
     if np.ndim(action_mask):
         raise TypeError(
             'action_mask is True or False: put the mask itself in info["action_mask"], '
@@ -56,27 +77,30 @@ def as_problem(env: Any, action_mask: bool = False, reset_options: Any = None) -
     if not layers.is_environment(env):
         if reset_options is not None:
             raise ValueError("reset_options is for a Gymnasium environment: leave it out")
-        return as_mdp(env, action_mask)
+        if not isinstance(env, Simulator | Compiled):
+            return as_mdp(env, action_mask)
+        compiled = env.problem() if isinstance(env, Simulator) else env
+        if action_mask and not compiled.masked:
+            raise ValueError(f"{env.name} has no mask: give it one, or leave action_mask out")
+        return compiled
 
-    reason, mdp = model.doubt_about(env), None
-    if reason is None and reset_options is not None:
-        reason = "reset_options may change where episodes start"
-    if reason is None:
-        mdp = as_mdp(env, action_mask)
-        if (observer := layers.observer_of(env)) is None:
-            return mdp
-        reason = (
-            f"{observer} has to see every step: for C speed, about 1,000 times as fast, leave it "
-            "out or train on MDP.from_gymnasium(env)"
-        )
+    fast, reason = None, "reset_options may change where episodes start"
+    if reset_options is None:
+        fast, doubt = _in_c(env, action_mask)
+        reason = doubt or "it was begun that way"
+    if fast is not None and (observer := layers.observer_of(env)):
+        other = " or train on MDP.from_gymnasium(env)" * (fast.model is not None)
+        reason = f"{observer} has to see every step: for C speed, leave it out{other}"
+    elif fast is not None and not stepped:
+        return fast
     return Stepped(
         layers.name_of(env),
-        (Space.of(env.observation_space, "observation"), Space.of(env.action_space, "action")),
+        (built_in.observations_of(env), Space.of(env.action_space, "action")),
         bool(action_mask),
         layers.time_limit_of(env),
         reason,
         model.grid_of(env),
-        mdp,
+        fast and fast.model,
         reset_options,
         env,
     )
@@ -91,10 +115,12 @@ def with_environment(problem: Problem, env: Any) -> Problem:
     if env is problem.code:
         return problem
     masked = problem.changing_masks or problem.mask is not None
-    given = as_problem(env, masked, getattr(problem, "reset_options", None))
+    given = as_problem(
+        env, masked, getattr(problem, "reset_options", None), problem.path == "stepped"
+    )
     if difference := problem.difference(given):
         raise ValueError(
             f"env is not the {problem.name} that was trained on, for it differs in {difference}: "
-            "make it as before, with the same options, wrappers and time limit"
+            "make it as before, with the same code, options, wrappers and time limit"
         )
     return given

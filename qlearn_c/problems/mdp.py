@@ -21,9 +21,9 @@ from ..article.game import Game
 from . import arrays, boards, maps, sampler
 from .graph import Graph
 from .gymnasium import model
-from .gymnasium.spaces import Space
 from .outcomes import Outcomes, checked, start_distribution
 from .problem import Problem
+from .spaces import Space
 from .structure import Structure
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from .._support import checks
 from .._support.grid import Grid
-from .gymnasium.spaces import Space
 from .problem import Problem
+from .spaces import Space
 
 
 @dataclass(eq=False)
@@ -22,7 +22,7 @@ class OwnLoop(Problem):
 
     def __post_init__(self) -> None:
         self.n_actions = self.spaces[1].size
-        checks.problem_size(self.n_states, self.n_actions)
+        checks.integer("the number of actions", self.n_actions, 1, checks.MAX_ACTIONS)
         if self.grid is not None:
             self.grid.check_fits(self.n_states, self.n_actions)
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from .._support.grid import Grid
 from .._support.native import Array
-from .gymnasium.spaces import Space
+from .spaces import Space
 
 if TYPE_CHECKING:
     from .mdp import MDP
@@ -29,6 +30,7 @@ class Problem:
 
     @property
     def n_states(self) -> int:
+        """0 if they are continuous."""
         raise NotImplementedError
 
     @property
@@ -50,6 +52,11 @@ class Problem:
     def numbering(self) -> tuple[Space, Space]:
         """Of the observations and of the actions."""
         return self.spaces or (Space("number", self.n_states), Space("number", self.n_actions))
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        """Its own numbers that a call may set, with their defaults."""
+        return {}
 
     @property
     def code(self) -> Any:

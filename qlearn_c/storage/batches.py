@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .._support import checks
-from .._support.native import Array, dtype_of
+from .._support.native import Array, dtype_of, padded
 from ..engine.batch import Batch, bytes_per_run, declarations
 from ..engine.parts import Plan
 from ..engine.settings import Settings
@@ -29,7 +29,7 @@ def pack_batch(edges: Array, arrays: Arrays) -> Arrays:
 
 
 def unpack_batch(stored: Arrays, problem: Problem, settings: Sequence[Settings]) -> Batch:
-    count = len(take(stored, "q", (None, problem.n_states, problem.n_actions), np.float32))
+    count = len(take(stored, "q", (None, *Plan(problem, settings, 1).table), np.float32))
     checks.integer("runs", count, 1, checks.MAX_RUNS)
     edges = np.array(take(stored, "edges", (None,), np.uint64))
     require(len(edges) > 1 and edges[0] == 0, "its bin edges do not start at 0")
@@ -46,7 +46,7 @@ def unpack_batch(stored: Arrays, problem: Problem, settings: Sequence[Settings])
         found = [take(stored, n, wanted + view.shape[1:], view.dtype) for n, _, view in views]
         if declared.ragged:
             shape = (*shape[:-1], shape[-1] or found[0].shape[-1])
-        arrays[name] = np.zeros(shape, dtype)
+        arrays[name] = padded(shape, dtype)
         for (label, column, view), values in zip(columns(name, arrays[name]), found, strict=True):
             common = tuple(map(slice, map(min, view.shape, values.shape)))
             view[common] = values[common]

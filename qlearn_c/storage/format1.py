@@ -53,7 +53,13 @@ def _space(header: Header, depth: int = 0) -> Header:
 
     require(depth < 50, "its spaces are nested too deeply")
     parts = [_space(each, depth + 1) for each in field(header, "parts", list)]
-    return header | {"parts": parts, "keys": plain.encode(list(key(field(header, "keys", list))))}
+    return header | {
+        "low": 0,
+        "high": 0,
+        "label": "",
+        "parts": parts,
+        "keys": plain.encode(list(key(field(header, "keys", list)))),
+    }
 
 
 def _traits(recipe: str) -> dict[str, str]:

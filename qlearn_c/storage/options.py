@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .._support import plain
+from ..engine.environments import Parameters
+from ..engine.features import Tiles
 from ..engine.schedules import Schedule, Stages
 from ..engine.settings import OPTIONS, Settings, resolve
 from ..problems.problem import Problem
@@ -35,17 +38,35 @@ def _unpack_schedule(header: Header, arrays: Arrays) -> Schedule:
     return Schedule.of_stages(stages, field(header, "unit"), field(header, "name", str))
 
 
+def _pack(value: Any, arrays: Arrays) -> Any:
+    if isinstance(value, Tiles):
+        return {"kind": "tiles", "fields": plain.encode(list(vars(value).values()))}
+    if isinstance(value, Parameters):
+        return {"kind": "parameters", "values": value}
+    return _pack_schedule(value, arrays) if isinstance(value, Schedule) else value
+
+
+def _unpack(value: Any, arrays: Arrays) -> Any:
+    require(not isinstance(value, list), "an option is a list")
+    if not isinstance(value, dict):
+        return value
+    if field(value, "kind") == "tiles":
+        fields = plain.decode(field(value, "fields", list))
+        require(len(fields) == 4, "its tiles are incomplete")
+        return Tiles(*fields)
+    if value["kind"] == "parameters":
+        return Parameters(field(value, "values", dict))
+    return _unpack_schedule(value, arrays)
+
+
 def pack_options(options: Mapping[str, Any], arrays: Arrays) -> Header:
     """Adds the values of tabulated schedules to `arrays`."""
-    return {
-        n: _pack_schedule(v, arrays) if isinstance(v, Schedule) else v for n, v in options.items()
-    }
+    return {name: _pack(value, arrays) for name, value in options.items()}
 
 
 def unpack_options(header: Any, arrays: Arrays) -> dict[str, Any]:
     require(isinstance(header, dict), "its options are not named")
-    require(not any(isinstance(value, list) for value in header.values()), "an option is a list")
-    return {n: _unpack_schedule(v, arrays) if isinstance(v, dict) else v for n, v in header.items()}
+    return {name: _unpack(value, arrays) for name, value in header.items()}
 
 
 def pack_settings(settings: Settings, arrays: Arrays) -> Header:

@@ -10,12 +10,14 @@ import numpy as np
 from .._support import checks, plain
 from .._support.grid import Grid
 from ..problems.gymnasium.fingerprint import Fingerprint
-from ..problems.gymnasium.spaces import Space
 from ..problems.gymnasium.stepped import Stepped
 from ..problems.mdp import MDP
 from ..problems.outcomes import Outcomes
 from ..problems.own_loop import OwnLoop
 from ..problems.problem import Problem
+from ..problems.simulators.built_in import BY_FUNCTION
+from ..problems.simulators.compiled import Compiled
+from ..problems.spaces import Space
 from .archive import Arrays, Header, field, require, take, under, within
 
 _PREFIX = "problem."
@@ -25,13 +27,18 @@ _OPTIONAL = {"mask": "?", "reward_noise": "f8"}
 
 def _pack_space(space: Space) -> Header:
     parts, keys = list(map(_pack_space, space.parts)), plain.encode(list(space.keys))
-    named = {name: getattr(space, name) for name in ("kind", "count", "start", "dtype")}
+    named = {
+        name: getattr(space, name)
+        for name in ("kind", "count", "start", "dtype", "low", "high", "label")
+    }
     return {**named, "parts": parts, "keys": keys}
 
 
 def _unpack_space(header: Header, depth: int = 0) -> Space:
     require(depth < 50, "its spaces are nested too deeply")
-    kind = checks.one_of("space", field(header, "kind"), ("number", "tuple", "dict", "array"))
+    kind = checks.one_of(
+        "space", field(header, "kind"), ("number", "real", "tuple", "dict", "array")
+    )
     parts = tuple(_unpack_space(each, depth + 1) for each in field(header, "parts", list))
     keys = tuple(plain.decode(field(header, "keys", list)))
     if kind == "array":
@@ -45,7 +52,16 @@ def _unpack_space(header: Header, depth: int = 0) -> Space:
         checks.integer("a space's start", field(header, "start"), -(2**63), 2**64),
         parts,
         keys,
-        checks.one_of("a space's type", field(header, "dtype"), ("bool", *integers)),
+        checks.one_of(
+            "a space's type",
+            field(header, "dtype"),
+            ("bool", *integers, "float16", "float32", "float64"),
+        ),
+        *(
+            checks.real("a space's bound", field(header, n), -np.inf, np.inf)
+            for n in ("low", "high")
+        ),
+        label=field(header, "label", str),
     )
 
 
@@ -90,8 +106,43 @@ def _unpack_stepped(header: Header, arrays: Arrays, **common: Any) -> Stepped:
     )
 
 
+def _pack_compiled(problem: Compiled) -> Header:
+    return {name: getattr(problem, name) for name in ("masked", "words", "defaults", "traits")}
+
+
+def _unpack_compiled(header: Header, arrays: Arrays, grid: Grid | None, **common: Any) -> Compiled:
+    defaults, traits = field(header, "defaults", dict), field(header, "traits", dict)
+    require(all(isinstance(v, int | float) for v in defaults.values()), "a parameter is no number")
+    problem = Compiled(
+        time_limit=field(header, "time_limit"),
+        masked=field(header, "masked", bool),
+        words=field(header, "words", int),
+        defaults=defaults,
+        traits=traits,
+        **common,
+    )
+    if "built-in function" not in traits:
+        return problem
+    program = BY_FUNCTION[
+        checks.one_of("built-in function", traits["built-in function"], BY_FUNCTION)
+    ]
+    sizes = [
+        (
+            each.words,
+            each.n_actions,
+            each.masked,
+            len(each.spaces[0].variables),
+            list(each.defaults),
+        )
+        for each in (problem, program.problem("", None))
+    ]
+    require(sizes[0] == sizes[1], "it does not fit its built-in function")
+    return problem.with_code(program)
+
+
 _PATHS: dict[str, tuple[Callable[[Any], Header], Callable[..., Problem]]] = {
     "model": (lambda _: {}, _unpack_model),
+    "compiled": (_pack_compiled, _unpack_compiled),
     "stepped": (_pack_stepped, _unpack_stepped),
     "agent": (lambda _: {}, lambda header, arrays, **common: OwnLoop(**common)),
 }

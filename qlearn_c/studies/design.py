@@ -15,9 +15,10 @@ from ..engine.algorithms import ALGORITHMS
 from ..engine.batch import bytes_per_run
 from ..engine.curve import MAX_BINS
 from ..engine.defaults import rough_steps
+from ..engine.features import Tiles
 from ..engine.parts import Plan
 from ..engine.schedules import Schedule, schedule
-from ..engine.settings import OPTIONS, TAKERS, Settings, family, resolve, starting_values
+from ..engine.settings import OPTIONS, TAKERS, Settings, family, names_for, resolve, starting_values
 from ..problems.problem import Problem
 
 MAX_CONFIGURATIONS = 100_000
@@ -37,14 +38,14 @@ class Piece(NamedTuple):
 
 def _plain(name: str, value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
-    if OPTIONS[name].kind == "schedule" and (callable(value) or np.ndim(value)):
+    if name in OPTIONS and OPTIONS[name].kind == "schedule" and (callable(value) or np.ndim(value)):
         return schedule(value)
-    if not isinstance(value, int | float | str | Schedule | None):
-        raise TypeError(f"{name} takes numbers, names or schedules here, got {value!r}")
+    if not isinstance(value, int | float | str | Schedule | Tiles | None):
+        raise TypeError(f"{name} takes numbers, names, schedules or tiles here, got {value!r}")
     return value
 
 
-def combinations(grid: Any) -> list[dict[str, Any]]:
+def combinations(grid: Any, names: list[str]) -> list[dict[str, Any]]:
     """Every combination of values, the last name varying fastest. Lists of grids add up."""
     grids = [grid] if isinstance(grid, Mapping) else grid
     if not isinstance(grids, Sequence) or not all(isinstance(each, Mapping) for each in grids):
@@ -52,7 +53,7 @@ def combinations(grid: Any) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = []
     for each in grids:
         axes = {
-            checks.one_of("setting", name, OPTIONS): (
+            checks.one_of("setting", name, names): (
                 list(itertools.islice(values, MAX_CONFIGURATIONS + 1))
                 if np.iterable(values) and not isinstance(values, str)
                 else [values]
@@ -119,7 +120,12 @@ class Design:
             raise ValueError("each configuration must have its settings")
         if self.initial_q is None and any(each.initial_q is None for each in self.settings):
             raise ValueError("each configuration must have its starting values")
-        table = 4 * self.problem.n_states * self.problem.n_actions * self.keep_tables
+        if self.keep_tables or self.initial_q is not None:
+            if len({Plan(self.problem, [each], 1).table for each in self.settings}) > 1:
+                raise ValueError(
+                    "these features give tables of different sizes: leave keep_tables and initial_q out"
+                )
+        table = 4 * math.prod(self.table) * self.keep_tables
         size = (len(self.settings) + 1) * (self.runs * (80 + table) + 72 * self.bins)
         checks.memory("this study", size, "use fewer runs or configurations, or drop the tables")
 
@@ -135,9 +141,9 @@ class Design:
         metric: str | None,
         keep_tables: bool,
     ) -> Design:
-        configurations = combinations(grid)
+        configurations = combinations(grid, names_for(problem))
         for name in common:
-            checks.one_of("setting", name, OPTIONS)
+            checks.one_of("setting", name, names_for(problem))
             if any(name in each for each in configurations):
                 raise ValueError(f"{name} is both in the grid and a fixed setting: keep one")
         configurations, settings = _settle(problem, configurations, common)
@@ -145,7 +151,7 @@ class Design:
             problem,
             configurations,
             settings,
-            starting_values(problem, common.get("initial_q")),
+            starting_values(Plan(problem, settings, 1), common.get("initial_q")),
             checks.integer("runs", runs, 1, checks.MAX_RUNS),
             seed,
             checks.integer("bins", bins, 1, MAX_BINS),
@@ -159,6 +165,10 @@ class Design:
         return bytes_per_run(
             Plan(self.problem, [self.settings[k] for k in configurations], self.bins)
         )
+
+    @property
+    def table(self) -> tuple[int, int]:
+        return Plan(self.problem, self.settings, 1).table
 
     @property
     def names(self) -> list[str]:

@@ -7,7 +7,8 @@ import numpy as np
 from .._support import checks
 from .._support.native import Array
 from ..engine.curve import MAX_BINS, even_edges
-from ..engine.settings import family, starting_values
+from ..engine.parts import Plan
+from ..engine.settings import family, names_for, starting_values
 from ..storage.archive import Arrays, Header, field, require, take, under, within
 from ..storage.batches import pack_batch, unpack_batch
 from ..storage.options import pack_options, pack_settings, unpack_options, unpack_settings
@@ -46,11 +47,13 @@ def _design(header: Header, arrays: Arrays) -> Design:
     configurations = [
         unpack_options(each, arrays) for each in field(header, "configurations", list)
     ]
+    settings = [unpack_settings(each, arrays, problem) for each in field(header, "settings", list)]
+    require(len(settings) > 0, "it has no settings")
     return Design(
         problem,
-        combinations(configurations),
-        [unpack_settings(each, arrays, problem) for each in field(header, "settings", list)],
-        starting_values(problem, arrays.get("initial_q")),
+        combinations(configurations, names_for(problem)),
+        settings,
+        starting_values(Plan(problem, settings, 1), arrays.get("initial_q")),
         checks.integer("runs", field(header, "runs"), 1, checks.MAX_RUNS),
         checks.seed_or_entropy(field(header, "seed", int)),
         checks.integer("bins", field(header, "bins"), 1, MAX_BINS),

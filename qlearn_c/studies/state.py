@@ -42,12 +42,12 @@ class StudyState:
     @staticmethod
     def shapes(design: Design) -> tuple[tuple[int, ...], ...]:
         """Of a column, the curves and the tables."""
-        count, problem = len(design.settings), design.problem
+        count = len(design.settings)
         bins = min(design.bins, max(each.budget for each in design.settings))
         return (
             (count + 1, design.runs),
             (count, 3, len(CURVES), bins),
-            (count, design.runs, problem.n_states, problem.n_actions),
+            (count, design.runs, *design.table),
         )
 
     @classmethod

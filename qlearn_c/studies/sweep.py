@@ -46,13 +46,16 @@ def sweep(
         keep_tables: Keeps every run's table, as `study.tables`.
         executor: Where the batches run, such as Dask's `Client().get_executor()`.
             By default, on this machine's cores.
-        settings: Those of `train`'s that stay fixed, such as steps or gamma.
+        settings: Those of `train`'s that stay fixed, such as steps or gamma, and a simulator's
+            parameters.
 
     The other arguments are as in `train`.
     """
     problem = as_problem(env, action_mask, reset_options)
     saver = Checkpoint(checkpoint, checkpoint_seconds)
     with saver.opening(Study) as study:
+        if study and study.internals.design.problem.path == "stepped" != problem.path:
+            problem = as_problem(env, action_mask, reset_options, stepped=True)
         seed = checks.seed_or_entropy(study.seed if study and seed is None else seed)
         design = Design.of(problem, grid, settings, runs, seed, bins, metric, keep_tables)
         if study is None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._support.grid import counted
 from .._support.intervals import ENOUGH_RUNS, Estimate
+from ..engine.features import Tiles
 from ..engine.schedules import Schedule
 from ..engine.settings import OPTIONS, TAKERS
 from ..problems.problem import DEFAULT_CAP
@@ -30,7 +31,7 @@ def label_of(configuration: Mapping[str, Any]) -> str:
 def _columns(design: Design) -> dict[str, list[Any]]:
     """What the grid varies, and any default that differs too and so bears on a comparison."""
     columns = {name: [each.get(name) for each in design.configurations] for name in design.names}
-    for name in (each for each in OPTIONS if each not in TAKERS and each not in columns):
+    for name in (each for each in OPTIONS if each not in {*TAKERS, *columns, "parameters"}):
         values = [getattr(each, name) for each in design.settings]
         spanless = {(v.kind, v.start, v.end) if isinstance(v, Schedule) else v for v in values}
         if len(spanless) > 1 and any(name in each.defaults for each in design.settings):
@@ -45,7 +46,9 @@ def _over_runs(state: StudyState, name: str, rows: slice = slice(None)) -> Estim
 def rows(state: StudyState) -> list[dict[str, Any]]:
     columns = _columns(state.design)
     for name, values in columns.items():
-        if any(isinstance(value, Schedule) for value in values):  # then all are text, to sort
+        if any(
+            isinstance(value, Schedule | Tiles) for value in values
+        ):  # then all are text, to sort
             columns[name] = [None if value is None else str(value) for value in values]
 
     columns["runs"] = _over_runs(state, "steps").n.tolist()

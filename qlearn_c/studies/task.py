@@ -75,7 +75,7 @@ class Task:
             return Batch.start(problem, groups, self.seed, self.bins)
         edges, arrays, _ = self.begun
         plan = Plan(problem, [settings for settings, _ in self.groups], len(edges) - 1)
-        return Batch(plan, edges, {name: array.copy() for name, array in arrays.items()})
+        return Batch.copy_of(plan, edges, arrays)
 
     def score(self, batch: Batch, diverged: Array, halt: threading.Event) -> Performance:
         def tick(done: float, effort: int) -> None:

@@ -13,12 +13,13 @@ from .._support import checks
 from .._support.grid import Grid, counted, learned_actions, show_policy
 from .._support.labels import Axis, aligned
 from .._support.native import SLICE, Struct, ffi, lib
-from ..engine.batch import Batch, Group
+from ..engine.batch import Batch, group_of
+from ..engine.environments import ChangingMasks
 from ..engine.parts import Plan
-from ..engine.settings import OPTIONS, Settings, documented, resolve, starting_values
+from ..engine.settings import OPTIONS, Settings, documented
 from ..engine.single import SingleRun, mask_bytes
-from ..problems.gymnasium.spaces import Space
 from ..problems.own_loop import OwnLoop
+from ..problems.spaces import Space
 from ..storage.stored import Stored
 from .record import Record
 
@@ -71,8 +72,7 @@ class Agent(Stored[Record]):
                     "pass truncated=True to update"
                 )
         problem = OwnLoop((_space(observations, "observation"), _space(actions, "action")))
-        initial_q = starting_values(problem, settings.get("initial_q"))
-        group = Group(resolve(problem, settings | {"algorithm": algorithm}), range(1), initial_q)
+        group = group_of(problem, settings | {"algorithm": algorithm})
         self._adopt(_unbounded(Record.new(problem, group, seed, None, 1)))
 
     @classmethod
@@ -81,11 +81,13 @@ class Agent(Stored[Record]):
         source, old = record.batch, record.batch.plan.first
         problem = OwnLoop(source.problem.numbering, source.problem.name, source.problem.grid)
         values = {name: getattr(old, name) for name in OPTIONS}
-        values |= {"time_limit": problem.episode_cap, "restart_after": None}
-        arrays = {name: array[run : run + 1].copy() for name, array in source.arrays().items()}
-        arrays.setdefault("excluded", np.zeros((1, *source.plan.table), bool))
+        values |= {"time_limit": problem.episode_cap, "restart_after": None, "parameters": None}
+        arrays = {name: array[run : run + 1] for name, array in source.arrays().items()}
         plan = Plan(problem, [Settings(values, old.defaults)], source.plan.bins)
-        batch = Batch(plan, source.edges, arrays)
+        masks = ChangingMasks.declarations()["excluded"].shape(plan)
+        batch = Batch.copy_of(
+            plan, source.edges, {"excluded": np.zeros((1, *masks), bool)} | arrays
+        )
         lib.ql_agent_end_episode(SingleRun(batch, 0).c)
         return cls.of(_unbounded(Record(batch, record.seed, None, 1, record.start)))
 
@@ -97,7 +99,7 @@ class Agent(Stored[Record]):
         self._run = SingleRun(batch, 0)
         self._c, self._width = self._run.c, batch.problem.n_actions
         self._observations, self._actions = batch.problem.numbering
-        self._number = self._observations.quick_number()
+        self._number = self._run.quick_number
         self._action_number = self._actions.quick_number()
         self._plain_actions = self._action_number is operator.index
 
@@ -113,7 +115,7 @@ class Agent(Stored[Record]):
         except _UNUSUAL:
             action = -1
         if action < 0:
-            state = self._observations.number(observation)
+            state = self._run.number(observation)
             if (action := _act(self._c, state, allowed, bool(greedy))) < 0:
                 self._run.refuse(action)
         return action if self._plain_actions else self._actions.value(action)
@@ -186,6 +188,8 @@ class Agent(Stored[Record]):
                 ]
             if not hasattr(values, "__len__") or len(values) != count:
                 raise ValueError(f"there are {count:,} rewards: give as many of {name}")
+            if space is self._observations and self._batch.plan.coding:
+                return space.flatten_all(values, name)
             return np.ascontiguousarray(space.numbers(values, name))
 
         def flags(name: str, values: Any) -> Any:
@@ -200,6 +204,9 @@ class Agent(Stored[Record]):
             "terminated": flags("terminated", terminated),
             "truncated": flags("truncated", truncated),
         }
+        if self._batch.plan.coding:
+            columns["observations"] = np.concatenate([columns["state"], columns["next"]])
+            columns["state"], columns["next"] = np.arange(2 * count, dtype=np.int32).reshape(2, -1)
         if masks is not None:
             masks = columns["next_mask"] = checks.flags("next_mask", masks, (count, self._width))
             if not (masks.any(axis=1) | columns["terminated"]).all():
@@ -221,12 +228,12 @@ class Agent(Stored[Record]):
 
     @property
     def q(self) -> NDArray[np.float32]:
-        """The memory that C trains, as a writable view: a row for each `state`."""
+        """The memory that C trains, as a writable view: a row for each `state`, or each tile."""
         return np.asarray(self._batch.q[0])
 
     @q.setter
     def q(self, values: Any) -> None:
-        axes = Axis("state", self._observations.size), Axis("action", self._width)
+        axes = Axis("state", len(self.q)), Axis("action", self._width)
         self.q[:] = checks.numeric("q", aligned("q", values, *axes))
 
     @property
@@ -243,11 +250,13 @@ class Agent(Stored[Record]):
 
     def state(self, observation: Any) -> int:
         """The row of `q` that stands for an observation."""
-        return self._observations.number(observation)
+        return self._batch.state_of(observation)
 
     def values(self, observation: Any) -> NDArray[np.float32]:
         """The value of each action."""
-        return np.array(self.q[self.state(observation)])
+        return np.array(
+            self._batch.values_at(0, self._batch.rows_of([observation]), masked=False)[0]
+        )
 
     @property
     def steps(self) -> int:
@@ -272,7 +281,7 @@ class Agent(Stored[Record]):
         return self._batch.problem.grid
 
     def __repr__(self) -> str:
-        size = f"{counted(len(self.q), 'state')} and {counted(self._width, 'action')}"
+        size = f"{counted(len(self.q), 'tile' if self.settings.features else 'state')} and {counted(self._width, 'action')}"
         done = f"{counted(self.steps, 'step')} and {counted(self.episodes, 'episode')}"
         text = f"{self.settings.algorithm} agent of {size}, seed {self.seed}, after {done}"
         if self.grid is None:

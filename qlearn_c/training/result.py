@@ -20,7 +20,8 @@ from ..engine.curve import Curve, per_episode, per_step
 from ..engine.segments import Pause, segments, worker_for
 from ..engine.settings import Settings
 from ..engine.threads import check_backend, thread_count
-from ..problems.conversion import with_environment
+from ..problems.conversion import as_problem, with_environment
+from ..problems.gymnasium.layers import is_environment
 from ..problems.mdp import MDP
 from ..storage.checkpoint import Checkpoint
 from ..storage.stored import Stored
@@ -67,7 +68,10 @@ class Result(Stored[Record]):
 
     @property
     def q(self) -> NDArray[np.float32]:
-        """The memory that C trained, as a writable view. An MDP's masked actions hold -inf."""
+        """The memory that C trained, as a writable view. An MDP's masked actions hold -inf.
+
+        Under tile coding these are the weights, a row for each tile of each tiling.
+        """
         return np.asarray(self._by_run(self._batch.q))
 
     @q.setter
@@ -130,7 +134,7 @@ class Result(Stored[Record]):
 
     @property
     def path(self) -> str:
-        """ "model" if C sampled the problem, "stepped" if Python stepped an environment."""
+        """ "model" if C sampled a table, "compiled" if it called a simulator, else "stepped"."""
         return self._batch.problem.path
 
     @property
@@ -147,21 +151,23 @@ class Result(Stored[Record]):
 
     def state(self, observation: Any) -> int:
         """The row of `q` that stands for an observation."""
-        return self._batch.problem.numbering[0].number(observation)
+        return self._batch.state_of(observation)
 
     def values(self, observation: Any, *, run: int = 0) -> NDArray[np.float32]:
         """The value of each action, with -inf for those masked."""
-        return np.array(self._batch.values(self._run(run), self.state(observation)))
+        return np.array(
+            self._batch.values_at(self._run(run), self._batch.rows_of([observation]))[0]
+        )
 
     def act(self, observation: Any, *, run: int = 0, mask: Any = None) -> Any:
         """The greedy action, ready for the environment's `step`. `mask` is the one in force now."""
-        problem, at = self._batch.problem, (self._run(run), self.state(observation))
-        values = self._batch.values(*at)
+        problem, rows = self._batch.problem, self._batch.rows_of([observation])
+        values = self._batch.values_at(self._run(run), rows, masked=mask is None)[0]
         if mask is not None:
             allowed = checks.flags("mask", mask, values.shape)
             if not allowed.any():
                 raise ValueError("mask allows no action: allow at least one")
-            values = np.where(allowed, self._batch.q[at], -np.inf)
+            values = np.where(allowed, values, -np.inf)
         if np.isnan(values).any():
             self._batch.check_values()
         return problem.numbering[1].value(int(values.argmax()))
@@ -192,12 +198,23 @@ class Result(Stored[Record]):
         """The returns of episodes played greedily: (episodes,), or (runs, episodes).
 
         Where the problem never ends, each is the reward per step over the last 500 of 1,000 steps.
-        A stepped environment is played on a copy, unless it is handed in as `env`.
+        A Gymnasium environment that is handed in as `env` is itself stepped. Otherwise a stepped
+        one is played on a copy.
         """
         batch = self._batch
         batch.check_values()
         if env is None and batch.problem.model is not None:
             problem: Any = batch.problem.model
+        elif is_environment(env) and self.path != "stepped":
+            problem = as_problem(
+                env, batch.problem.mask is not None or batch.problem.changing_masks, stepped=True
+            )
+            shapes = {
+                (p.n_states, p.n_actions, len(p.numbering[0].variables))
+                for p in (problem, batch.problem)
+            }
+            if len(shapes) > 1:
+                raise ValueError("env has other observations or actions than were trained on")
         else:
             self._attach(env)
             problem = batch.problem if env is not None else batch.problem.apart()

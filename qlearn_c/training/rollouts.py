@@ -14,7 +14,7 @@ from .._support.progress import Tick
 from ..engine.batch import Batch, Group
 from ..engine.curve import MAX_BINS, per_step
 from ..engine.segments import worker_for
-from ..engine.settings import resolve
+from ..engine.settings import Settings, resolve
 from ..engine.threads import thread_count
 from ..problems.problem import Problem
 
@@ -24,9 +24,16 @@ _CHUNK_BYTES = 2**26
 
 
 def greedy_batch(
-    problem: Problem, tables: Array, runs: range, seed: int, bins: int, **budget: Any
+    problem: Problem,
+    trained: Settings,
+    tables: Array,
+    runs: range,
+    seed: int,
+    bins: int,
+    **budget: Any,
 ) -> Batch:
-    greedy = {"alpha": 0, "epsilon": 0, "gamma": 0, "ties": "first"}
+    greedy = {"alpha": 0, "epsilon": 0, "gamma": 0, "ties": "first", "features": trained.features}
+    greedy["parameters"] = trained.parameters if problem.parameters else None
     group = Group(resolve(problem, greedy | budget), runs, tables)
     return Batch.start(problem, [group], seed, bins, evaluating=True)
 
@@ -51,7 +58,9 @@ def rollout(
     chunk = math.ceil(_CHUNK_BYTES / (trained.q[0].nbytes + trained.curve.itemsize * bins))
     for low in range(0, len(trained), chunk):
         runs = range(low, min(low + chunk, len(trained)))
-        batch = greedy_batch(problem, trained.q[low : runs.stop], runs, seed, bins, **budget)
+        batch = greedy_batch(
+            problem, trained.plan.first, trained.q[low : runs.stop], runs, seed, bins, **budget
+        )
 
         def overall(done: float, effort: int, runs: range = runs) -> None:
             tick((runs.start + done * len(runs)) / len(trained), effort)

@@ -13,6 +13,7 @@ from .._support.native import Array
 from .._support.progress import Tick, silently
 from ..engine.batch import Batch
 from ..engine.runs import Tally
+from ..engine.settings import Settings
 from ..exact import evaluation
 from ..exact.solving import optimum
 from ..problems.mdp import MDP
@@ -62,11 +63,18 @@ def exact_performance(batch: Batch, runs: slice, tick: Tick, most: float = np.in
 
 
 def _sample(
-    problem: Problem, q: Array, run: int, seed: int, cap: int, steps: int, tick: Tick
+    problem: Problem,
+    trained: Settings,
+    q: Array,
+    run: int,
+    seed: int,
+    cap: int,
+    steps: int,
+    tick: Tick,
 ) -> Batch:
     """Whole episodes: a hundred and `steps` at least, unless they come to three times that."""
     budget = {"episodes": _MOST_EPISODES, "time_limit": cap}
-    batch, episodes = greedy_batch(problem, q, range(run, run + 1), seed, 1, **budget), 1
+    batch, episodes = greedy_batch(problem, trained, q, range(run, run + 1), seed, 1, **budget), 1
     while True:
         play(batch, episodes, tick)
         taken = int(batch.runs["steps"][0])
@@ -80,15 +88,21 @@ def _sampled_performance(
     batch: Batch, problem: Problem, index: int, number: int, seed: int, tick: Tick
 ) -> Performance:
     """Of one run. It depends on no other's."""
-    horizon = cap = batch.plan.first.time_limit
-    steps, cost = _SAMPLED_STEPS, 4
-    if problem.path == "stepped":  # these steps are costly, so keep in proportion to the training
-        steps, cost = min(max(5000, int(batch.runs["steps"][index]) // 4), 20_000), 4000
+    settings = batch.plan.settings[int(batch.runs["setting"][index])]
+    horizon = cap = settings.time_limit
+    steps, cost = _SAMPLED_STEPS, 4000 if problem.path == "stepped" else 4 * batch.plan.tilings
+    if problem.model is None:  # in proportion to the training
+        least, most = (
+            (5000, 20_000) if problem.path == "stepped" else (20_000, 2**21 // batch.plan.tilings)
+        )
+        steps = min(max(least, int(batch.runs["steps"][index]) // 4), most)
     if problem.model is None and batch.unlimited and not batch.ended(index):
         horizon = _FIRST_HORIZON
-    sample = _sample(problem, batch.q[index], number, seed, horizon, steps, tick)
+    sample = _sample(problem, settings, batch.q[index], number, seed, horizon, steps, tick)
     if horizon < cap and sample.ended(0):
-        sample = _sample(problem, batch.q[index], number, seed, horizon := cap, steps, tick)
+        sample = _sample(
+            problem, settings, batch.q[index], number, seed, horizon := cap, steps, tick
+        )
 
     totals, tally = sample.curve[0, 0], sample.part(Tally)
     assert tally is not None

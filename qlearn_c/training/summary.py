@@ -114,6 +114,9 @@ def _training(batch: Batch, endless: bool) -> Iterator[str]:
     for name in ("initial_q", "restart_after"):
         chosen += f", {name} {value:g}" if (value := getattr(settings, name)) else ""
     yield chosen
+    if settings.features or settings.parameters:
+        own = [f"{name} {value:g}" for name, value in (settings.parameters or {}).items()]
+        yield ", ".join([str(settings.features)] * bool(settings.features) + own)
     steps, episodes = (int(runs[name].sum()) for name in ("steps", "episodes"))
     yield f"{counted(steps, 'step')} and {counted(episodes, 'episode')} in all, " + (
         f"{int(totals['truncated'].sum()):,} truncated"

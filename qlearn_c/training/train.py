@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from .._support import checks
 from .._support.files import PathLike
-from ..engine.batch import Group
+from ..engine.batch import group_of
 from ..engine.curve import MAX_BINS
 from ..engine.schedules import Schedule
-from ..engine.settings import documented, resolve, starting_values
+from ..engine.settings import documented
 from ..engine.threads import check_backend, thread_count
 from ..problems.conversion import as_problem
 from ..storage.checkpoint import Checkpoint
@@ -47,7 +47,7 @@ def train(
     checkpoint_seconds: float = 2,
     **settings: Any,
 ) -> Result:
-    """Learns an MDP, a Game or a Gymnasium environment.
+    """Learns an MDP, a Game, a Simulator or a Gymnasium environment.
 
     Run i depends only on the problem, the settings, the seed and i. A setting that is left out
     gets a default that suits the problem; `result.settings` shows what was used.
@@ -70,8 +70,6 @@ def train(
     settings |= {"algorithm": algorithm, "steps": steps, "episodes": episodes}
     settings |= {"alpha": alpha, "gamma": gamma, "epsilon": epsilon}
     runs = None if runs is None else checks.integer("runs", runs, 1, checks.MAX_RUNS)
-    initial_q = starting_values(problem, settings.get("initial_q"), runs)
-    group = Group(resolve(problem, settings), range(runs or 1), initial_q)
     bins = checks.integer("bins", bins, 1, MAX_BINS)
     threads, backend = thread_count(threads), check_backend(backend)
     if exact_curve and problem.model is None:
@@ -82,6 +80,9 @@ def train(
 
     saver = Checkpoint(checkpoint, checkpoint_seconds)
     with saver.opening(Result) as result:
+        if result is not None and result.path == "stepped" != problem.path:
+            problem = as_problem(env, action_mask, reset_options, stepped=True)
+        group = group_of(problem, settings, runs)
         if result is None:
             record = Record.new(problem, group, seed, runs, bins)
             record.greedy = np.full(record.batch.curve.shape, np.nan) if exact_curve else None

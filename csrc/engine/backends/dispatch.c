@@ -1,5 +1,5 @@
 /* The choice of a backend, at run time. */
-#include "../internal.h"
+#include "../environments/records.h"
 
 typedef bool trainer(const struct ql_job *, struct run_range);
 
@@ -32,6 +32,9 @@ int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first,
         if (!train(job, (struct run_range){from, from, least(from + reach, end), stop, slice}))
             return -1;
 
+    for (uint64_t i = *first; job->records && i < end; i++)
+        if (has_failed(job, &job->runs[i]))
+            return -2;
     while (*first < end && progress(job, &job->runs[*first]) >= stop)
         ++*first;
     int unfinished = 0;

@@ -16,6 +16,7 @@ INLINE vu equal(vu a, vu b) { return -(vu)(a == b); }
 INLINE vu negative(vu x) { return -(x >> 31); }
 INLINE vu above_f(vf a, vf b) { return -(vu)(a > b); }
 INLINE vu at_least_f(vf a, vf b) { return -(vu)(a >= b); }
+INLINE vu to_whole(vf x) { return (uint32_t)(int32_t)x; }
 INLINE vf to_float(vu x) { return (float)x; }
 INLINE vu if_negative(vu x, vu other) { return x >> 31 ? other : x; }
 INLINE vf max_f(vf a, vf b) { return a > b ? a : b; }

@@ -11,4 +11,5 @@ INLINE vu equal(vu a, vu b) { return (vu)(a == b); }
 INLINE vu negative(vu x) { return (vu)((vi)x >> 31); }
 INLINE vu above_f(vf a, vf b) { return (vu)(a > b); }
 INLINE vu at_least_f(vf a, vf b) { return (vu)(a >= b); }
+INLINE vu to_whole(vf x) { return (vu)__builtin_convertvector(x, vi); }
 INLINE vf to_float(vu x) { return __builtin_convertvector((vi)x, vf); }

@@ -31,7 +31,7 @@ INLINE void table_sample(struct context context, const struct ql_table *table, s
  * no row, fetches that one. Noise draws between starts, so with it they are not known ahead. */
 INLINE bool restarts_at_once(struct context context)
 {
-    return WIDTH > 1 && !may(context, NOISE | LANE_UPDATES);
+    return WIDTH > 1 && context.is.environment == TABLE && !may(context, NOISE | LANE_UPDATES);
 }
 
 /* The generator of starts and noise. Only a learner that plans needs it apart. */
@@ -56,15 +56,12 @@ INLINE void table_step(struct context context, const struct ql_table *table, str
         }
 }
 
-/* Starts the lane's next episode. Returns false if it is there already. */
-INLINE bool table_reset(struct context context, struct pack *pack, int lane, struct ql_run *run,
+INLINE void table_reset(struct context context, struct pack *pack, int lane, struct ql_run *run,
                         bool terminated)
 {
     uint32_t start = draw_start(&context.job->table, table_random(context, run));
-    if (terminated && restarts_at_once(context))
-        return false;
-    pack->state.at[lane] = start;
-    return true;
+    if (!terminated || !restarts_at_once(context))
+        place_lane(context, pack, lane, start, NULL);
 }
 
 /* Called once the lane's run has made all draws that come before its next start. */

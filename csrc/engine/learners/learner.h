@@ -14,7 +14,7 @@ INLINE vu act(struct context context, struct pack *pack)
 {
     vu action = pack->action.all;
     if (context.is.rule != QL_SARSA) {
-        load_row(context, context.q, &pack->row, pack);
+        load_row(context, context.q, false, pack);
         struct choice choice = choose(context, pack, pack->draw.all);
         action = choice.action;
         pack->value.all = choice.value;
@@ -23,7 +23,7 @@ INLINE vu act(struct context context, struct pack *pack)
     return action;
 }
 
-/* The cell's new value, or its target if ql_learn is to take over.
+/* The cell's new value, or its target if store_value is to work that out.
  * The arithmetic is q_table_update's, operation for operation. */
 INLINE vf new_value(struct context context, struct pack *pack)
 {
@@ -33,10 +33,14 @@ INLINE vf new_value(struct context context, struct pack *pack)
     vf target = pack->reward.all + (may(context, CHANGING_MASKS)
                                         ? pack->gamma.all * unless(terminated, ahead)
                                         : unless(terminated, pack->gamma.all) * ahead);
-    if (updates_by_lane(context))
+    if (updates_by_lane(context) && !tiled(context))
         return target;
 
-    vf old = context.is.rule == QL_SARSA ? gather(context.q, pack->cell.at) : pack->value.all;
+    vf old = context.is.rule == QL_SARSA ? value_left(context, pack) : pack->value.all;
+    if (tiled(context)) {
+        pack->value.all = old;
+        return target;
+    }
     vf other = old;
     if (context.is.rule == QL_DOUBLE) {
         vf first = gather(context.table_pair, pack->pair_cell.at);
@@ -79,12 +83,57 @@ INLINE void store_value(struct context context, const struct pack *pack, int lan
         context.q[cell] = 0.5f * (context.table_pair[first] + context.table_pair[first + actions]);
 }
 
+/* Moves the lane's weight in each tiling, so that their sum moves by alpha toward the target. */
+INLINE void store_weights(struct context context, const struct pack *pack, int lane,
+                          struct ql_run *run, float target)
+{
+    const struct ql_job *job = context.job;
+    const words *left = pack->tiles->left;
+    uint32_t tilings = job->tiles.tilings, actions = context.is.actions;
+    uint32_t action = pack->tiles->action.at[lane], base = pack->base.at[lane];
+    float alpha = pack->alpha.at[lane], old = pack->value.at[lane], *weights = context.q + action;
+
+    uint32_t tables = context.is.rule == QL_DOUBLE ? 2 : 1;
+    if (tables == 2) {
+        weights = context.table_pair + action + (pack->second.at[lane] & actions);
+        old = 0;
+        for (uint32_t k = 0; k < tilings; k++)
+            old += weights[2 * left[k].at[lane]];
+    }
+
+    if (updates_by_lane(context)) {
+        uint32_t own[QL_MAX_TILINGS] = {0};
+        uint32_t column = (uint32_t)(weights - (tables == 2 ? context.table_pair : context.q));
+        for (uint32_t k = 0; k < tilings; k++)
+            own[k] = tables * (left[k].at[lane] - base) + column;
+        uint32_t next = (pack->row.at[lane] - base) / actions;
+        next |= pack->next.at[lane] & QL_TERMINATED;
+        if (tilings == 1)
+            ql_learn(job, run, own[0], alpha, target,
+                     (struct ql_outcome){next, pack->reward.at[lane]});
+        else
+            ql_learn_tiles(job, run, own, alpha, target - old);
+    } else {
+        float change = alpha / (float)tilings * (target - old);
+        for (uint32_t k = 0; k < tilings; k++)
+            weights[tables * left[k].at[lane]] += change;
+    }
+
+    for (uint32_t k = 0; tables == 2 && k < tilings; k++) {
+        const float *first = context.table_pair + 2 * left[k].at[lane] + action;
+        context.q[left[k].at[lane] + action] = 0.5f * (first[0] + first[actions]);
+    }
+}
+
 /* Learns from the transition of the pack's first `live` lanes. */
 INLINE void update(struct context context, struct pack *pack, const struct lane *lanes,
                    unsigned live)
 {
     floats value = {new_value(context, pack)};
-    if (updates_by_lane(context) || (WIDTH > 1 && UNLIKELY(live < WIDTH)))
+    if (tiled(context))
+        for (int lane = 0; lane < (WIDTH == 1 ? 1 : (int)live); lane++)
+            store_weights(context, pack, lane, lanes[lane].run, value.at[lane]);
+    else if (updates_by_lane(context) || (WIDTH > 1 && UNLIKELY(live < WIDTH)))
         for (int lane = 0; lane < (WIDTH == 1 ? 1 : (int)live); lane++)
             store_value(context, pack, lane, lanes[lane].run, value.at[lane]);
     else
@@ -104,8 +153,9 @@ INLINE void end_episode(struct context context, struct pack *pack, int lane, str
 INLINE void begin_episode(struct context context, struct pack *pack, int lane, struct ql_run *run,
                           float explore)
 {
-    bool plain = !context.is.needs && context.is.fixed_width;
-    if (context.is.rule == QL_SARSA && pack->action.at[lane] == QL_NO_ACTION)
-        pack->action.at[lane] = ql_first_action(context.job, run, pack->state.at[lane], explore,
-                                                plain ? NULL : (float *)context.row);
+    if (context.is.rule != QL_SARSA || pack->action.at[lane] != QL_NO_ACTION)
+        return;
+    store_observation(context, pack, lane, run);
+    pack->action.at[lane] =
+        ql_first_action(context.job, run, explore, is_plain(context) ? NULL : (float *)context.row);
 }

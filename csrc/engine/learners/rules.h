@@ -5,17 +5,18 @@
 INLINE vf bootstrap_max(struct context context, struct pack *pack)
 {
 #if WIDTH > 1
-    if (context.is.fixed_width && !may(context, CHANGING_MASKS))
+    if (context.is.fixed_width && context.is.actions >= 4 && !tiled(context) &&
+        !may(context, CHANGING_MASKS))
         return gather_max(context.q, pack->row.at, context.is.actions);
 #endif
-    load_row(context, context.q, &pack->row, pack);
+    load_row(context, context.q, false, pack);
     return row_max(context);
 }
 
 /* 6.4: the value of the action that will be taken, which a caller may know already. */
 INLINE vf bootstrap_sarsa(struct context context, struct pack *pack)
 {
-    load_row(context, context.q, &pack->row, pack);
+    load_row(context, context.q, false, pack);
 #if WIDTH == 1
     if (context.is.environment == CALLER && pack->action.all != QL_NO_ACTION)
         return context.row[pack->action.all];
@@ -28,7 +29,7 @@ INLINE vf bootstrap_sarsa(struct context context, struct pack *pack)
 /* 6.6: the mean value under the policy. */
 INLINE vf bootstrap_expected(struct context context, struct pack *pack)
 {
-    load_row(context, context.q, &pack->row, pack);
+    load_row(context, context.q, false, pack);
     return policy_mean(context, pack);
 }
 
@@ -37,8 +38,8 @@ INLINE vf bootstrap_double(struct context context, struct pack *pack)
 {
     struct context evaluator = context;
     evaluator.row += context.is.actions;
-    load_row(context, context.table_pair, &pack->pair_row, pack);
-    load_row(evaluator, context.table_pair + context.is.actions, &pack->pair_row, pack);
+    load_row(context, context.table_pair, true, pack);
+    load_row(evaluator, context.table_pair + context.is.actions, true, pack);
 
     vu random = pack->draw.all, second = pack->second.all = negative(random << 31);
     advance(pack);

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._support import plain
+from ..spaces import Space
 from .layers import HARMLESS, OBSERVERS, class_name, layers_of
 from .playing import Resetter, quiet_copy
-from .spaces import Space
 
 _STEPS, _EPISODE = 600, 200
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+from collections.abc import Collection
 from typing import Any
 
 from ..._support.extras import require
@@ -24,6 +25,10 @@ OBSERVERS = {
 """They change nothing, but are there to see every step."""
 
 
+_STEPPING = ("step", "reset", "_get_obs", "_get_ob", "_terminal", "_dsdt")
+"""The methods that the known classes take their steps with."""
+
+
 def is_environment(env: Any) -> bool:
     """Whoever made one has imported Gymnasium, so this need not."""
     return isinstance(env, getattr(sys.modules.get("gymnasium"), "Env", ()))
@@ -42,15 +47,38 @@ def layers_of(env: Any) -> list[Any]:
 
 
 def is_patched(layer: Any) -> bool:
-    """Whether `step` or `reset` was replaced, on the object or on one of Gymnasium's classes."""
-    for name in ("step", "reset"):
-        owner = next(each for each in type(layer).__mro__ if name in vars(each))
-        method = vars(owner)[name]
-        home = method.__globals__["__name__"] if inspect.isfunction(method) else None
-        theirs = owner.__module__.startswith("gymnasium.")
-        if name in vars(layer) or (theirs and home != owner.__module__):
-            return True
+    """Whether a method was replaced, on the object or on one of Gymnasium's classes."""
+    for owner in type(layer).__mro__[:-1]:
+        for name, method in vars(owner).items():
+            if name in vars(layer) and callable(method) and name != "render":
+                return True
+            if owner.__module__.startswith("gymnasium.") and name in _STEPPING:
+                home = method.__globals__["__name__"] if inspect.isfunction(method) else None
+                if home != owner.__module__:
+                    return True
     return False
+
+
+def changes_observations(wrapper: Any) -> bool:
+    """Whether it may, for all that is known."""
+    gymnasium = require("gymnasium", "gymnasium")
+    known = class_name(wrapper) in HARMLESS | OBSERVERS
+    return not known and not isinstance(wrapper, gymnasium.RewardWrapper | gymnasium.ActionWrapper)
+
+
+def doubt_about(env: Any, known_options: Collection[str], what: str) -> str | None:
+    """Why an environment of a known class may not do `what` that class does, or None if it must."""
+    *wrappers, core = layers = layers_of(env)
+    name = type(core).__name__
+    for wrapper in wrappers:
+        if class_name(wrapper) not in HARMLESS | OBSERVERS:
+            return f"the wrapper {type(wrapper).__name__} may change {what}"
+    if any(map(is_patched, layers)):
+        return f"{name} has had its step or reset replaced"
+    options = core.spec.kwargs if core.spec else inspect.signature(type(core)).parameters
+    if unknown := set(options) - set(known_options) - {"render_mode"}:
+        return f"{name}'s option {min(unknown)} may change {what}"
+    return None
 
 
 def observer_of(env: Any) -> str | None:

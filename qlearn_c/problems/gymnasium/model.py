@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from typing import Any
 
 import numpy as np
@@ -11,17 +10,17 @@ from ..._support import checks
 from ..._support.extras import require
 from ..._support.grid import DOWN, LEFT, RIGHT, UP, Grid
 from ..arrays import read_transitions
+from ..spaces import Space
+from . import layers
 from .layers import (
     HARMLESS,
     OBSERVERS,
     class_name,
     is_environment,
-    is_patched,
     layers_of,
     name_of,
     time_limit_of,
 )
-from .spaces import Space
 
 _TOYS = "gymnasium.envs.toy_text."
 _LAKE, _CLIFF = _TOYS + "frozen_lake.FrozenLakeEnv", _TOYS + "cliffwalking.CliffWalkingEnv"
@@ -36,20 +35,14 @@ _KNOWN_OPTIONS = {
 
 def doubt_about(env: Any) -> str | None:
     """Why `step` and `reset` may do more than `P` says, or None if they cannot."""
-    *wrappers, core = layers = layers_of(env)
+    *wrappers, core = layers_of(env)
     name = type(core).__name__
     if not hasattr(core, "P"):
         return f"{name} has no table P"
     if class_name(core) not in _KNOWN_OPTIONS:
         return f"{name} is not a class known to follow its P"
-    for wrapper in wrappers:
-        if class_name(wrapper) not in HARMLESS | OBSERVERS:
-            return f"the wrapper {type(wrapper).__name__} may change what P says"
-    if any(map(is_patched, layers)):
-        return f"{name} has had its step or reset replaced"
-    options = core.spec.kwargs if core.spec else inspect.signature(type(core)).parameters
-    if unknown := set(options) - _KNOWN_OPTIONS[class_name(core)] - {"render_mode"}:
-        return f"{name}'s option {min(unknown)} may change what P says"
+    if doubt := layers.doubt_about(env, _KNOWN_OPTIONS[class_name(core)], "what P says"):
+        return doubt
     if any("P" in vars(wrapper) for wrapper in wrappers):
         return f"a wrapper has a P of its own, which {name} does not follow"
     if getattr(core, "fickle_passenger", False):
@@ -112,7 +105,7 @@ def read_environment(env: Any, trust: bool, start: Any, action_mask: bool) -> di
     if P is None or {space.kind for space in spaces} != {"number"}:
         raise ValueError(
             f"{name} has no table P over Discrete spaces, so it has no exact answers: "
-            "train can still learn it by stepping"
+            "train can still learn it"
         )
     if not trust and (doubt := doubt_about(env)):
         raise ValueError(

@@ -9,9 +9,9 @@ from ..._support import checks, plain
 from ..._support.grid import Grid
 from ..mdp import MDP
 from ..problem import Problem
+from ..spaces import Space
 from .fingerprint import Fingerprint, fingerprint_of
 from .playing import quiet_copy
-from .spaces import Space
 
 
 @dataclass(eq=False, repr=False)
@@ -35,7 +35,7 @@ class Stepped(Problem):
 
     def __post_init__(self) -> None:
         self.n_actions = self.spaces[1].size
-        checks.problem_size(self.n_states, self.n_actions)
+        checks.integer("the number of actions", self.n_actions, 1, checks.MAX_ACTIONS)
         if self.time_limit is not None:
             checks.integer("time_limit", self.time_limit, 1)
         if self.grid is not None:
@@ -108,5 +108,6 @@ class Stepped(Problem):
         return vars(self) | {"known": self.fingerprint, "env": None}
 
     def __repr__(self) -> str:
-        size = f"{self.n_states:,} states, {self.n_actions:,} actions"
+        states = f"{self.n_states:,} states" if self.n_states else "continuous states"
+        size = f"{states}, {self.n_actions:,} actions"
         return f"{self.name}: {size}; stepped from Python, because {self.reason}"

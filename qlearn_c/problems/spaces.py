@@ -1,19 +1,19 @@
-"""Numbering the values of Gymnasium's discrete spaces."""
+"""Observations and actions: their variables, and their numbering where they are finite."""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..._support import checks, plain
-from ..._support.extras import require
-from ..._support.native import Array
+from .._support import checks, plain
+from .._support.extras import require
+from .._support.native import Array, lib
 
 _REMEMBERED = 2**16
 
@@ -33,16 +33,20 @@ class _Known(dict[Any, int]):
 
 @dataclass(frozen=True)
 class Space:
-    """A finite space in plain data, usable without Gymnasium. The last part counts fastest."""
+    """A space in plain data, usable without Gymnasium. The last part counts fastest."""
 
     kind: str
-    """`number`, or a `tuple`, `dict` or `array` of parts."""
+    """`number`, `real`, or a `tuple`, `dict` or `array` of parts."""
     count: int = 1
     start: int = 0
     parts: tuple[Space, ...] = ()
     keys: tuple[Any, ...] = ()
     """A dict's keys, or an array's shape."""
     dtype: str = "int64"
+    low: float = 0
+    high: float = 0
+    """Of a real."""
+    label: str = field(default="", compare=False)
 
     @classmethod
     def of(cls, space: Any, role: str) -> Space:
@@ -54,14 +58,21 @@ class Space:
             return cls._array(space, role, low, low + (getattr(space, "nvec", 2) - 1))
         if isinstance(space, spaces.Box) and space.dtype.kind in "biu":
             return cls._array(space, role, space.low, space.high)
+        if isinstance(space, spaces.Box) and role == "observation":
+            checks.integer(
+                "the number of continuous variables", space.low.size, 1, lib.QL_MAX_DIMENSIONS
+            )
+            bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
+            parts = tuple(cls("real", low=low, high=high) for low, high in bounds)
+            return cls("array", parts=parts, keys=space.shape, dtype=space.dtype.name)
         if isinstance(space, spaces.Tuple):
             return cls("tuple", parts=tuple(cls.of(part, role) for part in space.spaces))
         if isinstance(space, spaces.Dict):
             parts = tuple(cls.of(part, role) for part in space.spaces.values())
             return cls("dict", parts=parts, keys=plain.decode(plain.encode(tuple(space.spaces))))
         raise TypeError(
-            f"a table needs a finite {role} space, and this has a {type(space).__name__}: cut it "
-            f"into bins, for example with gymnasium.wrappers.Discretize{role.title()}"
+            f"a table cannot take a {type(space).__name__} as its {role} space: use Discrete, "
+            "for a Box of actions with gymnasium.wrappers.DiscretizeAction"
         )
 
     @classmethod
@@ -69,7 +80,9 @@ class Space:
         parts, size = [], 1
         for least, most in zip(low.flat, high.flat, strict=True):
             parts.append(cls("number", int(most) - int(least) + 1, int(least)))
-            if (size := size * parts[-1].count) > checks.MAX_STATES:
+            if (size := size * parts[-1].count) > checks.MAX_STATES and len(
+                parts
+            ) > lib.QL_MAX_DIMENSIONS:
                 raise ValueError(
                     f"the {role} space {space} has over {checks.MAX_STATES:,} values, too many "
                     "for a table: narrow its bounds, or leave variables out"
@@ -78,7 +91,79 @@ class Space:
 
     @cached_property
     def size(self) -> int:
-        return self.count if self.kind == "number" else math.prod(p.size for p in self.parts)
+        """How many values it has; 0 if it is continuous."""
+        leaves = {"number": self.count, "real": 0}
+        return leaves.get(self.kind, math.prod(part.size for part in self.parts))
+
+    @property
+    def finite(self) -> bool:
+        return self.size > 0
+
+    def _leaves(self, label: str) -> Iterator[tuple[str, Space]]:
+        if self.kind in ("number", "real"):
+            yield self.label or label, self
+        for k, part in enumerate(self.parts):
+            own = f"{label}[{k}]" if len(self.parts) > 1 else label
+            yield from part._leaves(str(self.keys[k]) if self.kind == "dict" else own)
+
+    @cached_property
+    def variables(self) -> list[Space]:
+        return [leaf for _, leaf in self._leaves("")]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [label for label, _ in self._leaves("observation")]
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Of a variable. An integer's end one past its last value."""
+        whole = float(self.start), float(self.start + self.count)
+        return whole if self.kind == "number" else (self.low, self.high)
+
+    def nearest(self, value: Any) -> Any:
+        """The variable's own value that is nearest to this one."""
+        if self.kind == "number":
+            return min(max(int(value), self.start), self.start + self.count - 1)
+        return np.clip(np.float64(value), self.low, self.high, out=np.empty(()))
+
+    def _items(self, value: Any, noun: str) -> Any:
+        """Those of a dict may also come in order, and a single one by itself."""
+        if self.kind == "dict" and hasattr(value, "keys"):
+            if not all(key in value for key in self.keys):
+                raise ValueError(f"{noun} must have the keys {self.keys}, got {value!r}")
+            return [value[key] for key in self.keys]
+        if self.kind == "array" or (self.kind == "dict" and np.isscalar(value)):
+            value = np.ravel(value).tolist()
+        if not hasattr(value, "__len__") or len(value) != len(self.parts):
+            raise ValueError(f"{noun} must have {len(self.parts)} parts, got {value!r}")
+        return value
+
+    def flatten(self, value: Any, noun: str = "an observation") -> list[float]:
+        """The value's variables. Continuous ones may lie past their bounds."""
+        if self.kind == "number":
+            return [self.start + self.number(value, noun)]
+        if self.kind == "real":
+            value = np.asarray(value).item() if isinstance(value, np.ndarray) else value
+            number = checks.real(noun, value, -math.inf, math.inf)
+            return [min(max(number, -checks.MAX_FLOAT32), checks.MAX_FLOAT32)]
+        items = zip(self.parts, self._items(value, noun), strict=True)
+        return [number for part, item in items for number in part.flatten(item, noun)]
+
+    def flatten_all(self, values: Any, noun: str) -> Array:
+        """`flatten` for each of a sequence, as float32."""
+        if self.kind == "array" and all(part.kind == "real" for part in self.parts):
+            table = np.clip(checks.numeric(noun, values), -checks.MAX_FLOAT32, checks.MAX_FLOAT32)
+            if table.size == len(table) * len(self.parts) and not np.isnan(table).any():
+                return np.ascontiguousarray(table.reshape(len(table), len(self.parts)), np.float32)
+        rows = [self.flatten(each, noun) for each in values]
+        return np.array(rows, np.float32).reshape(len(rows), len(self.variables))
+
+    def assemble(self, variables: Iterable[Any]) -> Any:
+        """The inverse of `flatten`."""
+        source = iter(variables)
+        if self.kind in ("number", "real"):
+            return next(source)
+        return self._joined([part.assemble(source) for part in self.parts])
 
     def number(self, value: Any, noun: str = "an observation") -> int:
         """The value's place in the space, from 0."""
@@ -87,16 +172,8 @@ class Space:
                 value = np.asarray(value).item() + 0
             last = self.start + self.count - 1
             return checks.integer(noun, value, self.start, last) - self.start
-        if self.kind == "dict":
-            if not hasattr(value, "keys") or not all(key in value for key in self.keys):
-                raise ValueError(f"{noun} must have the keys {self.keys}, got {value!r}")
-            value = [value[key] for key in self.keys]
-        elif self.kind == "array":
-            value = np.ravel(value).tolist()
-        if not hasattr(value, "__len__") or len(value) != len(self.parts):
-            raise ValueError(f"{noun} must have {len(self.parts)} parts, got {value!r}")
         number = 0
-        for part, item in zip(self.parts, value, strict=True):
+        for part, item in zip(self.parts, self._items(value, noun), strict=True):
             number = number * part.size + part.number(item, noun)
         return number
 
@@ -140,6 +217,9 @@ class Space:
         for part in reversed(self.parts):
             number, rest = divmod(number, part.size)
             items.insert(0, part.value(rest))
+        return self._joined(items)
+
+    def _joined(self, items: list[Any]) -> Any:
         if self.kind == "dict":
             return dict(zip(self.keys, items, strict=True))
         if self.kind == "array":

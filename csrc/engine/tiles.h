@@ -1,0 +1,28 @@
+/* Tile coding: see struct ql_tiles. */
+
+/* Sets rows[k] to base + the row of each lane's tile in tiling k. Anything that is out of range,
+ * NaN included, is clipped. */
+INLINE void find_tiles(const struct ql_tiles *tiles, uint32_t actions, const floats *observation,
+                       vu base, words *rows)
+{
+    uint32_t tilings = tiles->tilings;
+    vu parts[QL_MAX_DIMENSIONS], strides[QL_MAX_DIMENSIONS];
+    for (uint32_t d = 0; d < tiles->dimensions; d++) {
+        const struct ql_axis *axis = &tiles->axes[d];
+        vf x = (observation[d].all - axis->low) * axis->scale;
+        x = select_f(above_f(x, splat_f(0)), x, splat_f(0));
+        x = select_f(above_f(x, splat_f(axis->top)), splat_f(axis->top), x);
+        vu whole = to_whole(x);
+        parts[d] = to_whole((x - to_float(whole)) * (float)tilings);
+        strides[d] = splat(axis->stride * actions);
+        base += whole * strides[d];
+    }
+    /* A shift carries x into the next tile if its part of a tile is past the tiling's threshold. */
+    const uint32_t *threshold = tiles->thresholds;
+    for (uint32_t k = 0; k < tilings; k++, base += tiles->size * actions) {
+        vu row = base;
+        for (uint32_t d = 0; d < tiles->dimensions; d++)
+            row += above(parts[d], splat(*threshold++)) & strides[d];
+        rows[k].all = row;
+    }
+}

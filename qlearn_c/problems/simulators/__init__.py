@@ -1,0 +1,1 @@
+"""Environments given as functions: the user's own, and those built in."""

@@ -1,0 +1,112 @@
+"""A problem whose steps a compiled function takes, each on its run's record."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
+
+from ..._support import checks
+from ..._support.extras import require
+from ..._support.native import Array, lib
+from ..problem import Problem
+from ..spaces import Space
+
+RESET = lib.QL_NO_ACTION
+MAX_RECORD_WORDS = 2**20
+
+
+class Step(NamedTuple):
+    reward: float
+    terminated: bool
+    observation: list[Any]
+    """Its variables."""
+    mask: Array | None
+
+
+class Program(Protocol):
+    def address(self) -> Any:
+        """Of its `ql_advance`."""
+
+    def record(self, parameters: Mapping[str, Any]) -> Array:
+        """A run's words before its first reset."""
+
+    def step(self, record: Array, action: int) -> Step:
+        """Changes the record, as the compiled function would. It raises where that fails."""
+
+    def failure(self, record: Array) -> Exception:
+        """Why the compiled function failed on this record."""
+
+
+def mask_words(actions: int) -> int:
+    return -(-actions // 8)
+
+
+@dataclass(eq=False, repr=False)
+class Compiled(Problem):
+    name: str
+    spaces: tuple[Space, Space]
+    time_limit: int | None
+    masked: bool
+    words: int
+    """Of a record."""
+    defaults: dict[str, Any]
+    """The parameters that a call may set."""
+    traits: dict[str, str]
+    """Two problems differ if a trait that both have differs."""
+    program: Program | None = None
+
+    path = "compiled"
+    mask = grid = None
+
+    def __post_init__(self) -> None:
+        self.n_actions = checks.integer("actions", self.spaces[1].size, 1, checks.MAX_ACTIONS)
+        least = lib.QL_HEADER_WORDS + self.masked * mask_words(self.n_actions)
+        checks.integer("a record's words", self.words, least, MAX_RECORD_WORDS)
+        if self.time_limit is not None:
+            self.time_limit = checks.integer("time_limit", self.time_limit, 1)
+
+    @property
+    def n_states(self) -> int:
+        return self.spaces[0].size
+
+    @property
+    def changing_masks(self) -> bool:
+        return self.masked
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        return self.defaults
+
+    @property
+    def code(self) -> Any:
+        return self.program
+
+    @property
+    def runnable(self) -> bool:
+        return self.program is not None
+
+    def with_code(self, code: Any) -> Compiled:
+        return replace(self, program=code)
+
+    def with_time_limit(self, time_limit: int | None) -> Compiled:
+        return replace(self, time_limit=time_limit)
+
+    def difference(self, other: Problem) -> str | None:
+        if not isinstance(other, Compiled):
+            return "its kind, wrappers or options"
+        named = {"spaces": "variables or actions", "words": "variables", "defaults": "parameters"}
+        for name in ("spaces", "time_limit", "masked", "words", "defaults"):
+            if getattr(self, name) != getattr(other, name):
+                return f"its {named.get(name, name)}"
+        ours, theirs = self.traits, other.traits
+        return next((f"its {n}" for n in ours if theirs.get(n, ours[n]) != ours[n]), None)
+
+    def to_gymnasium(self) -> Any:
+        """A Gymnasium environment that plays this problem."""
+        return require(f"{__package__}.env", "gymnasium").SimulatorEnv(self)
+
+    def __repr__(self) -> str:
+        limit = f"time limit {self.time_limit:,}" if self.time_limit else "no time limit"
+        variables = ", ".join(self.spaces[0].labels)
+        return f"{self.name}: {variables}; {self.n_actions:,} actions, {limit}; compiled"

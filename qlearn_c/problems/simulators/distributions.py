@@ -1,0 +1,207 @@
+"""A simulator's `rng`. The same functions run as they are and compiled, and give the same bits.
+
+They draw through `rng.random()` alone, and use no libm function whose last bit varies by platform.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ..._support.native import Array
+
+_LN2_HIGH, _LN2_LOW = float.fromhex("0x1.62e42feep-1"), float.fromhex("0x1.a39ef35793c76p-33")
+_BY_INVERSION = 30.0
+"""Up to this mean, a count is found by adding up its probabilities."""
+GOLDEN_GAMMA, MIX_1, MIX_2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+
+
+def exp(x: float) -> float:
+    """For x from -40 to 0: a short series at x / 256, squared eight times."""
+    y = x / 256
+    rest = 1 / 120 + y * (
+        1 / 720 + y * (1 / 5040 + y * (1 / 40320 + y * (1 / 362880 + y / 3628800)))
+    )
+    less_one = y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * rest))))
+    for _ in range(4):
+        less_one *= 2 + less_one
+    result = 1 + less_one
+    for _ in range(4):
+        result *= result
+    return result
+
+
+def log(x: float) -> float:
+    """For x > 0, by the series of 2 atanh((m - 1) / (m + 1)) on a mantissa m near 1."""
+    m, twos = math.frexp(x)
+    if m < 0.7071:
+        m, twos = 2 * m, twos - 1
+    z, total = (m - 1) / (m + 1), 0.0
+    for n in range(21, 0, -2):
+        total = total * (z * z) + 1 / n
+    return twos * _LN2_HIGH + (twos * _LN2_LOW + 2 * z * total)
+
+
+def log_of_rest(p: float) -> float:
+    """log(1 - p), which keeps its digits where p is tiny."""
+    rest = 1.0 - p
+    return -p if rest == 1 else log(rest) * p / (1 - rest)
+
+
+def integers(rng: Any, low: Any, high: Any = None, endpoint: Any = False) -> int:
+    if high is None:
+        first, count = 0, low + endpoint
+    else:
+        first, count = low, high - low + endpoint
+    if not (1 <= count <= 2**53 and first == int(first) and count == int(count)):
+        raise ValueError("rng.integers needs whole numbers, with high above low")
+    return int(first) + int(rng.random() * count)
+
+
+def uniform(rng: Any, low: Any = 0.0, high: Any = 1.0) -> float:
+    return float(low + (high - low) * rng.random())
+
+
+def standard_normal(rng: Any) -> float:
+    """Marsaglia's polar method."""
+    while True:
+        x, y = 2 * rng.random() - 1, 2 * rng.random() - 1
+        square = x * x + y * y
+        if 0 < square < 1:
+            return float(x * math.sqrt(-2 * log(square) / square))
+
+
+def normal(rng: Any, loc: Any = 0.0, scale: Any = 1.0) -> float:
+    if not scale >= 0:
+        raise ValueError("rng.normal needs a scale of 0 or more")
+    return float(loc + scale * rng.standard_normal())
+
+
+def exponential(rng: Any, scale: Any = 1.0) -> float:
+    if not scale >= 0:
+        raise ValueError("rng.exponential needs a scale of 0 or more")
+    return float(scale * (0.0 - log(1 - rng.random())))
+
+
+def gamma(rng: Any, shape: Any, scale: Any = 1.0) -> float:
+    """Marsaglia and Tsang's method."""
+    if not (0 < shape < math.inf and scale >= 0):
+        raise ValueError("rng.gamma needs a shape above 0 and a scale of 0 or more")
+    factor, d = 1.0, shape - 1 / 3
+    if shape < 1:
+        power, d = log(1 - rng.random()) / shape, d + 1
+        while power < -32 and factor > 0:
+            power, factor = power + 32, factor * exp(-32.0)
+        factor *= exp(max(power, -32.0))
+    while True:
+        x = rng.standard_normal()
+        root = 1 + x / math.sqrt(9 * d)
+        v = root * root * root
+        if root > 0 and log(1 - rng.random()) < x * x / 2 + d * (1 - v + log(v)):
+            return float(scale * factor * d * v)
+
+
+def beta(rng: Any, a: Any, b: Any) -> float:
+    while True:
+        x = rng.gamma(a)
+        total = x + rng.gamma(b)
+        if total > 0:
+            return float(x / total)
+
+
+def binomial(rng: Any, n: Any, p: Any) -> int:
+    """While the mean is large, the middle one of n uniform numbers halves the question."""
+    if not (0 <= n <= 2**53 and n == int(n) and 0 <= p <= 1):
+        raise ValueError("rng.binomial needs a whole n of 0 or more, and a p from 0 to 1")
+    left, chance, count = int(n), float(p), 0
+    while left * min(chance, 1 - chance) > _BY_INVERSION / 2:
+        rank = (left + 1) // 2
+        middle = rng.beta(rank, left + 1 - rank)
+        if middle <= chance:
+            count, left, chance = count + rank, left - rank, (chance - middle) / (1 - middle)
+        else:
+            left, chance = rank - 1, chance / middle
+    rare = min(chance, 1 - chance)
+    rest, k, term = rng.random(), 0, exp(left * log_of_rest(rare))
+    while rest >= term > 0 and k < left:
+        rest, k = rest - term, k + 1
+        term *= (left - k + 1) / k * (rare / (1 - rare))
+    return count + (k if chance <= 0.5 else left - k)
+
+
+def poisson(rng: Any, lam: Any = 1.0) -> int:
+    """While the mean is large, a gamma variate jumps over most of the arrivals at once."""
+    if not 0 <= lam <= 1e15:
+        raise ValueError("rng.poisson needs a lam from 0 to 1e15")
+    mean, count = float(lam), 0
+    while mean > _BY_INVERSION:
+        arrivals = int(0.875 * mean)
+        time = rng.gamma(arrivals)
+        if time > mean:
+            return int(count + rng.binomial(arrivals - 1, mean / time))
+        mean, count = mean - time, count + arrivals
+    rest, k, term = rng.random(), 0, exp(-mean)
+    while rest >= term > 0:
+        rest, k = rest - term, k + 1
+        term *= mean / k
+    return count + k
+
+
+def geometric(rng: Any, p: Any) -> int:
+    if not 1e-15 <= p <= 1:
+        raise ValueError("rng.geometric needs a p from 1e-15 to 1")
+    return 1 if p == 1 else 1 + int(log(1 - rng.random()) / log_of_rest(p))
+
+
+def choose_index(rng: Any, count: Any, p: Any = None) -> int:
+    if p is None:
+        return int(rng.integers(count))
+    total, least = 0.0, 0.0
+    for k in range(len(p)):
+        total, least = total + p[k], min(least, p[k])
+    if len(p) != count or least < 0 or not abs(total - 1) < 1e-6:
+        raise ValueError("rng.choice needs a p for each choice, 0 or more and summing to 1")
+    rest, chosen = rng.random() * total, 0
+    for k in range(len(p)):
+        if rest >= 0 and p[k] > 0:
+            rest, chosen = rest - p[k], k
+    return chosen
+
+
+def choose_number(rng: Any, a: Any, p: Any = None) -> Any:
+    return choose_index(rng, a, p)
+
+
+def choose_item(rng: Any, a: Any, p: Any = None) -> Any:
+    return a[choose_index(rng, len(a), p)]
+
+
+METHODS = (
+    *(integers, uniform, standard_normal, normal, exponential, gamma, beta),
+    *(binomial, poisson, geometric),
+)
+HELPERS = (exp, log, log_of_rest, choose_index)
+
+
+class Generator:
+    """SplitMix64 on the first word of a record, with the method names of NumPy's."""
+
+    def __init__(self, record: Array) -> None:
+        self._record = record
+
+    def random(self) -> float:
+        z = (self._record.item(0) + GOLDEN_GAMMA) % 2**64
+        self._record[0] = z
+        z = (z ^ z >> 30) * MIX_1 % 2**64
+        z = (z ^ z >> 27) * MIX_2 % 2**64
+        return float(((z ^ z >> 31) >> 11) * 2.0**-53)
+
+    def choice(self, a: Any, p: Any = None) -> Any:
+        return (choose_item if hasattr(a, "__len__") else choose_number)(self, a, p)
+
+    def __getattr__(self, name: str) -> Any:
+        for method in METHODS:
+            if method.__name__ == name:
+                return method.__get__(self)
+        names = ", ".join(["random", "choice", *(each.__name__ for each in METHODS)])
+        raise AttributeError(f"rng has no {name}: it has {names}")

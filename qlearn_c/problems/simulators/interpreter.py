@@ -1,0 +1,117 @@
+"""A simulator's functions, uncompiled: the same steps and checks, with messages."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._support import checks
+from ..._support.native import Array, lib
+from .compiled import RESET, Step
+from .distributions import Generator
+from .layout import Field, Layout
+
+
+def cannot_assign(field: Field) -> str:
+    if field.role == "parameters":
+        return f"s.{field.name} is a parameter, and cannot change: declare it in hidden="
+    if field.initial.ndim:
+        return f"s.{field.name} is an array: assign to its items, or to s.{field.name}[:]"
+    return (
+        f"s.{field.name} is an integer, and a float is assigned to it: use // or int(...), or "
+        "declare it as (low, high)"
+    )
+
+
+class State:
+    """`s`."""
+
+    def __init__(self, layout: Layout, record: Array) -> None:
+        fields = {each.name: (each, each.view(record)) for each in layout.fields}
+        for field, view in fields.values():
+            view.flags.writeable = field.role != "parameters"
+        vars(self)["_fields"] = fields
+
+    def _find(self, name: str) -> tuple[Field, Array]:
+        fields = vars(self).get("_fields", {})
+        if name not in fields:
+            raise AttributeError(
+                f"s has no {name}, only {', '.join(fields)}: declare it in state, hidden or parameters"
+            )
+        found: tuple[Field, Array] = fields[name]
+        return found
+
+    def __getattr__(self, name: str) -> Any:
+        view = self._find(name)[1]
+        return view if view.ndim else view.item()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        field, view = self._find(name)
+        if value is view:  # as after `s.counts += 1`
+            return
+        whole = isinstance(value, numbers.Integral | np.bool_)
+        if field.role == "parameters" or view.ndim or (field.integer and not whole):
+            raise TypeError(cannot_assign(field))
+        view[...] = value
+
+    def __repr__(self) -> str:
+        shown = [(f, v) for f, v in vars(self)["_fields"].values() if v.size <= 20]
+        return ", ".join(f"{field.name}={view.tolist()}" for field, view in shown)
+
+
+def _outcome(answer: Any) -> tuple[float, bool]:
+    pair = isinstance(answer, tuple) and len(answer) == 2
+    if (
+        not pair
+        or not isinstance(answer[1], numbers.Integral | np.bool_)
+        or answer[1] not in (0, 1)
+    ):
+        raise TypeError(f"step returned {answer!r}: make it return (reward, terminated)")
+    reward = float(answer[0]) if isinstance(answer[0], bool | np.bool_) else answer[0]
+    if isinstance(reward, float) and not np.isfinite(reward):
+        raise ValueError(f"the reward is {reward}: make it a finite number")
+    return checks.real("the reward", reward), bool(answer[1])
+
+
+class Interpreter:
+    def __init__(
+        self, layout: Layout, reset: Any, step: Any, mask: Callable[..., Any] | None
+    ) -> None:
+        self._layout, self._reset, self._step, self._mask = layout, reset, step, mask
+
+    def _allowed(self, s: State) -> Array:
+        assert self._mask is not None
+        actions = self._layout.actions
+        by_action = self._mask.__code__.co_argcount == 2
+        given = [bool(self._mask(s, a)) for a in range(actions)] if by_action else self._mask(s)
+        if np.shape(given) != (actions,):
+            raise ValueError(
+                f"mask returned {given!r}: make it return a flag for each of {actions} actions"
+            )
+        if not np.any(given):
+            raise ValueError(f"mask allows no action at {s!r}: allow one there, or terminate")
+        return np.asarray(given, bool)
+
+    def step(self, record: Array, action: int) -> Step:
+        layout, reward, terminated, mask = self._layout, 0.0, False, None
+        s, rng = State(layout, record), Generator(record)
+        if action != RESET:
+            reward, terminated = _outcome(self._step(s, action, rng))
+        elif (answer := self._reset(s, rng)) is not None:
+            raise TypeError(
+                f"reset returned {answer!r}: make it set s's variables, and return nothing"
+            )
+
+        for field in () if terminated else layout.fields:
+            if not field.holds(value := getattr(s, field.name)):
+                raise ValueError(
+                    f"s.{field.name} became {value}, outside {field.bounds}: keep it within that, "
+                    "widen it, or terminate"
+                )
+        if self._mask is not None and not terminated:
+            mask = self._allowed(s)
+            record[lib.QL_HEADER_WORDS :].view(bool)[: layout.actions] = mask
+        return Step(reward, terminated, [getattr(s, each.name) for each in layout.state], mask)
