@@ -21,6 +21,7 @@ from peers import (
     numba_loop,
     numpy_learner,
 )
+from simulators import RIVALS
 from timing import processor, race, table
 
 import qlearn_c as ql
@@ -143,6 +144,17 @@ def conditions() -> None:
     table("work, on one thread | result", rows)
 
 
+def simulators() -> None:
+    rows = []
+    for name, (problem, options, by_hand) in RIVALS.items():
+        alone = ours(problem, **options | {"steps": 10 * options["steps"]})
+        work = {"many": ours(problem, runs=64, **options), "one": alone, "Numba": by_hand}
+        many, one, numba = race(work).values()
+        cells = (f"{speed / MILLION:.3g} ({speed / numba:.2f}×)" for speed in (many, one))
+        rows.append(" | ".join([name, f"{numba / MILLION:.3g}", *cells]))
+    table("simulator | Numba by hand, M steps/s | 64 runs | one run", rows)
+
+
 class Corridor(gymnasium.Env[int, int]):
     """An environment that costs almost nothing, so that the loop around it shows."""
 
@@ -181,7 +193,7 @@ def python_loops() -> None:
         "`update` on arrays": (replay, plain),
     }
     makers: dict[str, Any] = {
-        "Blackjack": partial(gymnasium.make, "Blackjack-v1"),
+        "Blackjack": lambda: gymnasium.Wrapper(gymnasium.make("Blackjack-v1")),
         "Taxi with a fickle passenger": partial(gymnasium.make, "Taxi-v4", fickle_passenger=True),
         "a corridor, as your own class": Corridor,
     }
@@ -251,7 +263,8 @@ def solving() -> None:
 
 if __name__ == "__main__":
     sections = {
-        each.__name__: each for each in (peers, algorithms, conditions, python_loops, maps, solving)
+        each.__name__: each
+        for each in (peers, algorithms, conditions, simulators, python_loops, maps, solving)
     }
     if not set(sys.argv[1:]) <= set(sections):
         sys.exit(f"choose sections from: {', '.join(sections)}")

@@ -5,7 +5,7 @@ from hypothesis import settings
 
 import qlearn_c as ql
 
-os.environ["MPLBACKEND"] = "agg"
+os.environ |= {"MPLBACKEND": "agg", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -12,6 +12,7 @@
 #define QL_TERMINATED 0x80000000
 #define QL_NO_ACTION 0xFFFFFFFF
 #define QL_MAX_SLOTS 4
+#define QL_MAX_CALL 8 /* records in one call of a ql_advance */
 #define QL_MAX_TILINGS 64
 #define QL_MAX_DIMENSIONS 16
 #define QL_PADDING 3          /* floats that must follow q and table_pair, under four actions */
@@ -68,7 +69,7 @@ struct ql_tiles {
     uint32_t dimensions, tilings; /* 0 where states are numbered */
     uint32_t size;                /* rows of one tiling */
     const struct ql_axis *axes;
-    /* (tilings, dimensions). In units of 1 / tilings of a tile, that tiling's shift leaves this
+    /* (dimensions, tilings). In units of 1 / tilings of a tile, that tiling's shift leaves this
      * many, less one, in the same tile. */
     const uint32_t *thresholds;
 };
@@ -102,7 +103,8 @@ struct ql_run {
     uint32_t action;   /* chosen and not yet taken, or QL_NO_ACTION */
     uint32_t acted;    /* whether ql_agent_act handed out an action since the last update */
     uint32_t rewarded; /* whether any reward was other than zero */
-    uint64_t setting;
+    uint32_t ended;    /* whether an environment other than a table ever ended an episode */
+    uint32_t setting;
 };
 
 /* One stretch of the budget: totals over the episodes that ended in it, and how far the next
@@ -129,6 +131,7 @@ struct ql_job {
     uint32_t record_words;
     uint32_t masked;       /* whether some actions may be masked */
     uint64_t cap;          /* steps after which an episode is truncated */
+    uint64_t later_cap;    /* the same, once episodes have reached it and none has `ended` */
 
     const struct ql_setting *settings;
     enum ql_rule rule;

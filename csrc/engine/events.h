@@ -23,12 +23,18 @@ INLINE void leave_stage(const struct pack *pack, int i, const struct lane *lane)
     bin->open_steps = lane->run->steps - lane->run->episode_start;
 }
 
+INLINE uint64_t cap_of(struct context context, const struct ql_run *run)
+{
+    bool endless = context.is.environment != TABLE && run->episodes && !run->ended;
+    return endless ? context.job->later_cap : context.job->cap;
+}
+
 /* Readies the lane for the steps up to its next event. */
 INLINE void make_ready(struct context context, struct pack *pack, int i, const struct lane *lane,
                        uint32_t round)
 {
     struct ql_run *run = lane->run;
-    uint64_t mark = least(run->episode_start + context.job->cap, lane->stage.step_mark);
+    uint64_t mark = least(run->episode_start + cap_of(context, run), lane->stage.step_mark);
     pack->deadline.at[i] = round + (uint32_t)least(mark - run->steps, INT32_MAX);
     begin_episode(context, pack, i, run, lane->stage.explore);
     table_prepare(context, pack, i, run);
@@ -87,7 +93,7 @@ INLINE bool check_episode(struct context context, struct pack *pack, int i,
     run->steps = lane->steps_at_round_0 + round;
     bool terminated = pack->next.at[i] & QL_TERMINATED;
     if (UNLIKELY(!terminated)) {
-        if (!truncated && run->steps - run->episode_start < job->cap)
+        if (!truncated && run->steps - run->episode_start < cap_of(context, run))
             return false;
         lane->stage.bin->truncated++;
     } else if (may(context, EVALUATION) && job->is_goal) {
@@ -97,6 +103,8 @@ INLINE bool check_episode(struct context context, struct pack *pack, int i,
         job->squares[number(job, run)] += pack->episode_return[i] * pack->episode_return[i];
     lane->stage.bin->returns += pack->episode_return[i];
     pack->episode_return[i] = 0;
+    if (context.is.environment != TABLE)
+        run->ended |= terminated | truncated;
     run->episodes++;
     run->episode_start = run->steps;
     end_episode(context, pack, i, run);

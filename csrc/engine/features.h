@@ -147,10 +147,11 @@ INLINE vf value_left(struct context context, const struct pack *pack)
 {
     if (!tiled(context))
         return gather(context.q, pack->cell.at);
+    struct tile_rows *tiles = pack->tiles;
     vf sum = splat_f(0);
     for (uint32_t k = 0; k < context.job->tiles.tilings; k++) {
-        words cell = {pack->tiles->left[k].all + pack->tiles->action.all};
-        sum += gather(context.q, cell.at);
+        words cell = {tiles->left[k].all + tiles->action.all};
+        sum += tiles->weights[k].all = gather(context.q, cell.at);
     }
     return sum;
 }

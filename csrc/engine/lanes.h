@@ -20,6 +20,7 @@
 #include "environments/records.h"
 
 enum { LANES = WIDTH * PACKS };
+_Static_assert(WIDTH <= QL_MAX_CALL, "a compiled environment is called for a whole pack");
 
 #define EACH_ACTION(a, from, to) _Pragma("GCC unroll 6") for (uint32_t a = (from); a < (to); a++)
 
@@ -46,6 +47,7 @@ struct tile_rows {
     floats observation[QL_MAX_DIMENSIONS];
     words *rows, *left; /* base + a row in each tiling: of this observation, and of the last */
     words action;       /* taken in the last */
+    floats weights[QL_MAX_TILINGS]; /* of that action there, before the update */
     words room[2][QL_MAX_TILINGS];
 };
 

@@ -41,7 +41,9 @@ INLINE uint64_t step(struct context context, const struct ql_table *table, struc
             table_sample(context, table, &packs[p], act(context, &packs[p]));
     } else {
         for (unsigned p = 0; p < used; p++)
-            compiled_call(context, &packs[p], act(context, &packs[p]), live_in(p, live));
+            packs[p].exchange->action.all = act(context, &packs[p]);
+        for (unsigned p = 0; p < used; p++)
+            compiled_call(context, &packs[p], live_in(p, live));
     }
 
     for (unsigned p = 0; p < used; p++) {

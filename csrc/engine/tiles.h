@@ -18,11 +18,12 @@ INLINE void find_tiles(const struct ql_tiles *tiles, uint32_t actions, const flo
         base += whole * strides[d];
     }
     /* A shift carries x into the next tile if its part of a tile is past the tiling's threshold. */
+    uint32_t step = tiles->size * actions;
+    for (uint32_t k = 0; k < tilings; k++, base += step)
+        rows[k].all = base;
     const uint32_t *threshold = tiles->thresholds;
-    for (uint32_t k = 0; k < tilings; k++, base += tiles->size * actions) {
-        vu row = base;
-        for (uint32_t d = 0; d < tiles->dimensions; d++)
-            row += above(parts[d], splat(*threshold++)) & strides[d];
-        rows[k].all = row;
-    }
+    for (uint32_t d = 0, dimensions = tiles->dimensions; d < dimensions; d++)
+#pragma GCC unroll 4
+        for (uint32_t k = 0; k < tilings; k++)
+            rows[k].all += above(parts[d], splat(*threshold++)) & strides[d];
 }

@@ -79,6 +79,8 @@ class Grid:
 
 def learned_actions(q: Array, initial: float = 0) -> Array:
     """Each state's first best action, or UNVISITED where all its values are as they started."""
+    if 0 < initial < 1e-15:  # a slight optimism shrinks, whether or not a reward was found
+        q = np.where((q > 0) & (q <= np.float32(initial)), 0, q)
     unmoved = [(np.isneginf(q) | (q == np.float32(each))).all(axis=1) for each in {0, initial}]
     return np.where(np.any(unmoved, axis=0), UNVISITED, q.argmax(axis=1))
 

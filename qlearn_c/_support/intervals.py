@@ -128,7 +128,8 @@ def skewed_estimate(values: Array, bounds: tuple[float, float]) -> Estimate:
     seen = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     many, limits = count >= ENOUGH_RUNS, []
     usable = np.where(many, seen[1] - seen[0] > 1e-9 * np.abs(mean), count > 1)
-    usable &= many | np.isfinite(bounds).all()
+    # Bounds far beyond all that was seen would give an interval that says nothing.
+    usable &= many | (bounds[1] - bounds[0] <= 100 * np.fmax(-seen[0], seen[1]))
     for side, bound, extreme in zip((-1, 1), bounds, seen, strict=True):
         beyond = np.where(many | ~usable, side * (2 * extreme - mean), np.inf)
         extreme = side * np.fmax(np.minimum(side * bound, beyond), side * extreme)

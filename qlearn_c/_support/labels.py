@@ -21,8 +21,9 @@ class Axis:
     that has them, and later tables are matched to that.
     """
 
-    def __init__(self, noun: str, size: int | None = None) -> None:
-        self._noun, self.size = noun, size
+    def __init__(self, noun: str, size: int | None = None, settled: bool = False) -> None:
+        """If `settled`, the order was fixed before this call, and text labels cannot tell it."""
+        self._noun, self.size, self._settled = noun, size, settled
         self._order: list[Any] | None = None
 
     def order(self, name: str, labels: list[Any], partial: bool) -> Iterable[Any]:
@@ -37,6 +38,11 @@ class Axis:
             order = range(self.size or len(labels))
         elif self._order is None and self.size in (None, len(labels)):
             whole = all(isinstance(each, numbers.Integral) for each in labels)
+            if self._settled and not whole:
+                raise ValueError(
+                    f"{name} has the label {labels[0]!r}, but {self._noun}s are known only by "
+                    "their numbers here: put it in the problem's order, and pass .to_numpy()"
+                )
             order = self._order = sorted(labels) if whole else labels
         else:
             known = self._order or range(self.size or 0)
@@ -49,6 +55,19 @@ class Axis:
             missing = next(each for each in order if each not in set(labels))
             raise ValueError(f"{name} has nothing for {self._noun} {missing!r}: add it")
         return list(order)
+
+    def place(self, given: Any) -> Any:
+        """The number of a label, or of each in a list. A number that is no label stays as it is."""
+        if self._order is None or np.asarray(given).dtype.kind == "b":
+            return given
+        if isinstance(given, list | tuple | set | np.ndarray) or is_labelled(given):
+            return [self.place(each) for each in given]
+        return self._order.index(given) if given in self._order else given
+
+
+def numbered_axes(states: int, actions: int) -> tuple[Axis, Axis]:
+    """Those of a problem that is already made."""
+    return Axis("state", states, settled=True), Axis("action", actions, settled=True)
 
 
 def aligned(name: str, values: Any, *axes: Axis, fill: Any = None) -> Any:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .._support import checks
 from .._support.files import PathLike, replacing
 from .._support.grid import Grid, learned_actions, show_policy
-from .._support.labels import Axis, aligned
+from .._support.labels import aligned, numbered_axes
 from .._support.native import Struct, lib, pointer
 
 Seed = int | Sequence[int] | None
@@ -82,7 +82,7 @@ class QTable:
 
     @values.setter
     def values(self, values: Any) -> None:
-        axes = Axis("state", self.num_states), Axis("action", self.num_actions)
+        axes = numbered_axes(self.num_states, self.num_actions)
         self.values[:] = checks.numeric("values", aligned("values", values, *axes))
 
     @property

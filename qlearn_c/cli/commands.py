@@ -16,6 +16,7 @@ from ..article.table import QTable
 from ..engine.settings import OPTIONS
 from ..envs import CATALOGUE
 from ..exact.solving import solve
+from ..plot.policies import has_variables
 from ..problems.conversion import as_mdp, as_problem
 from ..problems.mdp import MDP
 from ..storage.stored import load
@@ -79,7 +80,8 @@ def _article(options: Namespace) -> None:
 
 def _train(options: Namespace) -> None:
     env = _problem(options)
-    check_outputs(options, board=as_problem(env).grid is not None)
+    problem = as_problem(env)
+    check_outputs(options, board=problem.grid is not None or has_variables(problem))
     deliver(report_on(train(env, **_given(options, OPTIONS), **_work(options))), options)
 
 

@@ -81,6 +81,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "name": str,
     "schedule": schedule,
     "tiles": tiles,
+    "flag": lambda text: option(f"={text}")[1],
 }
 _SCHEDULE_HELP = (
     "A schedule is linear:A:B, exponential:A:B, decay:RATE:A:B, array:A:B:C:..., article, or for\n"

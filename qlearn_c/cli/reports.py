@@ -73,7 +73,7 @@ def _(run: ArticleRun) -> Report:
 @report_on.register
 def _(solution: Solution) -> Report:
     best, v = evaluate(solution.mdp, solution.policy), solution.v
-    per_step = is_per_step(solution.mdp, solution.mdp.episode_cap)
+    per_step = is_per_step(solution.mdp, None)
     measure = "reward per step" if per_step else "return"
     return Report(
         lambda: f"{solution}\n{measure} of this policy: {best:.6g}",
@@ -94,10 +94,19 @@ def _(solution: Solution) -> Report:
 def _(result: Result) -> Report:
     def scores() -> dict[str, Any]:
         if result.mdp is None and not result.internals.batch.problem.runnable:
-            return dict.fromkeys(["learned_return", "optimal_return", "upper_bound", "per_step"])
+            return dict.fromkeys(
+                [
+                    "learned_return",
+                    "learned_return_error",
+                    "optimal_return",
+                    "upper_bound",
+                    "per_step",
+                ]
+            )
         score = result.score()
         return {
             "learned_return": score.learned,
+            "learned_return_error": score.error,
             "optimal_return": score.optimal,
             "upper_bound": score.upper_bound,
             "per_step": score.per_step,

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._support import checks
 from .._support.native import Array, Struct, copied, dtype_of, ffi, lib, padded, pointer
-from ..problems.problem import DEFAULT_CAP, Problem
+from ..problems.problem import Problem
 from . import curve
 from .environments import ChangingMasks
 from .learner import Table
@@ -176,13 +176,11 @@ class Batch:
     @property
     def unlimited(self) -> bool:
         """Whether neither the problem nor the call has a time limit."""
-        return self.problem.time_limit is None and self.plan.first.time_limit == DEFAULT_CAP
+        return self.plan.first.limit_on(self.problem) is None
 
     def ended(self, runs: int | slice = slice(None)) -> Array:
-        """For each run, whether the environment itself ever ended an episode."""
-        episodes, cap = self.runs["episodes"][runs], self.plan.first.training_cap
-        cut, steps = (self.curve[name][runs].sum(axis=-1) for name in ("truncated", "steps"))
-        return np.asarray((cut < episodes) | (steps // np.uint64(cap) < episodes))
+        """For each run, whether an environment without a model ever ended an episode itself."""
+        return np.asarray(self.runs["ended"][runs] != 0)
 
     @cached_property
     def job(self) -> Struct:

@@ -77,16 +77,26 @@ class Draft:
             )
         return None
 
+    @property
+    def _deterministic(self) -> bool:
+        """As far as C can know."""
+        model = self.problem.model if self._in_c else None
+        return bool(
+            model and model.reward_noise is None and len(model.outcomes.reward) == self.pairs
+        )
+
     @cached_property
     def _horizon(self) -> float:
         gamma = self.values["gamma"]
-        return 100 if gamma > 0.9998 else max(100, 1 / (1 - gamma))
+        return 100 if gamma > 0.999 else max(100, 1 / (1 - gamma))
 
     @cached_property
     def _cannot_forget(self) -> bool:
-        """Whether a loop that costs nothing would keep any overestimate for ever."""
+        """Whether a loop that costs nothing may keep any overestimate for ever."""
         model = self.problem.model
-        return self.values["gamma"] > 0.9998 and model is not None and model.structure.has_free_loop
+        if self.values["gamma"] <= 0.999 or self.values["features"] or self._is_agent:
+            return False
+        return model is None or model.structure.has_free_loop
 
     def _fewer_if_costly(self, steps: float) -> int:
         return int(steps) // 4 if self.kind.costly else int(steps)
@@ -101,12 +111,17 @@ class Draft:
         if self.values["features"]:
             return self._fewer_if_costly(10**7)
         each = 1000 if self.is_recipe else round(20 * self._horizon)
-        return self._fewer_if_costly(_within(10**7, each * self.pairs, 10**9))
+        least = 10**7
+        if self.problem.model and not (
+            self.is_recipe or self._deterministic
+        ):  # close actions take many samples to tell apart
+            least = _within(least, 40_000 * self.pairs, 4 * least)
+        return self._fewer_if_costly(_within(least, each * self.pairs, 10**9))
 
     def discount(self, gamma: float) -> float:
         """At γ = 1 a free loop ties with the way out, and a greedy policy may never leave it."""
         self.values["gamma"] = gamma
-        unsure = gamma == 1 and "alpha" not in self.given and not self._is_agent
+        unsure = gamma == 1 and "alpha" not in self.given
         return NEARLY_ONE if unsure and self._cannot_forget else gamma
 
     def steps(self) -> int | None:
@@ -139,6 +154,10 @@ class Draft:
         needed = self._fewer_if_costly(10 * self._horizon * self.pairs)
         if self._steps < needed or "alpha" in self.given or self._cannot_forget:
             return SLIGHT_OPTIMISM if model.outcomes.reward.max() > 0 else 0.0
+        # Rewards on the way add up to a high bound, which a state that is rarely reached would
+        # keep, and lure the policy with.
+        if model.structure.pays_on_the_way and not self.values["exploring_starts"]:
+            return SLIGHT_OPTIMISM
         bound = model.structure.value_bound(self.values["gamma"])
         return float(np.float32(bound)) if bound < 1e30 else SLIGHT_OPTIMISM
 
@@ -152,11 +171,16 @@ class Draft:
             return max(1000, 10 * states)
         if not model.structure.has_traps:
             return None
-        return max(50, 2 * states, 20 * states // int(np.count_nonzero(model.start)))
+        return max(50, 2 * states if model.structure.continuing else 20 * states)
+
+    def exploring_starts(self) -> bool | None:
+        """Where there are no episodes, so that no return is changed by them."""
+        restarts = self.values["restart_after"] and "restart_after" not in self.given
+        model = self.problem.model if self._in_c else None
+        return bool(restarts and model and model.structure.continuing) or None
 
     def recall(self) -> int:
         """The book's single outcome where that is all there is; otherwise one would mislead."""
-        model = self.problem.model if self._in_c else None
-        if model and model.reward_noise is None and len(model.outcomes.reward) == self.pairs:
+        if self._deterministic:
             return 1
         return _within(1, 2**23 // self.pairs, 256)

@@ -17,9 +17,27 @@ if TYPE_CHECKING:
     from .batch import Batch
 
 
+def _exploring_starts(name: str, given: Any, draft: Draft) -> bool | None:
+    wanted = bool(checks.flags(name, [given], (1,))[0])
+    if wanted and draft.problem.path != "model":
+        raise ValueError(f"{name} needs a model, and {draft.problem.name} starts by its own reset")
+    return wanted or None
+
+
 @dataclass(eq=False)
 class TableEnvironment(Part):
     """An MDP, which C samples."""
+
+    options = (
+        Option(
+            "exploring_starts",
+            "whether training episodes start uniformly in any state that can be reached",
+            "flag",
+            _exploring_starts,
+            Draft.exploring_starts,
+            shared=True,
+        ),
+    )
 
     @classmethod
     def applies(cls, plan: Plan) -> bool:
@@ -27,7 +45,8 @@ class TableEnvironment(Part):
 
     def job_fields(self, plan: Plan) -> dict[str, Any]:
         assert plan.problem.model is not None
-        return {"table": plan.problem.model.table}
+        model = plan.problem.model
+        return {"table": model.table_from_anywhere if plan.first.exploring_starts else model.table}
 
 
 class Parameters(dict[str, Any]):

@@ -139,7 +139,9 @@ class Coding:
             tilings=self.tilings,
             size=math.prod(sides),
             axes=axes,
-            thresholds=np.where(exact, self.tilings, self.tilings - 1 - shifts).astype(np.uint32),
+            thresholds=np.where(exact, self.tilings, self.tilings - 1 - shifts).T.astype(
+                "u4", order="C"
+            ),
         )
 
     def rows_of(self, observations: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The learner's parts: features, the table, step sizes, exploration, Double Q, traces and planning."""
+"""The learner's parts: features, the table, step sizes, exploration, Double Q, traces, planning."""
 
 from __future__ import annotations
 
@@ -62,7 +62,8 @@ def _features(name: str, given: Any, draft: Draft) -> Tiles:
         raise TypeError(f"features must be ql.Tiles(...), got {given!r}")
     if draft.problem.model is not None:
         raise ValueError(
-            f"{draft.problem.name}'s states are mere numbers, which tiles cannot cover: leave features out"
+            f"{draft.problem.name}'s states are mere numbers, which tiles cannot cover: "
+            "leave features out"
         )
     space = draft.problem.numbering[0]
     tiles = given.fitted(space)

@@ -27,7 +27,7 @@ class Option(NamedTuple):
     name: str
     meaning: str
     kind: str
-    """"count", "real", "name", "schedule", "tiles" or "parameters"."""
+    """"count", "real", "name", "flag", "schedule", "tiles" or "parameters"."""
     check: Callable[[str, Any, Draft], Any]
     """From the name, the value and the call, the value to keep."""
     default: Any = None

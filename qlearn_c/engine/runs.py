@@ -36,6 +36,12 @@ def _time_limit(name: str, given: Any, draft: Draft) -> int:
     return limit
 
 
+def _first_cap(plan: Plan) -> int:
+    """Without a model, default restarts wait until one episode has run to the time limit."""
+    waits = plan.problem.model is None and "restart_after" in plan.first.defaults
+    return plan.first.time_limit if waits else plan.first.training_cap
+
+
 def _seeded(words: Array, plan: Plan) -> Any:
     return words.any(axis=1)
 
@@ -83,18 +89,21 @@ class Runs(Part):
         return {
             "states": plan.table[0],
             "actions": plan.problem.n_actions,
-            "cap": plan.first.training_cap,
+            "cap": _first_cap(plan),
+            "later_cap": plan.first.training_cap,
             "by_episodes": plan.first.unit == "episodes",
             "bins": plan.bins,
         }
 
     def check(self, batch: Batch) -> dict[str, Any]:
         steps, start = self.runs["steps"], self.runs["episode_start"]
+        later = (self.runs["episodes"] > 0) & (self.runs["ended"] == 0)
+        cap = np.where(later, batch.plan.first.training_cap, _first_cap(batch.plan)).astype("u8")
         return {
             "a run is past its budget": batch.progress <= batch.edges[-1],
             "a run has more episodes than steps": self.runs["episodes"] <= steps,
             "an episode starts after its run's last step": start <= steps,
-            "an episode is past its time limit": steps - start < batch.plan.first.training_cap,
+            "an episode is past its time limit": steps - start < cap,
         }
 
 

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._support import checks
-from .._support.labels import Axis, aligned
+from .._support.labels import aligned, numbered_axes
 from ..article.table import QTable
 from ..problems.problem import Problem
 from .algorithms import ALGORITHMS, Algorithm
-from .defaults import Draft
+from .defaults import NEARLY_ONE, Draft
 from .environments import (
     ChangingMasks,
     CompiledEnvironment,
@@ -100,6 +100,11 @@ class Settings:
     def training_cap(self) -> int:
         return min(self.time_limit, self.restart_after or self.time_limit)
 
+    def limit_on(self, problem: Problem) -> int | None:
+        """The time limit, or None if it is only the default cap."""
+        chosen = problem.time_limit or "time_limit" not in self.defaults
+        return self.time_limit if chosen else None
+
     def options(self) -> dict[str, Any]:
         """The arguments of `train` that give these settings, but for a table of starting values."""
         return {name: value for name in OPTIONS if (value := vars(self)[name]) is not None}
@@ -107,6 +112,8 @@ class Settings:
     def to_compare(self, stored: Settings) -> dict[str, Any]:
         """The options, as they count against a checkpoint's: a default matches any default."""
         both = self.defaults & stored.defaults
+        if "alpha" in both and {self.gamma, stored.gamma} <= {1, NEARLY_ONE}:
+            both |= {"gamma"}
         return {name: vars(stored if name in both else self)[name] for name in OPTIONS}
 
 
@@ -130,6 +137,7 @@ def parts_of(plan: Plan) -> list[type[Part]]:
 def family(problem: Problem, settings: Settings) -> tuple[Any, ...]:
     """Runs can share a batch, and so a vector, if they agree on this."""
     shared = [getattr(settings, name) for name, option in OPTIONS.items() if option.shared]
+    shared += [name in settings.defaults for name in ("time_limit", "restart_after")]
     return (*shared, *parts_of(Plan(problem, [settings], 1)))
 
 
@@ -169,7 +177,7 @@ def starting_values(plan: Plan, given: Any, runs: int | None = None) -> Any:
     problem, table = plan.problem, plan.table
     shapes = [(), table, *([(runs, *table)] if runs else [])]
     given = given.values if isinstance(given, QTable) else given
-    given = aligned("initial_q", given, Axis("state", table[0]), Axis("action", table[1]))
+    given = aligned("initial_q", given, *numbered_axes(*table))
     values = checks.numeric("initial_q", given)
     if values.shape not in shapes:
         allowed = " or ".join(map(str, shapes[1:]))

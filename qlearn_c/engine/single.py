@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._support import checks
+from .._support.labels import aligned, numbered_axes
 from .._support.native import Struct, lib
 from .batch import AGAINST_DIVERGENCE, Batch
 
@@ -18,11 +19,13 @@ def mask_bytes(mask: Any, actions: int, name: str = "mask") -> bytes:
         flags = mask.tobytes()
         if not flags.strip(b"\0\1"):
             return flags
-    return checks.flags(name, mask, (actions,)).tobytes()
+    return checks.flags(
+        name, aligned(name, mask, numbered_axes(1, actions)[1]), (actions,)
+    ).tobytes()
 
 
 class SingleRun:
-    """C takes an observation as a number: of its state, or under tile coding of a row of variables."""
+    """C takes an observation as the number of its state or, under tiles, of a row of variables."""
 
     def __init__(self, batch: Batch, run: int) -> None:
         self._batch, self._space = batch, batch.problem.numbering[0]

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._support import checks
-from .._support.labels import Axis, aligned, is_labelled
+from .._support.labels import Axis, aligned, is_labelled, numbered_axes
 from .._support.native import SLICE, Array, Struct, lib
 from .._support.progress import ProgressBar, Tick
 from ..problems.conversion import as_mdp
 from ..problems.mdp import MDP
 from ..problems.outcomes import SUM_TOLERANCE
-from ..problems.problem import DEFAULT_CAP
 
 
 class Evaluation(NamedTuple):
@@ -31,9 +30,9 @@ class Evaluation(NamedTuple):
     """The states passed over, step by step."""
 
 
-def is_per_step(mdp: MDP, cap: int) -> bool:
+def is_per_step(mdp: MDP, limit: int | None) -> bool:
     """Whether nothing ends an episode, so that a return would measure only the default cap."""
-    return mdp.time_limit is None and cap == DEFAULT_CAP and mdp.structure.continuing
+    return (limit or mdp.time_limit) is None and mdp.structure.continuing
 
 
 def _refuse_masked(mdp: MDP, bad: Any) -> None:
@@ -76,7 +75,7 @@ def evaluate(mdp: Any, policy: Any, *, time_limit: int | None = None) -> Any:
     problem = as_mdp(mdp)
     states, actions = problem.n_states, problem.n_actions
     cap = problem.episode_cap if time_limit is None else checks.integer("time_limit", time_limit, 1)
-    axes = Axis("state", states), Axis("action", actions)
+    axes = numbered_axes(states, actions)
     if is_labelled(policy) and np.ndim(policy) == 2 and np.shape(policy) != (states, actions):
         policy = aligned("policy", policy.T, axes[0], Axis("run")).T
     policy = aligned("policy", policy, *axes)
@@ -92,7 +91,7 @@ def evaluate(mdp: Any, policy: Any, *, time_limit: int | None = None) -> Any:
         )
     with contextlib.closing(ProgressBar(None, "scoring")) as bar:
         found = evaluate_checked(problem, choices, cap, bar.tick)
-    answer = found.rates if time_limit is None and is_per_step(problem, cap) else found.returns
+    answer = found.rates if is_per_step(problem, time_limit) else found.returns
     return answer if answer.ndim else float(answer)
 
 
@@ -139,24 +138,10 @@ def evaluate_checked(
     return found
 
 
-def upper_bound(mdp: MDP, cap: int, tick: Tick) -> float:
-    """The most that any policy earns within `cap` steps, or per step where that is the measure."""
-    facts, states = mdp.structure, mdp.n_states
-    v, rates = np.zeros(states), np.full(states, np.nan)
-    work = Struct(
-        "ql_induction",
-        problem=mdp.graph.struct,
-        usable=facts.usable,
-        reward=facts.reward,
-        cap=cap,
-        can_end=facts.can_terminate,
-        v=v,
-        rate=rates,
-        ahead=np.zeros(states),
-        earlier=np.zeros(states),
-    )
-    while not lib.ql_induct(work.c, SLICE):
-        tick(work.c.step / cap, work.c.effort)
-    if is_per_step(mdp, cap):
+def upper_bound(mdp: MDP, limit: int | None, tick: Tick) -> float:
+    """The most that any policy earns within the limit, or per step where that is the measure."""
+    facts, cap = mdp.structure, limit or mdp.episode_cap
+    v, rates = mdp.graph.best_totals(facts.reward, facts.usable, cap, facts.can_terminate, tick)
+    if is_per_step(mdp, limit):
         v = np.where(np.isnan(rates), v / cap, rates)
     return float((mdp.start * v).sum())

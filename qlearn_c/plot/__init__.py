@@ -4,6 +4,8 @@ Colours are viridis and the Okabe-Ito set, which colour-blind readers can tell a
 """
 
 from .curves import curves, sensitivity
+from .episodes import episode
 from .policies import animation, policy
+from .variables import values
 
-__all__ = ["animation", "curves", "policy", "sensitivity"]
+__all__ = ["animation", "curves", "episode", "policy", "sensitivity", "values"]

@@ -21,7 +21,8 @@ class Board:
         if grid is None:
             raise ValueError(
                 "this has no board to draw on: a policy can be drawn for a map, a Game, "
-                "FrozenLake or CliffWalking. Draw its learning curves instead"
+                "FrozenLake, CliffWalking, or observations with variables. Draw its learning "
+                "curves instead, or film it with plot.episode"
             )
         self._grid, self._tie = grid, tie
         self._image: Any = None

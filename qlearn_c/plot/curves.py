@@ -17,9 +17,8 @@ from ..studies.tabulation import label_of, text_of
 from ..training.result import Result
 from ..training.scoring import Optimum
 from ..training.summary import bounds_of
-from .axes import axes_for, plain
+from .axes import COLOURS, axes_for, plain
 
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
 _LABELS = {
     "returns": "training {}, including exploration",
@@ -32,7 +31,7 @@ _LABELS = {
 
 def _styles(ax: Any) -> Iterator[dict[str, str]]:
     """Goes on from the lines that an earlier call drew on the same axes."""
-    styles = [{"color": c, "linestyle": d} for d in _DASHES for c in _COLOURS]
+    styles = [{"color": c, "linestyle": d} for d in _DASHES for c in COLOURS]
     drawn = sum(line.get_gid() == "series" for line in ax.lines)
     return itertools.islice(itertools.cycle(styles), drawn, None)
 
@@ -80,10 +79,10 @@ def _finish(ax: Any, xlabel: str, figure: str, per_step: bool) -> Any:
     return ax
 
 
-def _optimum(ax: Any, mdp: MDP | None, cases: set[tuple[float, int]]) -> None:
+def _optimum(ax: Any, mdp: MDP | None, cases: set[tuple[float, int | None]]) -> None:
     """A line at the optimal policy's return, for each distinct (gamma, time limit)."""
     drawn = {line.get_label() for line in ax.lines}
-    for gamma, limit in sorted(cases) if mdp else ():
+    for gamma, limit in sorted(cases, key=str) if mdp else ():
         best = Optimum(mdp, gamma, limit).of_policy() if mdp else None
         if best is not None and (label := f"optimal policy: {best:.4g}") not in drawn:
             style = {"color": "0.3", "linestyle": (0, (4, 2)), "linewidth": 1}
@@ -136,8 +135,8 @@ def curves(
     ax = axes_for(ax)
     for (label, edges, values), style in zip(lines, _styles(ax), strict=False):
         _band(ax, edges[1:], values, label, **style)
-    if optimum and figure != "lengths" and len(set(models)) == 1:
-        _optimum(ax, models[0], {(each.gamma, each.time_limit) for each in settings})
+    if optimum and figure != "lengths" and len(set(models)) == 1 and models[0]:
+        _optimum(ax, models[0], {(each.gamma, each.limit_on(models[0])) for each in settings})
     if figure != "lengths":
         _zoom(ax)
     return _finish(ax, settings[0].unit, figure, measures.pop())
@@ -166,7 +165,9 @@ def sensitivity(study: Study, parameter: str, figure: str | None = None, *, ax: 
         style = style if numeric else {**style, "linestyle": "none"}
         _band(ax, x[order], series, label, marker="o", markersize=4, **style)
     if not numeric:
-        ax.set_xticks(range(len(values)), [plain(text_of(value)) for value in values])
+        names = [plain(text_of(value)) for value in values]
+        slant = {"rotation": 20, "ha": "right"} if len(names) * max(map(len, names)) > 60 else {}
+        ax.set_xticks(range(len(values)), names, **slant)
     elif min(values) > 0 and max(values) >= 100 * min(values):
         ax.set_xscale("log")
     return _finish(ax, parameter, figure, study.per_step)

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .._support import checks
-from .._support.extras import require
 from .._support.grid import UNVISITED, learned_actions
 from .._support.native import Array
 from ..article.game import ArticleRun
 from ..article.table import QTable
 from ..exact.solving import Solution
+from ..problems.problem import Problem
 from ..training.agent import Agent
 from ..training.result import Result
 from ..training.train import train
-from .axes import axes_for
+from .axes import axes_for, film
 from .board import Board
+from .variables import Slice, Variable, draw_actions
+
+
+def has_variables(problem: Problem) -> bool:
+    """Whether its observations are more than the numbers of its states."""
+    return problem.grid is None and problem.numbering[0].kind != "number"
 
 
 def _learned(q: Array, initial: float | None = None) -> Array:
@@ -27,7 +34,10 @@ def _learned(q: Array, initial: float | None = None) -> Array:
 
 def policy(
     source: Result | Agent | Solution | QTable | ArticleRun,
+    x: Variable = None,
+    y: Variable = None,
     *,
+    at: Mapping[Any, float] | None = None,
     run: int = 0,
     tie: float = 1e-4,
     ax: Any = None,
@@ -36,7 +46,11 @@ def policy(
 
     Every action whose value is within the share `tie` of the best gets an arrow. A state whose
     values have not moved is left blank.
+
+    Without a board, it is the greedy action over the variables `x` and `y`, as in `values`.
     """
+    if isinstance(source, Result | Agent) and has_variables(source.internals.batch.problem):
+        return draw_actions(Slice(source, run, x, y, at), ax)
     source = source.table if isinstance(source, ArticleRun) else source
     if isinstance(source, Result):
         grid, q = source.grid, _learned(source.to_table(run).values, source.settings.initial_q)
@@ -62,7 +76,6 @@ def animation(
     Save it with `.save("learning.gif")`. In a notebook it plays by itself.
     """
     tie, frames = checks.real("tie", tie, 0, 1), checks.integer("frames", frames, 1, 10_000)
-    animate = require("matplotlib.animation", "plot").FuncAnimation
     shots: list[tuple[str, Array]] = []
 
     def shoot(result: Result) -> bool:
@@ -82,7 +95,4 @@ def animation(
         board.paint(ax, shots[index][1], limits)
         ax.set_title(shots[index][0])
 
-    show(0)
-    film = animate(ax.figure, show, len(shots), interval=200)
-    film._repr_html_ = film.to_jshtml
-    return film
+    return film(ax, show, len(shots), 200)

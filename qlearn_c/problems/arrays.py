@@ -85,7 +85,7 @@ def _terminal(terminal: Any, axes: Axes, states: int) -> Array:
     """A Series of booleans is read by label. In one that lists states, the index means nothing."""
     if is_labelled(terminal) and np.asarray(terminal).dtype.kind == "b":
         terminal = aligned("terminal", terminal, axes[0], fill=False)
-    return terminal_flags(terminal, states)
+    return terminal_flags(None if terminal is None else axes[0].place(terminal), states)
 
 
 def _arguments(
@@ -102,6 +102,8 @@ def _arguments(
     mask = checks.flags("mask", mask, shape) | terminal[:, None]
     if is_labelled(start):
         start = aligned("start", start, axes[0], fill=np.asarray(start).dtype.type(0).item())
+    elif np.isscalar(start):
+        start = axes[0].place(start)
     start = start_distribution(~terminal if start is None else start, len(terminal))
     if (at := checks.first_where(terminal & (start > 0))) is not None:
         raise ValueError(f"state {at[0]} is terminal, so no episode can start there: change start")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ import numpy as np
 from .._support import checks
 from .._support.grid import Grid
 from .._support.native import Array
+from .._support.progress import silently
 from .graph import Graph
 from .outcomes import Outcomes
 
+_MOST_EFFORT = 10**8
+"""Outcomes × steps that may go into the default reward of a hole."""
 _COMPASS = ((0, -1), (-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1))
 
 
@@ -47,19 +51,37 @@ def landings(grid: Grid, wind: Any = None) -> Array:
     return np.stack(ends, axis=1)
 
 
-def _hole_reward(
-    grid: Grid, outcomes: Outcomes, step_reward: float, goal_reward: float, slip: float
-) -> float:
-    """One that is worse than walking to a goal from the furthest cell, and than 200 steps.
+def _careful_steps(grid: Grid, outcomes: Outcomes, start: Array) -> float:
+    """The steps in which a careful agent has nearly all its chance of a goal, over that chance."""
+    actions, graph = len(grid.moves), Graph(outcomes, len(grid.moves))
+    usable = np.repeat(grid.floor.reshape(-1, 1), actions, axis=1)
+    wins = outcomes.expected((grid.cells == b"G").ravel()[outcomes.next_state], actions)
+    caps = [100 * 2**k for k in range(8) if 100 * 2**k * len(outcomes.reward) <= _MOST_EFFORT]
+    chances = [
+        graph.best_totals(wins, usable, cap, True, silently)[0][start].mean() for cap in caps
+    ]
+    enough = (
+        cap / max(p, 0.01) for cap, p in zip(caps, chances, strict=True) if p > 0.9 * chances[-1]
+    )
+    return float(next(enough, 0))
 
-    At γ up to 0.995, 200 steps cost as much as walking for ever. A larger penalty would make an
-    agent on a slippery map stay where it is safe, and never try for the goal.
+
+def _hole_reward(
+    grid: Grid, board: dict[str, Any], step_reward: float, goal_reward: float, slip: float
+) -> float:
+    """One that is worse than the way to a goal, and than 200 steps.
+
+    At γ up to 0.995, 200 steps cost as much as walking for ever. A needlessly large penalty would
+    make an agent on a slippery map stay where it is safe, and never try for the goal.
     """
+    outcomes = board["outcomes"]
     to_goal = outcomes._replace(terminated=(grid.cells == b"G").ravel()[outcomes.next_state])
     from_floor = np.repeat(grid.floor.ravel(), len(grid.moves))
     furthest = Graph(to_goal, len(grid.moves)).way_out(from_floor).longest
     steps = max(200, 2 * furthest / max(1 - slip, 0.1))
-    return min(0, goal_reward) - max(1, -step_reward * steps)
+    if slip and step_reward < 0:
+        steps = max(steps, _careful_steps(grid, outcomes, board["start"]))
+    return min(0, goal_reward) - max(1, -step_reward * math.ceil(steps))
 
 
 def read_cells(
@@ -70,7 +92,7 @@ def read_cells(
     board = read_board(grid, np.where(grid.cells == b"G", goal, step), slip, wind)
     if holes.any():
         outcomes = board["outcomes"]
-        hole = _hole_reward(grid, outcomes, step, goal, slip) if hole is None else hole
+        hole = _hole_reward(grid, board, step, goal, slip) if hole is None else hole
         falls = holes.ravel()[outcomes.next_state].reshape(holes.size, -1)
         falls[~grid.floor.ravel()] = False
         outcomes.reward[falls.ravel()] = hole

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,8 +22,10 @@ _ALIASES = {
         *("to", "tostate", "nextobservation", "nextobs"),
     },
     "reward": {"reward", "r"},
-    "terminated": {"terminated", "terminal", "done"},
+    "terminated": {"terminated", "terminal", "done", "isterminated", "isterminal", "isdone"},
 }
+_INDEX = re.compile(r"index|unnamed: 0|", re.IGNORECASE)
+"""What pandas calls a frame's index, once it has become a column."""
 _LOG = (
     "these look like logged steps (state, action, reward, next_state, done), and a model needs "
     f"each outcome's probability: write them as {_FORM}, or learn from the log with Agent.update"
@@ -50,8 +53,8 @@ def _by_name(thing: Any, names: list[Any]) -> list[Any]:
             f"the transitions have no {missing[0]} among {names}: name them {_FORM}, or give "
             "plain rows in that order"
         )
-    if "terminated" not in found and len(names) == 6 and "Index" not in names:
-        spare = next(name for name in names if name not in found.values())
+    others = (n for n in names if n not in found.values() and not _INDEX.fullmatch(str(n)))
+    if "terminated" not in found and (spare := next(others, None)) is not None:
         raise ValueError(f"the transitions' {spare!r} is unknown: name it terminated, or drop it")
     thing = thing._asdict() if hasattr(thing, "_asdict") else thing
     return [thing[found[each]] for each in _ALIASES if each in found]

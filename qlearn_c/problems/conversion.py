@@ -100,7 +100,7 @@ def as_problem(
         layers.time_limit_of(env),
         reason,
         model.grid_of(env),
-        fast and fast.model,
+        fast.model if fast else None,
         reset_options,
         env,
     )

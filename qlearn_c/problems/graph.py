@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._support.native import Array, Struct, lib, pointer, succeeded
+from .._support.native import SLICE, Array, Struct, lib, pointer, succeeded
+from .._support.progress import Tick
 from .outcomes import Outcomes
 
 
@@ -61,3 +62,25 @@ class Graph:
         kept = usable.copy()
         succeeded(lib.ql_keep_closed(self.struct.c, pointer("uint8_t", kept, self.pairs)))
         return kept
+
+    def best_totals(
+        self, reward: Array, usable: Array, cap: int, can_end: bool, tick: Tick
+    ) -> tuple[Array, Array]:
+        """By state, the most of a reward by pair that `cap` steps can be expected to earn, and
+        what each further step adds to that, or NaN if it has not settled."""
+        v, rates = np.zeros(self.states), np.full(self.states, np.nan)
+        work = Struct(
+            "ql_induction",
+            problem=self.struct,
+            usable=usable,
+            reward=reward,
+            cap=cap,
+            can_end=can_end,
+            v=v,
+            rate=rates,
+            ahead=np.zeros(self.states),
+            earlier=np.zeros(self.states),
+        )
+        while not lib.ql_induct(work.c, SLICE):
+            tick(work.c.step / cap, work.c.effort)
+        return v, rates

@@ -234,6 +234,13 @@ class MDP(Problem):
         return sampler.lay_out(self.outcomes, self.start, self.reward_noise)
 
     @cached_property
+    def table_from_anywhere(self) -> Struct:
+        """The same with exploring starts."""
+        facts = self.structure
+        starts = facts.reached & ~facts.absorbing | (self.start > 0)
+        return sampler.lay_out(self.outcomes, starts / starts.sum(), self.reward_noise)
+
+    @cached_property
     def _digest(self) -> str:
         """Of all that learning depends on."""
         digest = hashlib.sha256(repr((self.n_actions, self.time_limit)).encode())
@@ -243,6 +250,12 @@ class MDP(Problem):
 
     def difference(self, other: Problem) -> str | None:
         return None if self == other else "its model or time limit"
+
+    def remarks(self) -> list[str]:
+        cells = "".join(self.grid.rows) if self.grid else ""
+        return ["The map has no goal: mark one with G, for F is floor."] * (
+            "H" in cells and "G" not in cells
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, MDP) and self._digest == other._digest

@@ -124,7 +124,7 @@ class Space:
         """The variable's own value that is nearest to this one."""
         if self.kind == "number":
             return min(max(int(value), self.start), self.start + self.count - 1)
-        return np.clip(np.float64(value), self.low, self.high, out=np.empty(()))
+        return np.asarray(np.clip(np.float64(value), self.low, self.high))
 
     def _items(self, value: Any, noun: str) -> Any:
         """Those of a dict may also come in order, and a single one by itself."""

@@ -94,6 +94,7 @@ def _settings(options: Any, initial_q: Any, problem: Problem) -> Header:
     options = _options(options) | ({} if initial_q is None else {"initial_q": initial_q})
     defaults = [name for name in OPTIONS if name not in options and name != "initial_q"]
     defaults += ["initial_q"] * (initial_q == 0)
+    defaults += ["time_limit"] * (options.get("time_limit") == problem.episode_cap)
     for name, shapes in _DEFAULT_SCHEDULES.items():
         value = options.get(name)
         if isinstance(value, dict) and [value.get(k) for k in ("kind", "start", "end")] in shapes:
@@ -121,10 +122,8 @@ def _batch(old: Arrays, problem: Problem) -> Arrays:
             new |= {label: view for label, _, view in columns(name, take(old, name, None, dtype))}
     new |= {name: runs[name] for name in ("live_traces", "known_pairs")}
     new["runs.state"] = _states(runs["row"], problem, "runs.row")
-    new["runs.acted"], new["runs.setting"] = (
-        np.zeros_like(runs["row"]),
-        runs["setting"].astype("u8"),
-    )
+    new["runs.acted"] = np.zeros_like(runs["row"])
+    new["runs.ended"] = (runs["episodes"] > 0).astype(np.uint32)
     new["runs.environment_random"] = np.zeros_like(runs["event_random"])
     new["curve.open_return"] = np.zeros(bins.shape)
     new["curve.open_steps"] = np.zeros(bins.shape, np.uint64)
@@ -146,7 +145,12 @@ def _result(header: Header, arrays: Arrays, problem: Problem) -> tuple[Header, A
     initial_q = 0.0 if start == _ZERO_DIGEST else None
     settings = _settings(field(header, "settings"), initial_q, problem)
     kept = {"greedy": arrays["greedy"]} if "greedy" in arrays else {}
-    if kept and problem.model and is_per_step(problem.model, settings["options"].get("time_limit")):
+    if (
+        kept
+        and problem.model
+        and "time_limit" in settings["defaults"]
+        and is_per_step(problem.model, None)
+    ):
         kept["greedy"] = take(arrays, "greedy", None, np.float64) / 100_000
     return header | {"settings": settings}, _batch(arrays, problem) | kept
 

@@ -57,10 +57,8 @@ def _unpack_space(header: Header, depth: int = 0) -> Space:
             field(header, "dtype"),
             ("bool", *integers, "float16", "float32", "float64"),
         ),
-        *(
-            checks.real("a space's bound", field(header, n), -np.inf, np.inf)
-            for n in ("low", "high")
-        ),
+        checks.real("a space's low", field(header, "low"), -np.inf, np.inf),
+        checks.real("a space's high", field(header, "high"), -np.inf, np.inf),
         label=field(header, "label", str),
     )
 

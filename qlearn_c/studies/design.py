@@ -120,11 +120,11 @@ class Design:
             raise ValueError("each configuration must have its settings")
         if self.initial_q is None and any(each.initial_q is None for each in self.settings):
             raise ValueError("each configuration must have its starting values")
-        if self.keep_tables or self.initial_q is not None:
-            if len({Plan(self.problem, [each], 1).table for each in self.settings}) > 1:
-                raise ValueError(
-                    "these features give tables of different sizes: leave keep_tables and initial_q out"
-                )
+        alike = self.keep_tables or self.initial_q is not None
+        if alike and len({Plan(self.problem, [each], 1).table for each in self.settings}) > 1:
+            raise ValueError(
+                "these features give tables of different sizes: leave keep_tables and initial_q out"
+            )
         table = 4 * math.prod(self.table) * self.keep_tables
         size = (len(self.settings) + 1) * (self.runs * (80 + table) + 72 * self.bins)
         checks.memory("this study", size, "use fewer runs or configurations, or drop the tables")
@@ -147,6 +147,12 @@ class Design:
             if any(name in each for each in configurations):
                 raise ValueError(f"{name} is both in the grid and a fixed setting: keep one")
         configurations, settings = _settle(problem, configurations, common)
+        mixed = len({each.limit_on(problem) is None for each in settings}) > 1
+        if mixed and problem.model is not None and problem.model.structure.continuing:
+            raise ValueError(
+                f"{problem.name} never ends, so a return within a time_limit cannot be compared "
+                "with a reward per step: give every configuration a time_limit, or none"
+            )
         return cls(
             problem,
             configurations,

@@ -24,10 +24,10 @@ def forget(token: str) -> None:
 
 
 def work_remotely(
-    token: str, serial: int, task: Task, seconds: float
+    token: str, serial: int, task: Task, seconds: float, common: Common | None
 ) -> Underway | Findings | None:
     """Returns None if this worker has yet to receive the problem."""
-    if (common := _received.get(token)) is None:
+    if (common := common or _received.get(token)) is None:
         return None
     # One process may run several tasks at a time, and each needs an environment of its own.
     problem = common.problem.with_code(copy.deepcopy(common.code))

@@ -24,6 +24,10 @@ _REMOTE_BYTES = 2**31
 """How much is submitted at a time. An executor does not say how many workers it has."""
 
 
+_FRUITLESS = 3
+"""After more deliveries than this in vain, each task takes the problem along."""
+
+
 class _Inline(Executor):
     """Runs each call at once. A stepped environment stays on its owner's thread."""
 
@@ -54,11 +58,14 @@ class Runner:
         self._halt = threading.Event()
         self._token, self._serial = uuid.uuid4().hex, itertools.count()
         self._delivery: Future[None] | None = None
+        self._fruitless = 0
+        """Deliveries in a row of which no task made use, as where workers are replaced."""
         self._before_delivery: set[Future[Any]] = set()
         """Tasks whose want of the problem is old news."""
 
     def _deliver(self) -> None:
         """Sends the problem to whichever worker is free. One that lacks it always is."""
+        self._fruitless = self._fruitless + 1 if all(f.done() for f in self._before_delivery) else 0
         arguments = self._token, next(self._serial), self._common
         self._delivery = self._executor.submit(remote.receive, *arguments)
         self._before_delivery = set(self._flying)
@@ -67,7 +74,8 @@ class Runner:
         task = self._state.task(index, self._backend)
         if not self._local:
             arguments = self._token, next(self._serial), task, _REMOTE_SECONDS
-            return self._executor.submit(remote.work_remotely, *arguments)
+            along = self._common if self._fruitless > _FRUITLESS else None
+            return self._executor.submit(remote.work_remotely, *arguments, along)
         spare = -(-self._threads // tasks_left)  # cores that no other task will use
         return self._executor.submit(work, task, self._common, _LOCAL_SECONDS, spare, self._halt)
 
@@ -86,6 +94,7 @@ class Runner:
                 for future in wait(self._flying, 2 * SLICE, FIRST_COMPLETED).done:
                     index, outcome = self._flying.pop(future), future.result()
                     if outcome is not None:
+                        self._fruitless *= self._fruitless > _FRUITLESS
                         with uninterrupted():
                             self._state.record(index, outcome)
                     elif future not in self._before_delivery:

@@ -10,7 +10,6 @@ import numpy as np
 from .._support.intervals import Estimate, estimate, moments, pooled, skewed_estimate
 from .._support.native import Array
 from ..exact.evaluation import is_per_step
-from ..problems.problem import DEFAULT_CAP
 from ..training.summary import bounds_of
 from .design import METRICS, Design, Piece
 from .task import COLUMNS, CURVES, Findings, Task, Underway
@@ -61,10 +60,10 @@ class StudyState:
     def per_step(self) -> bool:
         """Whether nothing ends an episode. Without a model, that is as far as has been seen."""
         problem = self.design.problem
-        if problem.time_limit or any(s.time_limit != DEFAULT_CAP for s in self.design.settings):
+        if any(each.limit_on(problem) for each in self.design.settings):
             return False
         if problem.model is not None:
-            return is_per_step(problem.model, DEFAULT_CAP)
+            return is_per_step(problem.model, None)
         return not (self.columns["ended"] == 1).any()
 
     def metric(self, name: str) -> Array:
@@ -91,9 +90,12 @@ class StudyState:
         best = mean[among].max(initial=-np.inf)
         return np.asarray(among & (mean >= best - _TIE * abs(best)))
 
+    def _sound(self) -> Array:
+        return np.asarray((self.columns["diverged"][:-1] == 0).all(axis=1))
+
     def tied(self) -> Array:
         """Whether each configuration has the highest mean of the metric."""
-        return self._leaders(self.design.metric, (self.columns["diverged"][:-1] == 0).all(axis=1))
+        return self._leaders(self.design.metric, self._sound())
 
     @property
     def tie_breaker(self) -> str:
@@ -101,7 +103,10 @@ class StudyState:
 
     def finalists(self) -> Array:
         """Those of the tied that also lead in the other metric."""
-        leaders = self._leaders(self.tie_breaker, tied := self.tied())
+        tied = self.tied()
+        if not tied.any() and not self.design.chosen:  # no final policy could be played
+            return self._leaders(self.tie_breaker, self._sound())
+        leaders = self._leaders(self.tie_breaker, tied)
         return leaders if leaders.any() else tied
 
     def winner(self) -> int | None:

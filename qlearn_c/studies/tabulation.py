@@ -69,11 +69,13 @@ def _verdict(state: StudyState, winner: int) -> Iterator[str]:
     fresh = state.estimate(design.metric, state.metric(design.metric)[-1])
     label = label_of(design.configurations[winner])
     yield f"best {design.metric}: {label}, with {fresh} on fresh seeds"
-    if (tied := int(state.tied().sum())) > 1:
+    if not state.tied().any():
+        yield f"No {design.metric} is known, so {state.tie_breaker} chose it."
+    elif (tied := int(state.tied().sum())) > 1 and state.tied()[winner]:
         left = int(state.finalists().sum())
         how = f"{state.tie_breaker} broke the tie"
         if left > 1 or not state.finalists()[winner]:
-            how = f"{left:,} also on {state.tie_breaker}, so the first was taken"
+            how = "the first was taken"
         yield f"{tied:,} configurations tied on {design.metric}: {how}."
 
 
@@ -89,7 +91,7 @@ def _remarks(state: StudyState) -> Iterator[str]:
             f"Values overflowed in {counted(diverged, 'run')}: the metrics omit those, and their "
             "configurations cannot be best."
         )
-    unlimited = np.array([each.time_limit == DEFAULT_CAP for each in design.settings])
+    unlimited = np.array([each.limit_on(design.problem) is None for each in design.settings])
     lingers = state.metric("final_truncated")[:-1][unlimited] > 1e-6
     if any(cannot_converge(design.problem, each.gamma) for each in design.settings):
         yield FREE_LOOP
@@ -101,6 +103,9 @@ def _remarks(state: StudyState) -> Iterator[str]:
     if model is None:
         few = f", and has an interval from {ENOUGH_RUNS} runs on" * (design.runs < ENOUGH_RUNS)
         yield f"There is no model, so final_return is sampled{few}."
+    done = state.metric("diverged")[:-1] == 0
+    if unknown := int((done & np.isnan(state.metric("final_return")[:-1])).sum()):
+        yield f"The final policy could not be played in {counted(unknown, 'run')}."
     yield from design.problem.remarks()
     yield from state.notes
     if state.open_tasks():

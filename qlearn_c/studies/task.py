@@ -84,7 +84,13 @@ class Task:
 
         batch.q[diverged] = 0
         numbers = [number for _, runs in self.groups for number in runs]
-        return performance(batch, range(len(batch)), numbers, self.seed, tick)
+        try:
+            return performance(batch, range(len(batch)), numbers, self.seed, tick)
+        except Exception:  # a stepped environment may have no more to give, such as data
+            if batch.problem.path != "stepped" or halt.is_set():
+                raise
+            unknown = Performance(*np.full((len(Performance._fields), len(batch)), np.nan))
+            return unknown._replace(ended=np.zeros(len(batch)))
 
     def findings(self, batch: Batch, final: Performance, diverged: Array) -> Findings:
         runs, totals = batch.runs, batch.curve

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._support import checks
 from .._support.grid import Grid, counted, learned_actions, show_policy
-from .._support.labels import Axis, aligned
+from .._support.labels import aligned, numbered_axes
 from .._support.native import SLICE, Struct, ffi, lib
 from ..engine.batch import Batch, group_of
 from ..engine.environments import ChangingMasks
@@ -26,7 +26,7 @@ from .record import Record
 _act, _update, _NULL = lib.ql_agent_act, lib.ql_agent_update, ffi.NULL
 _UNUSUAL = (TypeError, ValueError, LookupError, OverflowError)
 """What an argument of an unusual type may raise on the quick way to C."""
-_NOT_ITS_OWN = ("time_limit", "restart_after")
+_NOT_ITS_OWN = ("time_limit", "restart_after", "exploring_starts")
 
 
 def _space(given: Any, role: str) -> Space:
@@ -81,9 +81,14 @@ class Agent(Stored[Record]):
         source, old = record.batch, record.batch.plan.first
         problem = OwnLoop(source.problem.numbering, source.problem.name, source.problem.grid)
         values = {name: getattr(old, name) for name in OPTIONS}
-        values |= {"time_limit": problem.episode_cap, "restart_after": None, "parameters": None}
+        values |= {
+            "time_limit": problem.episode_cap,
+            "restart_after": None,
+            "parameters": None,
+            "exploring_starts": None,
+        }
         arrays = {name: array[run : run + 1] for name, array in source.arrays().items()}
-        plan = Plan(problem, [Settings(values, old.defaults)], source.plan.bins)
+        plan = Plan(problem, [Settings(values, old.defaults - set(_NOT_ITS_OWN))], source.plan.bins)
         masks = ChangingMasks.declarations()["excluded"].shape(plan)
         batch = Batch.copy_of(
             plan, source.edges, {"excluded": np.zeros((1, *masks), bool)} | arrays
@@ -221,6 +226,11 @@ class Agent(Stored[Record]):
             ):
                 raise ValueError("next_action is one that next_mask does not allow: mend either")
 
+        if (
+            not self._batch.plan.coding
+            and not np.isfinite(self.q[columns["state"], columns["action"]]).all()
+        ):
+            self._run.refuse(lib.QL_BAD_VALUE)
         log = Struct("ql_log", count=count, reward=reward, **columns)
         while log.c.done < count:
             if (answer := lib.ql_agent_replay(self._c, log.c, SLICE)) < 0:
@@ -233,7 +243,7 @@ class Agent(Stored[Record]):
 
     @q.setter
     def q(self, values: Any) -> None:
-        axes = Axis("state", len(self.q)), Axis("action", self._width)
+        axes = numbered_axes(*self.q.shape)
         self.q[:] = checks.numeric("q", aligned("q", values, *axes))
 
     @property
@@ -281,7 +291,8 @@ class Agent(Stored[Record]):
         return self._batch.problem.grid
 
     def __repr__(self) -> str:
-        size = f"{counted(len(self.q), 'tile' if self.settings.features else 'state')} and {counted(self._width, 'action')}"
+        rows = counted(len(self.q), "tile" if self.settings.features else "state")
+        size = f"{rows} and {counted(self._width, 'action')}"
         done = f"{counted(self.steps, 'step')} and {counted(self.episodes, 'episode')}"
         text = f"{self.settings.algorithm} agent of {size}, seed {self.seed}, after {done}"
         if self.grid is None:

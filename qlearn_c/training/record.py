@@ -55,7 +55,7 @@ class Record:
     def optimum(self) -> Optimum | None:
         model, settings = self.batch.problem.model, self.batch.plan.first
         if self._optimum is None and model is not None:
-            self._optimum = Optimum(model, settings.gamma, settings.time_limit)
+            self._optimum = Optimum(model, settings.gamma, settings.limit_on(model))
         return self._optimum
 
     def score_bin(self, tick: Tick) -> None:

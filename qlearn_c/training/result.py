@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._support import checks
 from .._support.grid import Grid
-from .._support.labels import Axis, aligned
+from .._support.labels import aligned, numbered_axes
 from .._support.native import Array
 from .._support.progress import ProgressBar, silently
 from ..article.table import QTable
@@ -19,6 +19,7 @@ from ..engine.batch import Batch
 from ..engine.curve import Curve, per_episode, per_step
 from ..engine.segments import Pause, segments, worker_for
 from ..engine.settings import Settings
+from ..engine.single import mask_bytes
 from ..engine.threads import check_backend, thread_count
 from ..problems.conversion import as_problem, with_environment
 from ..problems.gymnasium.layers import is_environment
@@ -77,7 +78,7 @@ class Result(Stored[Record]):
     @q.setter
     def q(self, values: Any) -> None:
         self.q[:] = checks.numeric(
-            "q", aligned("q", values, *map(Axis, ("state", "action"), self._batch.plan.table))
+            "q", aligned("q", values, *numbered_axes(*self._batch.plan.table))
         )
 
     @property
@@ -164,7 +165,7 @@ class Result(Stored[Record]):
         problem, rows = self._batch.problem, self._batch.rows_of([observation])
         values = self._batch.values_at(self._run(run), rows, masked=mask is None)[0]
         if mask is not None:
-            allowed = checks.flags("mask", mask, values.shape)
+            allowed = np.frombuffer(mask_bytes(mask, len(values)), bool)
             if not allowed.any():
                 raise ValueError("mask allows no action: allow at least one")
             values = np.where(allowed, values, -np.inf)
@@ -220,7 +221,10 @@ class Result(Stored[Record]):
             problem = batch.problem if env is not None else batch.problem.apart()
         seed = checks.seed_or_entropy(seed)
         with contextlib.closing(ProgressBar(None, "playing")) as bar:
-            returns = rollout(batch, problem, episodes, seed, is_per_step(batch), bar.tick)
+            endless = is_per_step(batch)
+            if endless and problem.model is None:  # a greedy episode may yet end
+                endless = is_per_step(batch, performance(batch, range(1), [0], self.seed, bar.tick))
+            returns = rollout(batch, problem, episodes, seed, endless, bar.tick)
         return np.asarray(self._by_run(returns))
 
     def to_agent(self, run: int = 0) -> Agent:

@@ -17,7 +17,7 @@ from ..engine.settings import Settings
 from ..exact import evaluation
 from ..exact.solving import optimum
 from ..problems.mdp import MDP
-from ..problems.problem import Problem
+from ..problems.problem import DEFAULT_CAP, Problem
 from .rollouts import greedy_batch, play
 
 _MOST_EPISODES = 2**20
@@ -50,7 +50,7 @@ class Performance(NamedTuple):
 def is_per_step(batch: Batch, found: Performance | None = None) -> bool:
     """Whether nothing ends an episode. Without a model, that is as far as has been seen."""
     if (model := batch.problem.model) is not None:
-        return evaluation.is_per_step(model, batch.plan.first.time_limit)
+        return evaluation.is_per_step(model, batch.plan.first.limit_on(model))
     return batch.unlimited and not batch.ended().any() and not (found and found.ended.any())
 
 
@@ -150,8 +150,8 @@ def performance(
 class Optimum:
     """What can be reached on a model. Each figure is found once, when first asked for."""
 
-    def __init__(self, mdp: MDP, gamma: float, cap: int) -> None:
-        self._mdp, self._gamma, self._cap = mdp, gamma, cap
+    def __init__(self, mdp: MDP, gamma: float, limit: int | None) -> None:
+        self._mdp, self._gamma, self._limit = mdp, gamma, limit
         self._found: dict[str, Any] = {}
         self.unbounded: str | None = None
         """Why no policy is optimal, once that is known."""
@@ -164,19 +164,21 @@ class Optimum:
             except ValueError as error:
                 self._found["policy"], self.unbounded = None, str(error)
             else:
-                found = evaluation.evaluate_checked(self._mdp, policy, self._cap, tick)
-                per_step = evaluation.is_per_step(self._mdp, self._cap)
+                found = evaluation.evaluate_checked(
+                    self._mdp, policy, self._limit or DEFAULT_CAP, tick
+                )
+                per_step = evaluation.is_per_step(self._mdp, self._limit)
                 self._found["policy"] = float(found.rates if per_step else found.returns)
         value: float | None = self._found["policy"]
         return value
 
     def upper_bound(self, tick: Tick = silently) -> float:
         if "bound" not in self._found:
-            self._found["bound"] = evaluation.upper_bound(self._mdp, self._cap, tick)
+            self._found["bound"] = evaluation.upper_bound(self._mdp, self._limit, tick)
         return float(self._found["bound"])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Optimum, (self._mdp, self._gamma, self._cap)
+        return Optimum, (self._mdp, self._gamma, self._limit)
 
 
 def falls_short(optimal: float | None, bound: float) -> bool:

@@ -29,14 +29,25 @@ _EFFORT = 10**9
 _MOST_RUNS = 10_000
 
 
-def _performance(record: Record) -> Performance | None:
-    """Of as many runs as take about a second."""
+def _performance(record: Record) -> Performance | str:
+    """Of as many runs as take about a second; or why there is none."""
     batch, parts, done, effort = record.batch, [], 0, 0.0
     if batch.problem.model is None and not batch.problem.runnable:
-        return None
+        return "it has no model, and its code is not saved; in Python, use score(env=...)"
+    if (
+        batch.problem.path == "stepped"
+        and not batch.problem.model
+        and batch.problem.apart() is batch.problem
+    ):
+        return "the environment cannot be copied; score() plays the environment itself"
     while done < min(len(batch), _MOST_RUNS) and effort < _EFFORT / 4:
         runs = range(done, min(2 * done + 1, len(batch), _MOST_RUNS))
-        parts.append(performance(batch, runs, runs, record.seed, silently))
+        try:
+            parts.append(performance(batch, runs, runs, record.seed, silently))
+        except Exception as error:  # the user's code may raise anything, and printing must not
+            if batch.problem.model is not None:
+                raise
+            return f"playing the policy raised {error!r}"
         done, effort = runs.stop, effort + parts[-1].efforts.sum() + len(runs) * batch.plan.cells
     return Performance(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -85,11 +96,8 @@ def _endings(batch: Batch, found: Performance) -> str:
     return ", ".join(f"{_percent(max(0.0, share))} {where}" for where, share in shares.items())
 
 
-def _headline(record: Record, found: Performance | None, endless: bool) -> Iterator[str]:
+def _headline(record: Record, found: Performance, endless: bool) -> Iterator[str]:
     batch = record.batch
-    if found is None:
-        yield "greedy return unknown: hand in the environment, as score(env=...)"
-        return
     values = found.rates if endless else found.returns
     learned = f"{values[0]:.5g}"
     if len(values) > 1:
@@ -114,6 +122,8 @@ def _training(batch: Batch, endless: bool) -> Iterator[str]:
     for name in ("initial_q", "restart_after"):
         chosen += f", {name} {value:g}" if (value := getattr(settings, name)) else ""
     yield chosen
+    if settings.exploring_starts:
+        yield "training episodes start in any state, at random"
     if settings.features or settings.parameters:
         own = [f"{name} {value:g}" for name, value in (settings.parameters or {}).items()]
         yield ", ".join([str(settings.features)] * bool(settings.features) + own)
@@ -182,12 +192,12 @@ def _warnings(batch: Batch, found: Performance | None, endless: bool) -> Iterato
 
 def summarize(record: Record) -> str:
     batch, problem = record.batch, record.batch.problem
-    unsound = batch.unsound_cell()
-    found = None if unsound else _performance(record)
+    scored = batch.unsound_cell() or _performance(record)
+    found = None if isinstance(scored, str) else scored
     endless = is_per_step(batch, found)
     where = f", in C ({record.backend})" * (problem.path != "stepped")
     lines = [
-        *([f"no greedy policy: {unsound}"] if unsound else _headline(record, found, endless)),
+        *(_headline(record, found, endless) if found else [f"greedy return unknown: {scored}"]),
         f"{batch.plan.first.algorithm} on {problem.name}, {counted(len(batch), 'run')}, "
         f"seed {record.seed}{where}",
         *_training(batch, endless),

@@ -85,7 +85,11 @@ def test_options_reach_gymnasium_and_schedules_parse(run):
         ("train maze.txt --steps 9 --save /dev/null --json /dev/null", "greedy return"),
         ("train endless.txt --steps 9 --time-limit 5", "greedy return -0.5"),
         ("solve gridworld --gamma 0.9", "reward per step of this policy: 2"),
-        ("show Blackjack-v1", "704 states"),
+        ("show Blackjack-v1", "usable ace; 2 actions"),
+        (
+            "train mountain_car --features 4:6 --steps 9 --time-limit 9 --plot a.png",
+            "tilings=4, tiles=6",
+        ),
         ("solve windy --gamma 1", "return of this policy: -15"),
     ],
 )
@@ -114,7 +118,7 @@ def test_every_example_in_the_help_works(run):
         ("solve .", "is a folder"),
         ("train cliff", "cliff_walking"),
         ("train Taxi-v3", "Taxi-v4"),
-        ("train CartPole-v1", "Box"),
+        ("train Pendulum-v1", "Box"),
         ("train FrozenLake-v1 --option map_name=9x9", "9x9"),
         ("train FrozenLake-v1 --option colour=red", "colour"),
         ("train windy --slip 0.1", "for a map file"),

@@ -44,6 +44,7 @@ CALLS = {
     "stepped": call(
         ql.train, lambda: wrapped("FrozenLake-v1"), "sarsa", steps=4000, initial_q=1, **RECIPE
     ),
+    "blackjack": call(ql.train, lambda: gymnasium.make("Blackjack-v1"), steps=1000, **RECIPE),
     "stepped_masked": call(
         ql.train,
         lambda: ql.envs.maximization_bias().to_gymnasium(),

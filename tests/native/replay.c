@@ -35,9 +35,10 @@ static void play_article(void)
 }
 
 /* Blocks: job, settings, seed key, run numbers, and the job's arrays. */
-static int train(enum ql_backend backend)
+static int train(enum ql_backend backend, const char *built_in)
 {
     struct ql_job *job = blocks[0].bytes;
+    job->advance = ql_built_in(built_in);
     uint64_t runs = blocks[3].size / sizeof(uint64_t), first = 0;
     if (!ql_backend_usable(backend))
         return 2;
@@ -48,7 +49,7 @@ static int train(enum ql_backend backend)
 int main(int argc, char **argv)
 {
     for (; fread(&blocks[count], 8, 2, stdin) == 2; count++) {
-        blocks[count].bytes = malloc(blocks[count].size);
+        blocks[count].bytes = calloc(blocks[count].size + QL_PADDING * sizeof(float), 1);
         if (fread(blocks[count].bytes, blocks[count].size, 1, stdin) != 1)
             return 1;
     }
@@ -59,7 +60,7 @@ int main(int argc, char **argv)
     if (argc < 2)
         play_article();
     else
-        status = train(strcmp(argv[1], "neon") == 0 ? QL_NEON : QL_SCALAR);
+        status = train(strcmp(argv[1], "neon") == 0 ? QL_NEON : QL_SCALAR, argv[2]);
     for (int k = 2; k < count; k++)
         fwrite(blocks[k].bytes, blocks[k].size, 1, stdout);
     return status;

@@ -65,12 +65,18 @@ def assert_same_there(there, backends, here):
     blocks = [fresh.job.c, fresh.job.kept["settings"], key, np.arange(count, dtype=np.uint64)]
     blocks += [*fresh.arrays().values(), *arrays_of(fresh.job)]
     expected = {name: array.tobytes() for name, array in batch.arrays().items()}
+    function = getattr(batch.problem.code, "function", "")
+    if function:  # seeding there resets again, from records as they were before that
+        blocks[4:][list(expected).index("records")][:] = batch.problem.code.record(
+            here.settings.parameters
+        )
     for backend in backends:
-        assert dict(zip(expected, there(blocks, backend)[2:], strict=False)) == expected
+        assert dict(zip(expected, there(blocks, backend, function)[2:], strict=False)) == expected
 
 
 def arrays_of(owner):
-    found = (arrays_of(k) if isinstance(k, Struct) else [k] for k in owner.kept.values())
+    kept = (each for name, each in owner.kept.items() if name != "advance")
+    found = (arrays_of(each) if isinstance(each, Struct) else [each] for each in kept)
     return [array for arrays in found for array in arrays]
 
 
@@ -96,6 +102,17 @@ def test_the_article_gives_the_same_bits_on_arm(on_arm):
 )
 def test_the_engine_gives_the_same_bits_on_arm(on_arm, algorithm, mdp, options):
     here = ql.train(mdp, algorithm, runs=37, seed=7, **options, **ALGORITHMS[algorithm])
+    assert_same_there(on_arm, ("neon", "scalar"), here)
+
+
+@arm
+@pytest.mark.parametrize("algorithm", ["q_learning", "sarsa", "double_q", "q_lambda"])
+@pytest.mark.parametrize("name", ["blackjack", "mountain_car", "cart_pole", "acrobot"])
+def test_the_built_in_environments_and_tiles_give_the_same_bits_on_arm(on_arm, algorithm, name):
+    features = None if name == "blackjack" else ql.Tiles(3, 2)
+    here = ql.train(
+        ql.envs.CATALOGUE[name](), algorithm, steps=700, runs=13, seed=7, features=features
+    )
     assert_same_there(on_arm, ("neon", "scalar"), here)
 
 

@@ -1,9 +1,11 @@
+import gymnasium
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from helpers import forest, toy
+from helpers import forest, stepped, toy
 from matplotlib.quiver import Quiver
 from PIL import Image
+from worlds import SHOP
 
 import qlearn_c as ql
 
@@ -109,3 +111,43 @@ def test_an_unvisited_cell_gets_no_arrow():
     result = ql.train(ql.MDP.from_map("S.G.."), steps=200_000, seed=0)
     assert set(arrows(ql.plot.policy(result))) == {(0, 0), (0, 1)}
     assert "→ → G ? ?" in result.summary()
+
+
+def test_blackjacks_hands_are_drawn_over_named_variables():
+    result = ql.train(gymnasium.make("Blackjack-v1"), steps=10**6, seed=0)
+    ax = ql.plot.policy(result, "dealer's card", "player's sum", at={"usable ace": 1})
+    assert (ax.get_xlabel(), ax.get_title()) == ("dealer's card", "usable ace = 1")
+    assert (ax.get_xlim(), ax.get_ylim()) == ((0.5, 10.5), (11.5, 21.5))
+    drawn = ax.collections[0].get_array()
+    assert (drawn[12, 5], drawn[21, 5]) == (1, 0)
+    drawn = ql.plot.values(result).collections[0].get_array()
+    assert drawn[5, 20] == result.values((20, 5, 0)).max()
+    with pytest.raises(ValueError, match="unknown variable"):
+        ql.plot.values(result, "luck")
+
+
+def test_the_cars_cost_to_go_is_drawn():
+    result = ql.train(ql.envs.mountain_car(), "sarsa", steps=100_000, seed=0)
+    ax = ql.plot.values(result, cost=True)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("position", "velocity")
+    middle = -1.2 + 1.7 * 80.5 / 160, 0.14 * 0.5 / 160
+    assert ax.collections[0].get_array()[80, 80] == -result.values(middle).max() > 20
+
+
+def test_one_variable_is_drawn_as_a_line():
+    result = ql.train(SHOP, steps=300_000, initial_q=0, seed=0)
+    drawn = ql.plot.policy(result).lines[0].get_ydata()
+    visited = result.q.any(axis=1)
+    assert drawn[visited].tolist() == result.policy[visited].tolist()
+    assert np.isnan(drawn[~visited]).all()
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, stepped])
+def test_a_gif_shows_the_greedy_agent_in_its_environment(folder, make):
+    result = ql.train(toy("Taxi-v4"), steps=10**6, seed=0)
+    ql.plot.episode(result, make("Taxi-v4")).save("taxi.gif", writer="pillow")
+    with Image.open("taxi.gif") as film:
+        steps = film.n_frames - 1
+    assert plt.gca().get_title() == f"step {steps}, return {21 - steps}" and steps < 20
+    with pytest.raises(ValueError, match="draws no frames"):
+        ql.plot.episode(result, result.mdp.to_gymnasium())

@@ -161,6 +161,7 @@ SWAPPED = pd.DataFrame(ROWS, columns=NAMES)[[*NAMES[:3], "reward", "terminated",
         list(SWAPPED.itertuples()),
         [row for _, row in SWAPPED.iterrows()],
         pd.DataFrame(ROWS),
+        SWAPPED.rename(columns={"terminated": "is_done"}).assign(**{"Unnamed: 0": 7}),
     ],
 )
 def test_columns_are_read_by_name(transitions):
@@ -175,6 +176,7 @@ def test_columns_are_read_by_name(transitions):
         (pd.DataFrame([(0, 0, 1, 1, 1)], columns=["s", "a", "r", "s2", "done"]), "logged steps"),
         (SWAPPED.rename(columns={"reward": "cost"}), "no reward among"),
         (SWAPPED.rename(columns={"terminated": "over"}), "'over' is unknown"),
+        (SWAPPED.rename(columns={"terminated": "over"}).assign(note=""), "'over' is unknown"),
         (SWAPPED.assign(done=False), "both mean terminated"),
     ],
 )
@@ -220,3 +222,12 @@ def test_the_advice_for_other_conventions_works():
     with pytest.raises(ValueError, match=r"mask=np\.isfinite\(R\)"):
         ql.MDP.from_arrays(P, R)
     assert ql.solve(ql.MDP.from_arrays(P, R, mask=np.isfinite(R))).policy.tolist() == [0, 0, 1]
+
+
+def test_labels_that_cannot_be_matched_are_not_read_by_position():
+    P = [pd.DataFrame(np.eye(3)[[1, 2, 2]], [1, 2, 3], [1, 2, 3])]
+    mdp = ql.MDP.from_arrays(P, [1, 1, 0], start=1, terminal=[3])
+    assert mdp == ql.MDP.from_arrays([P[0].to_numpy()], [1, 1, 0], start=0, terminal=[2])
+    with pytest.raises(ValueError, match="only by their numbers"):
+        ql.evaluate(mdp, pd.Series([0, 0, 0], ["young", "mid", "old"]))
+    assert ql.Agent(1, 3).act(0, mask=pd.Series([True, False, False], [2, 1, 0])) == 2

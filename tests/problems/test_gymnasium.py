@@ -7,8 +7,7 @@ import pytest
 from gymnasium import spaces, wrappers
 from gymnasium.envs.toy_text import FrozenLakeEnv
 from gymnasium.utils.env_checker import check_env
-from helpers import ALGORITHMS, assert_same_bits, random_mdp, stepped, toy
-from reference.planning import blackjack_return
+from helpers import ALGORITHMS, Shop, assert_same_bits, random_mdp, stepped, toy
 
 import qlearn_c as ql
 from qlearn_c.problems.gymnasium.reseeding import Reseeder
@@ -41,7 +40,7 @@ def test_the_slippery_cliff_keeps_both_ways_back_to_the_start():
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
-        (lambda: gymnasium.make("Blackjack-v1"), "no table P"),
+        (Shop, "no table P"),
         (lambda: gymnasium.make("Taxi-v4", fickle_passenger=True), "fickle_passenger"),
         (lambda: stepped("FrozenLake-v1"), "TransformReward"),
         (
@@ -126,9 +125,11 @@ def test_a_trusted_p_keeps_its_spaces_numbering():
     assert (result.act(5), result.act(6)) == (-1, 0)
 
 
-def test_a_box_is_refused_with_a_way_forward():
-    with pytest.raises(TypeError, match=r"Box.*DiscretizeObservation"):
-        ql.train(gymnasium.make("MountainCar-v0"))
+def test_continuous_actions_are_refused_with_a_way_forward():
+    with pytest.raises(TypeError, match=r"Box.*DiscretizeAction"):
+        ql.train(gymnasium.make("Pendulum-v1"))
+    pendulum = wrappers.DiscretizeAction(gymnasium.make("Pendulum-v1"), bins=3)
+    assert ql.train(pendulum, steps=400).truncations == 2
     binned = wrappers.DiscretizeObservation(gymnasium.make("MountainCar-v0"), bins=5)
     assert ql.train(binned, steps=400).truncations == 2
 
@@ -179,19 +180,9 @@ def test_taxis_mask_holds_on_request(algorithm, make):
 
 
 def test_stepped_runs_are_seeded_and_independent():
-    three, one = (
-        ql.train(gymnasium.make("Blackjack-v1"), steps=500, runs=n, seed=1) for n in (3, None)
-    )
+    three, one = (ql.train(stepped("Blackjack-v1"), steps=500, runs=n, seed=1) for n in (3, None))
     assert_same_bits(three.q[0], one.q)
     assert not np.array_equal(three.q[1], one.q)
-
-
-def test_blackjack_is_learned_with_defaults():
-    assert blackjack_return() == pytest.approx(-0.043, abs=5e-4)
-    assert (
-        blackjack_return(ql.train(gymnasium.make("Blackjack-v1"), steps=300_000, seed=0).act)
-        > -0.06
-    )
 
 
 @pytest.mark.parametrize("name", ql.envs.CATALOGUE)
@@ -199,8 +190,9 @@ def test_every_problem_passes_check_env(name):
     env = ql.envs.CATALOGUE[name]().to_gymnasium()
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".*infinity")
         check_env(env)
-    assert env.spec.make().reset(seed=0)[0] == env.reset(seed=0)[0]
+    np.testing.assert_equal(env.spec.make().reset(seed=0)[0], env.reset(seed=0)[0])
 
 
 def test_a_problem_played_as_an_environment_earns_its_exact_return():

@@ -1,6 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from helpers import toy
 
 import qlearn_c as ql
@@ -151,3 +152,10 @@ def test_a_hole_is_never_the_best_way_out(gamma, length, rewards):
 def test_the_slippery_lake_is_crossed_with_default_rewards():
     desc = gymnasium.make("FrozenLake8x8-v1").unwrapped.desc
     assert chance_of_the_goal(desc, 0.99, slip=2 / 3) > 0.98
+
+
+@pytest.mark.parametrize("gamma", [0.999, 1])
+def test_nor_is_it_where_the_safe_way_is_long(gamma):
+    rows = generate_random_map(16, 0.8, seed=3)
+    best = ql.solve(ql.MDP.from_map(rows, slip=2 / 3, **WINS), 1).v[0]
+    assert chance_of_the_goal(rows, gamma, slip=2 / 3) > 0.9 * best

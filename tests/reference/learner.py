@@ -103,15 +103,17 @@ class Learner:
     def now(self, schedule):
         return f32(schedule(self) if callable(schedule) else schedule)
 
-    def begin(self):
+    def start(self):
         starts = np.flatnonzero(self.mdp.start).tolist()
-        odds = self.mdp.start[starts].tolist()
+        shares = self.mdp.start[starts].tolist()
         if len(starts) == 1:
-            self.s = starts[0]
-        elif len(set(odds)) == 1:
-            self.s = starts[self.world.below(len(starts))]
-        else:
-            self.s = starts[by_probability(odds, self.world.draw())]
+            return starts[0]
+        if len(set(shares)) == 1:
+            return starts[self.world.below(len(starts))]
+        return starts[by_probability(shares, self.world.draw())]
+
+    def begin(self):
+        self.s = self.start()
         self.pending, self.age, self.total, self.eligible = None, 0, 0.0, {}
 
     # Choosing
@@ -214,18 +216,20 @@ class Learner:
             return self.choose(self.s, self.stream.peek())
         return self.choose(self.s, self.events.draw()) if self.pending is None else self.pending
 
-    def learn(self, a, sp, reward, terminated, truncated=False):
-        s = self.s
-        which, ahead = getattr(self, self.algorithm)(sp)
-        target = self.target(reward, terminated, ahead)
+    def update(self, which, s, a, target):
         if self.lam is not None:
             self.follow_traces(s, a, target)
         else:
             self.apply_error(which, s, a, self.error(which, s, a, target))
-        if self.algorithm == "dyna_q":
-            self.plan(s, a, (sp, reward, terminated))
         if self.algorithm == "double_q":
             self.q[s][a] = f32(f32(self.tables[0][s][a] + self.tables[1][s][a]) / 2)
+
+    def learn(self, a, sp, reward, terminated, truncated=False):
+        s = self.s
+        which, ahead = getattr(self, self.algorithm)(sp)
+        self.update(which, s, a, self.target(reward, terminated, ahead))
+        if self.algorithm == "dyna_q":
+            self.plan(s, a, (sp, reward, terminated))
 
         self.history.append((s, a, sp, reward, terminated))
         self.s, self.total = sp, self.total + reward

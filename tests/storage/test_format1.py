@@ -1,5 +1,6 @@
 """Release 0.1.0's files open, and finish as that release would have finished them."""
 
+import json
 import runpy
 import shutil
 
@@ -71,6 +72,17 @@ def test_work_stopped_midway_finishes_to_the_releases_result(folder, monkeypatch
         if key != "final_return" or done.mdp:
             exact = 1e-11 if key == "final_return" else 0
             np.testing.assert_allclose(value, FINISHED[f"{name}.{key}"], exact, exact)
+
+
+def test_a_checkpoint_at_gamma_1_is_carried_on_by_the_same_call(folder):
+    arrays = dict(np.load(DATA / "format1_stepped.npz"))
+    header = json.loads(arrays["qlearn_c"].item())
+    alpha = {"kind": "linear", "start": 0.5, "end": 0.005, "span": 4000, "unit": "steps"}
+    header["settings"] |= {"gamma": 1.0, "alpha": alpha}
+    np.savez("old.npz", **arrays | {"qlearn_c": np.array(json.dumps(header).encode())})
+    options = {"steps": 4000, "initial_q": 1, "epsilon": 0.25, "runs": 2, "bins": 4}
+    result = ql.train(CALLS["stepped"][0](), "sarsa", gamma=1, checkpoint="old.npz", **options)
+    assert result.finished and result.settings.gamma == 1
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,6 @@ def test_on_wins_and_losses_it_is_near_clopper_and_pearsons(runs, wins):
 def test_a_study_gives_that_interval_or_none():
     few = ql.sweep(toy("FrozenLake-v1", is_slippery=False), {}, runs=10, steps=20_000).estimate(0)
     assert (few.mean, few.high) == (1, 1) and few.low == pytest.approx(0.6915, abs=0.015)
-    no_bounds = skewed_estimate(np.arange(10.0), (-np.inf, np.inf))
+    no_bounds = skewed_estimate(np.arange(10.0), (-1e7, 9))
     no_spread = skewed_estimate(np.ones(100), (0, 1))
     assert np.isnan([no_bounds.low, no_bounds.high, no_spread.low, no_spread.high]).all()

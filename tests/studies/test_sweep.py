@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -370,3 +371,10 @@ def test_dask_resumes_right_after_ctrl_c(monkeypatch):
             with contextlib.suppress(ql.Interrupted):
                 study.resume(executor=client.get_executor())
     assert_same_study(study, small(runs=200, steps=200_000))
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="max_tasks_per_child is new in 3.11")
+def test_an_executor_may_replace_its_worker_after_every_task():
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as executor:
+        study = ql.sweep(LAKE, {}, runs=2, steps=100, seed=0, executor=executor)
+    assert_same_study(study, ql.sweep(LAKE, {}, runs=2, steps=100, seed=0))

@@ -247,6 +247,10 @@ def test_bad_values_are_named():
     ):
         with pytest.raises(ValueError, match=r"Q\(1, 1\) is nan"):
             call()
+    agent.q[1] = -np.inf, 0
+    with pytest.raises(ValueError, match="counts as masked"):
+        agent.update([0, 1], [0, 0], [1, 1], [0, 0], True)
+    assert agent.steps == 0
     agent.q[1] = 3e38
     with pytest.raises(OverflowError, match="scale the rewards down"):
         agent.update(0, 0, 3e38, 1, False)

@@ -31,6 +31,7 @@ def lake(size, frozen, seed, **options):
         (lambda: toy("CliffWalkingSlippery-v1"), -64.709),
         (lambda: lake(12, 0.8, 4, is_slippery=False), 1),
         (lambda: lake(16, 0.9, 123), 0.306),
+        (lambda: lake(16, 0.9, 7), 0.217),
         (lambda: empty_map(70), -12.7),
         (shop_model, 13.792),
     ],
@@ -60,12 +61,28 @@ def test_own_settings_that_cannot_converge_are_said_to(env):
         assert "cannot converge" in summary and "train longer" not in summary
 
 
-def test_every_age_of_the_forest_gets_its_value():
+@pytest.mark.parametrize("start", [None, 0])
+def test_every_age_of_the_forest_gets_its_value(start):
     best = ql.solve(forest())
     assert best.v[19] == pytest.approx(79.49, abs=0.005)
-    result = ql.train(forest(), runs=16, seed=0)
+    result = ql.train(forest(start=start), runs=16, seed=0)
     assert np.median(np.abs(result.v / best.v - 1).max(axis=1)) < 0.02
     assert np.median(result.policy, axis=0).tolist() == [0, 1] + [0] * 18
+
+
+def test_optimism_does_not_lure_the_policy_to_states_that_are_rarely_reached():
+    """A forest of 50 ages, which can also be sold for nothing."""
+    P, R = np.zeros((3, 51, 51)), np.zeros((51, 3))
+    P[0, :, 0], P[1, :, 0], P[2, :, 50] = 0.1, 1, 1
+    P[0, range(51), np.minimum(np.arange(51) + 1, 49)] = 0.9
+    R[1:50, 1], R[49, :2] = 1, (4, 2)
+    mdp = ql.MDP.from_arrays(P, R, start=0, terminal=[50], time_limit=1000)
+    assert median_return(mdp) > 0.98 * 1000 * 0.9 / 1.9
+
+
+def test_gamma_1_is_learned_without_a_model_too():
+    result = ql.train(stepped("FrozenLake-v1"), gamma=1, runs=3, seed=0)
+    assert np.median(ql.evaluate(toy("FrozenLake-v1"), result.policy)) > 0.72
 
 
 def test_an_absorbing_state_without_a_flag_does_not_swallow_the_budget():

@@ -231,10 +231,24 @@ class Hidden(Shop):
 @pytest.mark.parametrize(
     ("make", "first", "second", "named"),
     [
-        (lambda low: ClipReward(gymnasium.make("CliffWalking-v1"), low, 1), -1, -50, "min_reward"),
-        (lambda low: ClipReward(Shop(), low, 1), -1, -50, "behaviour"),
+        (lambda low: ClipReward(gymnasium.make("CliffWalking-v1"), low, 1), -1, -50, "ClipReward"),
+        (lambda low: ClipReward(Shop(), low, 1), -1, -50, "ClipReward"),
+        (
+            lambda n: type("Mine", (Shop,), {"step": lambda *a: Shop.step(a[0], a[1] % n)})(),
+            3,
+            4,
+            "behaviour",
+        ),
         (Shop, 5.0, 6.0, "Shop.price"),
-        (Hidden, 1, 2, "behaviour"),
+        (Hidden, 1, 2, "Hidden._quietly"),
+        (
+            lambda k: gymnasium.wrappers.TransformReward(
+                gymnasium.make("FrozenLake8x8-v1"), lambda r: k * r
+            ),
+            1,
+            100,
+            "TransformReward.func",
+        ),
         (lambda row: lake(*["SFFFFF"] + ["HHHHHH"] * 4, row), "FFFFFG", "FFFFGF", "desc"),
     ],
 )

@@ -1,6 +1,8 @@
 import copy
 import pickle
+import threading
 
+import gymnasium
 import numpy as np
 import pytest
 from helpers import Shop, bandit, empty_map, forest, random_mdp, shop_model, stepped, toy
@@ -41,7 +43,7 @@ def test_without_a_model_the_score_is_sampled(folder):
     assert (optimal, score.upper_bound, score.per_step) == (None, None, False)
     assert 0.02 < score.error < 0.06 and learned == pytest.approx(0.74016, abs=3 * score.error)
     result.save("saved.npz")
-    assert "hand in the environment" in ql.load("saved.npz").summary()
+    assert "its code is not saved" in ql.load("saved.npz").summary()
     with pytest.raises(ValueError, match="hand it in as env="):
         ql.load("saved.npz").score()
     assert ql.load("saved.npz").score(env=stepped("FrozenLake-v1")) == score
@@ -111,4 +113,55 @@ def test_a_policy_that_lingers_on_a_large_map_is_sampled_and_says_so():
 def test_a_summary_of_a_broken_table_names_the_cell():
     result = ql.train(ql.Game(), steps=10)
     result.q[3, 2] = np.nan
-    assert result.summary().startswith("no greedy policy: Q(3, 2)")
+    assert result.summary().startswith("greedy return unknown: Q(3, 2)")
+
+
+class Day(gymnasium.Env):
+    """Pays for the last action of 1,440."""
+
+    observation_space = action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, lock=None, data=np.inf):
+        self.lock, self.data = lock, data
+
+    def reset(self, *, seed=None, options=None):
+        self.minute = 0
+        return 0, {}
+
+    def step(self, action):
+        self.minute, self.data = self.minute + 1, self.data - 1
+        if self.data < 0:
+            raise EOFError("no more data")
+        over = self.minute == 1440
+        return int(self.minute == 1439), 1000 * action * over, over, False, {}
+
+
+def test_a_long_episode_is_not_taken_for_an_endless_one():
+    result = ql.train(Day(), seed=0)
+    assert (result.score().learned, result.truncations, result.curve.per_step) == (1000, 0, False)
+    brief = fixed(Day(), [[0, 0], [0, 1]])
+    assert brief.rollout(2).tolist() == [brief.score().learned] * 2 == [1000, 1000]
+
+
+def test_without_a_model_restarts_begin_once_an_episode_has_not_ended():
+    result = ql.train(forest().to_gymnasium(), steps=105_000, seed=0)
+    assert result.truncations == 1 + 5
+
+
+def test_printing_neither_plays_the_real_environment_nor_raises():
+    device = Day(threading.Lock(), 1000)
+    assert "cannot be copied" in ql.train(device, steps=100).summary()
+    assert device.data == 900
+    assert "raised EOFError" in ql.train(Day(data=300), steps=250).summary()
+    study = ql.sweep(Day(data=600), {}, runs=1, steps=250, time_limit=10)
+    assert "could not be played" in study.summary() and study.best.configuration == {}
+
+
+def test_a_time_limit_that_is_given_always_gives_a_return():
+    assert fixed(bandit(2, ends=False), 0, time_limit=100_000).score().learned == 200_000
+    with pytest.raises(ValueError, match="every configuration a time_limit, or none"):
+        ql.sweep(forest(), {"time_limit": [100, None]})
+
+
+def test_a_map_without_a_goal_is_said_to_have_none():
+    assert "no goal: mark one with G" in ql.train(ql.MDP.from_map("S.H\n..F"), steps=9).summary()

@@ -29,9 +29,8 @@ static struct acrobot derivative(struct acrobot s, struct acrobot slope, double 
     return (struct acrobot){{y[2], y[3], -(d2 * second + phi1) / d1, second}};
 }
 
-INLINE struct step step(struct acrobot *s, uint32_t action, uint64_t *random)
+INLINE struct step step(struct acrobot *s, uint32_t action)
 {
-    (void)random;
     /* One step of the classical Runge-Kutta method. */
     double torque = (int32_t)action - 1;
     struct acrobot k1 = derivative(*s, *s, 0, torque);
@@ -41,9 +40,8 @@ INLINE struct step step(struct acrobot *s, uint32_t action, uint64_t *random)
     for (int i = 0; i < 4; i++)
         s->y[i] += SECONDS / 6 * (k1.y[i] + 2 * k2.y[i] + 2 * k3.y[i] + k4.y[i]);
 
-    uint64_t odd;
     for (int i = 0; i < 2; i++)
-        s->y[i] -= 2 * PI * nearest(s->y[i] / (2 * PI), &odd);
+        s->y[i] -= 2 * PI * (s->y[i] / (2 * PI) + ROUNDER - ROUNDER);
     s->y[2] = clip(s->y[2], -4 * PI, 4 * PI);
     s->y[3] = clip(s->y[3], -9 * PI, 9 * PI);
 
@@ -61,4 +59,7 @@ INLINE uint32_t observe(const struct acrobot *s, float *seen)
     return 0;
 }
 
-DEFINE_ENVIRONMENT(acrobot, 6)
+ADVANCE(acrobot)
+{
+    EACH_RECORD(acrobot, 6, step(s, actions[lane]))
+}

@@ -74,4 +74,7 @@ INLINE uint32_t observe(const struct blackjack *s, float *seen)
     return (sum * 11 + shown) * 2 + ace;
 }
 
-DEFINE_ENVIRONMENT(blackjack, 3)
+ADVANCE(blackjack)
+{
+    EACH_RECORD(blackjack, 3, step(s, actions[lane], record))
+}

@@ -18,9 +18,8 @@ INLINE void reset(struct cart_pole *s, uint64_t *random)
     s->angular_velocity = 0.1 * uniform(random) - 0.05;
 }
 
-INLINE struct step step(struct cart_pole *s, uint32_t action, uint64_t *random)
+INLINE struct step step(struct cart_pole *s, uint32_t action)
 {
-    (void)random;
     double sin = sine(s->angle), cos = cosine(s->angle), spin = s->angular_velocity;
     double moment = POLE_MASS * HALF_LENGTH / MASS;
     double push = (2.0 * action - 1) * (FORCE / MASS) + moment * spin * spin * sin;
@@ -46,4 +45,7 @@ INLINE uint32_t observe(const struct cart_pole *s, float *seen)
     return 0;
 }
 
-DEFINE_ENVIRONMENT(cart_pole, 4)
+ADVANCE(cart_pole)
+{
+    EACH_RECORD(cart_pole, 4, step(s, actions[lane]))
+}

@@ -5,10 +5,9 @@ INLINE uint32_t stride_of(struct context context)
     return tiled(context) ? WIDTH : 0;
 }
 
-INLINE void compiled_call(struct context context, struct pack *pack, vu action, unsigned live)
+INLINE void compiled_call(struct context context, struct pack *pack, unsigned live)
 {
     struct exchange *with = pack->exchange;
-    with->action.all = action;
     context.job->advance(live, stride_of(context), with->records, with->action.at, with->reward.at,
                          with->next.at, tiled(context) ? pack->tiles->observation->at : NULL);
 }

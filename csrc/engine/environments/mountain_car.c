@@ -13,15 +13,14 @@ INLINE void reset(struct mountain_car *s, uint64_t *random)
     s->velocity = 0;
 }
 
-INLINE struct step step(struct mountain_car *s, uint32_t action, uint64_t *random)
+INLINE struct step step(struct mountain_car *s, uint32_t action, double cos)
 {
-    (void)random;
-    double push = 0.001 * ((int32_t)action - 1) - 0.0025 * cosine(3 * s->position);
+    double push = 0.001 * ((int32_t)action - 1) - 0.0025 * cos;
     s->velocity = clip(s->velocity + push, -0.07, 0.07);
     s->position = clip(s->position + s->velocity, -1.2, s->right_wall);
     if (UNLIKELY(s->position == -1.2 && s->velocity < 0))
         s->velocity = 0;
-    return (struct step){-1, s->position >= 0.5 && s->velocity >= s->goal_velocity};
+    return (struct step){-1, (s->position >= 0.5) & (s->velocity >= s->goal_velocity)};
 }
 
 INLINE uint32_t observe(const struct mountain_car *s, float *seen)
@@ -31,4 +30,15 @@ INLINE uint32_t observe(const struct mountain_car *s, float *seen)
     return 0;
 }
 
-DEFINE_ENVIRONMENT(mountain_car, 2)
+/* A step is one long chain, most of it the cosine. So those are taken first, side by side. */
+ADVANCE(mountain_car)
+{
+    two_reals cos[QL_MAX_CALL / 2] = {0};
+    for (uint32_t i = 0; i < count; i += 2) {
+        const struct mountain_car *first = (void *)(records[i] + QL_HEADER_WORDS);
+        const struct mountain_car *second = (void *)(records[i + (i + 1 < count)] + QL_HEADER_WORDS);
+        cos[i / 2] = 3 * (two_reals){first->position, second->position};
+    }
+    cosines(cos, count);
+    EACH_RECORD(mountain_car, 2, step(s, actions[lane], cos[lane / 2][lane % 2]))
+}

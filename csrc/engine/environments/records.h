@@ -40,27 +40,26 @@ struct step {
     bool terminated;
 };
 
-/* Defines a ql_advance from the functions reset, step and observe of `struct name`. */
-#define DEFINE_ENVIRONMENT(name, dimensions)                                                   \
+/* The head of a built-in environment's ql_advance. */
+#define ADVANCE(name)                                                                            \
     void ql_##name(uint32_t count, uint32_t stride, uint64_t **records, const uint32_t *actions, \
-                   float *rewards, uint32_t *next, float *observations)                        \
-    {                                                                                          \
-        for (uint32_t lane = 0; lane < count; lane++) {                                        \
-            uint64_t *record = records[lane];                                                  \
-            struct name s;                                                                     \
-            struct step result = {0, false};                                                   \
-            float seen[dimensions];                                                            \
-            memcpy(&s, record + QL_HEADER_WORDS, sizeof s);                                    \
-            if (UNLIKELY(actions[lane] == QL_NO_ACTION))                                       \
-                reset(&s, record);                                                             \
-            else                                                                               \
-                result = step(&s, actions[lane], record);                                      \
-            memcpy(record + QL_HEADER_WORDS, &s, sizeof s);                                    \
-            rewards[lane] = result.reward;                                                     \
-            next[lane] = observe(&s, seen) | (result.terminated ? QL_TERMINATED : 0);          \
-            for (uint32_t d = 0; stride && d < dimensions; d++)                                \
-                observations[d * stride + lane] = seen[d];                                     \
-        }                                                                                      \
+                   float *rewards, uint32_t *next, float *observations)
+
+/* Its loop, from the file's `reset` and `observe`, and a step of the `struct name` at `s`. */
+#define EACH_RECORD(name, dimensions, take_step)                                 \
+    for (uint32_t lane = 0; lane < count; lane++) {                              \
+        uint64_t *record = records[lane];                                        \
+        struct name *s = (struct name *)(record + QL_HEADER_WORDS);              \
+        struct step result = {0, false};                                         \
+        float seen[dimensions];                                                  \
+        if (UNLIKELY(actions[lane] == QL_NO_ACTION))                             \
+            reset(s, record);                                                    \
+        else                                                                     \
+            result = take_step;                                                  \
+        rewards[lane] = result.reward;                                           \
+        next[lane] = observe(s, seen) | (result.terminated ? QL_TERMINATED : 0); \
+        for (uint32_t d = 0; stride && d < dimensions; d++)                      \
+            observations[d * stride + lane] = seen[d];                           \
     }
 
 #endif

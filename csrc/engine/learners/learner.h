@@ -36,7 +36,8 @@ INLINE vf new_value(struct context context, struct pack *pack)
     if (updates_by_lane(context) && !tiled(context))
         return target;
 
-    vf old = context.is.rule == QL_SARSA ? value_left(context, pack) : pack->value.all;
+    bool known = context.is.rule != QL_SARSA && !tiled(context);
+    vf old = known ? pack->value.all : value_left(context, pack);
     if (tiled(context)) {
         pack->value.all = old;
         return target;
@@ -83,7 +84,20 @@ INLINE void store_value(struct context context, const struct pack *pack, int lan
         context.q[cell] = 0.5f * (context.table_pair[first] + context.table_pair[first + actions]);
 }
 
-/* Moves the lane's weight in each tiling, so that their sum moves by alpha toward the target. */
+/* Moves the weight in each tiling, so that their sum moves by alpha toward the target. Not for
+ * Double Q, nor for jobs that update by lane. */
+INLINE void store_all_weights(struct context context, const struct pack *pack, vf target)
+{
+    const struct tile_rows *tiles = pack->tiles;
+    uint32_t tilings = context.job->tiles.tilings;
+    vf change = pack->alpha.all / (float)tilings * (target - pack->value.all);
+    for (uint32_t k = 0; k < tilings; k++) {
+        words cell = {tiles->left[k].all + tiles->action.all};
+        scatter(context.q, cell.at, tiles->weights[k].all + change);
+    }
+}
+
+/* The same for one lane, of any job. */
 INLINE void store_weights(struct context context, const struct pack *pack, int lane,
                           struct ql_run *run, float target)
 {
@@ -130,12 +144,17 @@ INLINE void update(struct context context, struct pack *pack, const struct lane 
                    unsigned live)
 {
     floats value = {new_value(context, pack)};
-    if (tiled(context))
-        for (int lane = 0; lane < (WIDTH == 1 ? 1 : (int)live); lane++)
-            store_weights(context, pack, lane, lanes[lane].run, value.at[lane]);
-    else if (updates_by_lane(context) || (WIDTH > 1 && UNLIKELY(live < WIDTH)))
-        for (int lane = 0; lane < (WIDTH == 1 ? 1 : (int)live); lane++)
-            store_value(context, pack, lane, lanes[lane].run, value.at[lane]);
+    bool by_lane = updates_by_lane(context) || (WIDTH > 1 && UNLIKELY(live < WIDTH)) ||
+                   (tiled(context) && context.is.rule == QL_DOUBLE);
+    if (by_lane)
+        for (int lane = 0; lane < (WIDTH == 1 ? 1 : (int)live); lane++) {
+            if (tiled(context))
+                store_weights(context, pack, lane, lanes[lane].run, value.at[lane]);
+            else
+                store_value(context, pack, lane, lanes[lane].run, value.at[lane]);
+        }
+    else if (tiled(context))
+        store_all_weights(context, pack, value.all);
     else
         store_values(context, pack, value.all);
 }

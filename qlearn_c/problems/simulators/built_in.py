@@ -1,4 +1,4 @@
-"""The environments of csrc/engine/environments/, and when a Gymnasium environment is one of them."""
+"""The environments of csrc/engine/environments/, and which of Gymnasium's they stand for."""
 
 from __future__ import annotations
 
@@ -143,7 +143,7 @@ def observations_of(env: Any) -> Space:
 
 def _edited(core: Any) -> str | None:
     for name, value in _ORIGINALS[layers.class_name(core)].constants.items():
-        if not np.array_equal(getattr(core, name, None), value):
+        if not np.array_equal(getattr(core, name, np.nan), value):
             return name
     deck = getattr(sys.modules[type(core).__module__], "deck", None)
     return None if deck is None or sorted(deck) == [*range(1, 10), *[10] * 4] else "deck"

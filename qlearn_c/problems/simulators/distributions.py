@@ -129,22 +129,30 @@ def binomial(rng: Any, n: Any, p: Any) -> int:
     return count + (k if chance <= 0.5 else left - k)
 
 
-def poisson(rng: Any, lam: Any = 1.0) -> int:
-    """While the mean is large, a gamma variate jumps over most of the arrivals at once."""
-    if not 0 <= lam <= 1e15:
-        raise ValueError("rng.poisson needs a lam from 0 to 1e15")
-    mean, count = float(lam), 0
+def large_poisson(rng: Any, mean: float) -> int:
+    """A gamma variate jumps over most of the arrivals at once."""
+    count = 0
     while mean > _BY_INVERSION:
         arrivals = int(0.875 * mean)
         time = rng.gamma(arrivals)
         if time > mean:
             return int(count + rng.binomial(arrivals - 1, mean / time))
         mean, count = mean - time, count + arrivals
+    return count + small_poisson(rng, mean)
+
+
+def small_poisson(rng: Any, mean: float) -> int:
     rest, k, term = rng.random(), 0, exp(-mean)
     while rest >= term > 0:
         rest, k = rest - term, k + 1
         term *= mean / k
-    return count + k
+    return k
+
+
+def poisson(rng: Any, lam: Any = 1.0) -> int:
+    if not 0 <= lam <= 1e15:
+        raise ValueError("rng.poisson needs a lam from 0 to 1e15")
+    return small_poisson(rng, 1.0 * lam) if lam <= _BY_INVERSION else large_poisson(rng, 1.0 * lam)
 
 
 def geometric(rng: Any, p: Any) -> int:
@@ -180,7 +188,8 @@ METHODS = (
     *(integers, uniform, standard_normal, normal, exponential, gamma, beta),
     *(binomial, poisson, geometric),
 )
-HELPERS = (exp, log, log_of_rest, choose_index)
+HELPERS = (exp, log, log_of_rest, choose_index, small_poisson)
+RARE_HELPERS = (large_poisson,)
 
 
 class Generator:

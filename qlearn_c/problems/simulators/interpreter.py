@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -39,7 +38,8 @@ class State:
         fields = vars(self).get("_fields", {})
         if name not in fields:
             raise AttributeError(
-                f"s has no {name}, only {', '.join(fields)}: declare it in state, hidden or parameters"
+                f"s has no {name}, only {', '.join(fields)}: declare it in state, hidden or "
+                "parameters"
             )
         found: tuple[Field, Array] = fields[name]
         return found
@@ -77,9 +77,7 @@ def _outcome(answer: Any) -> tuple[float, bool]:
 
 
 class Interpreter:
-    def __init__(
-        self, layout: Layout, reset: Any, step: Any, mask: Callable[..., Any] | None
-    ) -> None:
+    def __init__(self, layout: Layout, reset: Any, step: Any, mask: Any) -> None:
         self._layout, self._reset, self._step, self._mask = layout, reset, step, mask
 
     def _allowed(self, s: State) -> Array:

@@ -12,25 +12,37 @@ import numpy as np
 from numba import types
 from numba.core import ir
 from numba.core.errors import NumbaError, NumbaWarning, UnsupportedBytecodeError
-from numba.extending import overload_method, register_jitable
+from numba.extending import intrinsic, overload_method, register_jitable
 
 from ..._support import checks
 from ..._support.native import lib
+from ..._support.snapshot import Snapshot
 from . import distributions
 from .compiled import RESET
 from .distributions import GOLDEN_GAMMA, MIX_1, MIX_2
-from .functions import Snapshot
 from .interpreter import cannot_assign
 from .layout import Layout
 
 _FAILURE, _MASK, _TERMINATED = lib.QL_FAILURE, 8 * lib.QL_HEADER_WORDS, lib.QL_TERMINATED
 _MAX_FLOAT32 = checks.MAX_FLOAT32
 _U = np.uint64
+_INLINED = {"forceinline": True, "error_model": "numpy"}
+"""So that what follows from a constant argument is worked out once."""
 _GLOBAL_GENERATORS = re.compile(r"numba_get_(np|py|internal)_random_state")
 
 
 class Rng(NamedTuple):
     record: Any
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _words_at(context: Any, address: Any) -> Any:
+    """A plain pointer, since passing an array around would count references to it."""
+
+    def cast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(types.uint64)(address), cast
 
 
 def _random(rng: Any) -> Any:
@@ -49,10 +61,12 @@ def _add_method(name: str, method: Any, for_numbers: Any = None) -> None:
         return for_numbers if counts else method
 
     select.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-    overload_method(types.BaseNamedTuple, name)(select)
+    overload_method(types.BaseNamedTuple, name, jit_options=_INLINED)(select)
 
 
 for _helper in distributions.HELPERS:
+    register_jitable(**_INLINED)(_helper)
+for _helper in distributions.RARE_HELPERS:
     register_jitable(_helper)
 for _method in distributions.METHODS:
     _add_method(_method.__name__, _method)
@@ -97,10 +111,10 @@ def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
     lows, highs = np.array([(0.0, 0.0) if f.integer else f.bounds for f in bounded]).T.copy()
     checked = len(bounded)
 
-    @numba.njit
+    @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
     def one(address: Any, action: Any) -> Any:
         """Whether all is well, the reward, and `next`."""
-        s, rng = numba.carray(address, 1, dtype)[0], Rng(numba.carray(address, 1, np.uint64))
+        s, rng = numba.carray(address, 1, dtype)[0], Rng(_words_at(address))
         reward, state = 0.0, 0
         if action == RESET:
             reset(s, rng)
@@ -117,7 +131,7 @@ def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
         for k in range(checked):
             if whole[k]:
                 place = integers[slots[k]] - starts[k]
-                sound &= _U(place) < _U(counts[k])
+                sound &= (place >= 0) & (place < counts[k])
                 state = state * counts[k] + place if k < observed else state
             else:
                 sound &= lows[k] <= reals[slots[k]] <= highs[k]
@@ -195,7 +209,7 @@ def compile_simulator(
     theirs: list[Any] = []
 
     def checked(function: Any) -> Any:
-        theirs.append(numba.njit(function, boundscheck=True))
+        theirs.append(numba.njit(function, boundscheck=True, forceinline=True))
         return theirs[-1]
 
     try:

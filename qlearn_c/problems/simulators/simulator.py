@@ -16,9 +16,9 @@ import numpy as np
 from ..._support import checks
 from ..._support.extras import require
 from ..._support.native import Array, ffi, lib
+from ..._support.snapshot import Snapshot
 from ..spaces import Space
 from .compiled import RESET, Compiled, Step
-from .functions import Snapshot
 from .interpreter import Interpreter, State
 from .layout import Layout
 
@@ -121,16 +121,16 @@ def _snapshot(name: str, function: Any, *signatures: str) -> Snapshot:
 class Simulator:
     """A problem given as two plain functions, which Numba compiles and the C loop calls.
 
-    `reset(s, rng)` sets the variables of `s` for a new episode. `step(s, action, rng)` changes them,
-    and returns (reward, terminated). `rng` has the method names of NumPy's Generator.
+    `reset(s, rng)` sets the variables of `s` for a new episode. `step(s, action, rng)` changes
+    them, and returns (reward, terminated). `rng` has the method names of NumPy's Generator.
 
     Args:
         state: What the agent sees, by name: a range for an integer, (low, high) for a float.
         actions: How many. An action is a number from 0.
-        hidden: Variables that it does not see: declared alike, or as a number or array to start from.
+        hidden: Variables that it does not see: declared alike, or as a starting number or array.
         parameters: Constants by name, read as `s.name`. `train` and `sweep` can set the numbers
             among them, without compiling again.
-        mask: `mask(s, action)` says whether an action is allowed; or `mask(s)` gives a flag for each.
+        mask: `mask(s, action)` says whether an action is allowed; or `mask(s)` flags each one.
         time_limit: Steps after which an episode is truncated.
     """
 
@@ -192,7 +192,7 @@ class Simulator:
         """For the library's own use: the simulator as its functions and their globals are now."""
         problem = self._problem()
         assert isinstance(problem.program, _Program)
-        problem.traits["behaviour"] = problem.program.trial(self.time_limit or _TRIAL_STEPS)
+        problem.traits["behaviour"] = problem.program.trial(problem.episode_cap)
         return problem
 
     def to_gymnasium(self) -> Any:

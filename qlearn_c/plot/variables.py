@@ -1,0 +1,147 @@
+"""Values and greedy actions over one or two of an observation's variables."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._support import checks
+from .._support.extras import require
+from .._support.grid import UNVISITED, learned_actions
+from .._support.native import Array
+from ..engine.batch import Batch
+from ..training.agent import Agent
+from ..training.result import Result
+from .axes import COLOURS, axes_for, plain
+
+_POINTS = 160
+"""Along a continuous variable; an integer one with more values than twice this is thinned out."""
+
+Variable = str | int | None
+
+
+class Slice:
+    """A run's action values on a grid of one or two variables, with the others held still."""
+
+    def __init__(
+        self, source: Any, run: int, x: Variable, y: Variable, at: Mapping[Any, float] | None
+    ) -> None:
+        if not isinstance(source, Result | Agent):
+            raise TypeError(f"expected a result or an agent, got {type(source).__name__}")
+        batch = source.internals.batch
+        self._space, self._tiles = batch.problem.numbering[0], source.settings.features
+        self._held = {self._index(name): value for name, value in (at or {}).items()}
+        named = [None if each is None else self._index(each) for each in (x, y)]
+        free = (d for d in range(len(self._space.labels)) if d not in {*named, *self._held})
+        self.shown = [
+            d for d in (next(free, None) if n is None else n for n in named) if d is not None
+        ]
+        if not self.shown or len({*self.shown, *self._held}) < len(self.shown) + len(self._held):
+            raise ValueError("x, y and at must name different variables, and leave one to draw")
+
+        self._along = list(map(self._points, range(len(self._space.labels))))
+        grid = [self._space.assemble(point) for point in itertools.product(*self._along)]
+        q = self._learned(batch, checks.integer("run", run, 0, len(batch) - 1), grid)
+        q = q.reshape(*map(len, self._along), -1)
+        q = np.moveaxis(q, self.shown, range(len(self.shown)))
+        self.points = [np.array(self._along[d]) for d in self.shown]
+        self.q = q.reshape(*map(len, self.points), -1)
+        """(x, actions) or (x, y, actions); NaN where nothing has been learned."""
+
+    def _index(self, name: str | int) -> int:
+        labels = self._space.labels
+        if isinstance(name, str):
+            return labels.index(checks.one_of("variable", name, labels))
+        return checks.integer("a variable's index", name, 0, len(labels) - 1)
+
+    def _points(self, d: int) -> list[Any]:
+        variable = self._space.variables[d]
+        if d in self._held:
+            return [self._held[d]]
+        if variable.kind == "number":
+            values = range(variable.start, variable.start + variable.count)
+            return list(
+                values[:: -(-len(values) // (2 * _POINTS))] if d in self.shown else values[:1]
+            )
+        low, high, count = (
+            self._tiles.low[d],
+            self._tiles.high[d],
+            _POINTS if d in self.shown else 1,
+        )
+        return list((low + (high - low) * (np.arange(count) + 0.5) / count).tolist())
+
+    @staticmethod
+    def _learned(batch: Batch, run: int, observations: list[Any]) -> Array:
+        rows, start = batch.rows_of(observations), batch.plan.first.initial_q or 0
+        unmoved = (
+            learned_actions(batch.q[run, rows.ravel()], start / batch.plan.tilings) == UNVISITED
+        )
+        blank = unmoved.reshape(rows.shape).all(axis=1)
+        return np.where(blank[:, None], np.nan, batch.values_at(run, rows))
+
+    def draw(self, ax: Any, numbers: Array, label: str, **colours: Any) -> Any:
+        """Returns the image, if there are two variables."""
+        labels, ticker = self._space.labels, require("matplotlib.ticker", "plot")
+        known, image = ~np.isnan(numbers), None
+        if len(self.shown) == 1:
+            ax.plot(self.points[0], numbers, color=COLOURS[0], marker=".", drawstyle="steps-mid")
+            ax.set_ylabel(label)
+            ax.grid(alpha=0.25)
+        else:
+            image = ax.pcolormesh(
+                *self.points, numbers.T, shading="nearest", rasterized=True, **colours
+            )
+            ax.set_facecolor("0.92")
+        for k, (d, axis) in enumerate(zip(self.shown, (ax.xaxis, ax.yaxis), strict=False)):
+            axis.set_label_text(plain(labels[d]))
+            if self._space.variables[d].kind == "number":
+                axis.set_major_locator(ticker.MaxNLocator(integer=True))
+                seen = self.points[k][known.any(axis=1 - k) if image else known]
+                if len(seen):
+                    (ax.set_xlim, ax.set_ylim)[k](seen[0] - 0.5, seen[-1] + 0.5)
+        held = [
+            f"{labels[d]} = {v[0]:.3g}" for d, v in enumerate(self._along) if d not in self.shown
+        ]
+        ax.set_title(plain(", ".join(held)), size="medium", wrap=True)
+        return image
+
+
+def values(
+    source: Result | Agent,
+    x: Variable = None,
+    y: Variable = None,
+    *,
+    at: Mapping[Any, float] | None = None,
+    cost: bool = False,
+    run: int = 0,
+    ax: Any = None,
+) -> Any:
+    """The best action's value over two variables, by default the first two; or over the only one.
+
+    A variable is given by its name or its index. The others are held where `at` says, or else at
+    the middle of their range, and an integer at its first value. With `cost`, the value's
+    negative is drawn: the cost-to-go. Where nothing has been learned is left blank.
+    """
+    found, label = Slice(source, run, x, y, at), "cost-to-go" if cost else "value"
+    ax = axes_for(ax, (6, 4.6))
+    if image := found.draw(ax, found.q.max(axis=-1) * (-1 if cost else 1), label, cmap="viridis"):
+        ax.figure.colorbar(image, ax=ax, label=label)
+    return ax
+
+
+def draw_actions(found: Slice, ax: Any) -> Any:
+    colours, count = require("matplotlib.colors", "plot"), found.q.shape[-1]
+    best = np.where(np.isnan(found.q[..., 0]), np.nan, found.q.argmax(axis=-1))
+    palette = colours.ListedColormap(COLOURS[:count]) if count < len(COLOURS) else "viridis"
+    ax, whole = (
+        axes_for(ax, (6, 4.6)),
+        require("matplotlib.ticker", "plot").MaxNLocator(integer=True),
+    )
+    if image := found.draw(ax, best, "greedy action", cmap=palette, vmin=-0.5, vmax=count - 0.5):
+        ax.figure.colorbar(image, ax=ax, label="greedy action", ticks=whole)
+    else:
+        ax.yaxis.set_major_locator(whole)
+    return ax
