@@ -48,12 +48,17 @@ def declarations(plan: Plan) -> dict[str, Declaration]:
     return {name: each for part in parts_of(plan) for name, each in part.declarations().items()}
 
 
-def _bytes(plan: Plan, declared: Mapping[str, Declaration]) -> int:
-    return sum(math.prod(a.shape(plan)) * dtype_of(a.ctype).itemsize for a in declared.values())
+def _shares(plan: Plan) -> dict[str, tuple[tuple[int, ...], Any]]:
+    """The shape and type of one run's share of each array."""
+    return {name: (a.shape(plan), dtype_of(a.ctype)) for name, a in declarations(plan).items()}
+
+
+def _bytes(shares: Mapping[str, tuple[tuple[int, ...], Any]]) -> int:
+    return sum([math.prod(shape) * dtype.itemsize for shape, dtype in shares.values()])
 
 
 def bytes_per_run(plan: Plan) -> int:
-    return _bytes(plan, declarations(plan))
+    return _bytes(_shares(plan))
 
 
 def _check_room(size: int) -> None:
@@ -105,12 +110,9 @@ class Batch:
         count = sum(len(group.runs) for group in groups)
         edges = curve.even_edges(groups[0].settings.budget, bins)
         plan = Plan(problem, [group.settings for group in groups], len(edges) - 1, evaluating)
-        declared = declarations(plan)
-        _check_room(count * _bytes(plan, declared))
-        arrays = {
-            name: padded((count, *each.shape(plan)), dtype_of(each.ctype))
-            for name, each in declared.items()
-        }
+        shares = _shares(plan)
+        _check_room(count * _bytes(shares))
+        arrays = {name: padded((count, *shape), dtype) for name, (shape, dtype) in shares.items()}
         batch = cls(plan, edges, arrays)
 
         numbers, at = np.empty(count, np.uint64), 0

@@ -130,7 +130,7 @@ def only_for(name: str) -> str:
 
 def parts_of(plan: Plan) -> list[type[Part]]:
     if not plan.parts:
-        plan.parts.extend(part for part in PARTS if part.applies(plan))
+        plan.parts.extend([part for part in PARTS if part.applies(plan)])
     return plan.parts
 
 

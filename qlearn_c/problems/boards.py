@@ -53,10 +53,12 @@ def landings(grid: Grid, wind: Any = None) -> Array:
 
 def _careful_steps(grid: Grid, outcomes: Outcomes, start: Array) -> float:
     """The steps in which a careful agent has nearly all its chance of a goal, over that chance."""
+    caps = [100 * 2**k for k in range(8) if 100 * 2**k * len(outcomes.reward) <= _MOST_EFFORT]
+    if not caps:
+        return 0
     actions, graph = len(grid.moves), Graph(outcomes, len(grid.moves))
     usable = np.repeat(grid.floor.reshape(-1, 1), actions, axis=1)
     wins = outcomes.expected((grid.cells == b"G").ravel()[outcomes.next_state], actions)
-    caps = [100 * 2**k for k in range(8) if 100 * 2**k * len(outcomes.reward) <= _MOST_EFFORT]
     chances = [
         graph.best_totals(wins, usable, cap, True, silently)[0][start].mean() for cap in caps
     ]

@@ -16,10 +16,17 @@ import numpy as np
 with atheris.instrument_imports(include=["qlearn_c"]):
     import qlearn_c as ql
 
-SAMPLES = sorted((Path(__file__).parents[1] / "data").glob("*.npz"))
-CONTENTS = [dict(np.load(path)) for path in SAMPLES]
 SCRATCH = tempfile.TemporaryDirectory()
 PATH = Path(SCRATCH.name) / "input.npz"
+OLD = sorted((Path(__file__).parents[1] / "data").glob("format1_*.npz"))
+NEW = [
+    *map(ql.load, OLD),
+    ql.train(ql.envs.mountain_car(), "sarsa_lambda", steps=50, features=ql.Tiles(2, 3), bins=2),
+]
+for index, each in enumerate(NEW):
+    each.save(PATH.with_name(f"sample{index}.npz"))
+SAMPLES = [*OLD, *sorted(PATH.parent.glob("sample*.npz"))]
+CONTENTS = [dict(np.load(path)) for path in SAMPLES]
 ODD = [
     None,
     True,
@@ -74,7 +81,8 @@ def use_file():
             if max(each.budget for each in stored.settings) <= 1000:
                 stored.resume(threads=1).rows()
         elif stored.settings.unit == "steps" and (stored.settings.planning_steps or 0) < 1000:
-            stored.act(0)
+            with contextlib.suppress(TypeError):  # 0 may be no observation
+                stored.act(0)
             assert stored.curve.returns.ndim <= 2
             stored.resume(steps=20, backend=ql.backends()[-1]).resume(steps=20)
 

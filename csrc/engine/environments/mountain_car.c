@@ -36,7 +36,8 @@ ADVANCE(mountain_car)
     two_reals cos[QL_MAX_CALL / 2] = {0};
     for (uint32_t i = 0; i < count; i += 2) {
         const struct mountain_car *first = (void *)(records[i] + QL_HEADER_WORDS);
-        const struct mountain_car *second = (void *)(records[i + (i + 1 < count)] + QL_HEADER_WORDS);
+        const struct mountain_car *second =
+            (void *)(records[i + (i + 1 < count)] + QL_HEADER_WORDS);
         cos[i / 2] = 3 * (two_reals){first->position, second->position};
     }
     cosines(cos, count);

@@ -15,6 +15,7 @@ _ANSWERS = {
 }
 _SIMPLY_SEEDED = ("gymnasium.envs.toy_text.", "gymnasium.envs.classic_control.")
 """They use their seed for `np_random` alone, and never sample a space."""
+_LEAVE_SPACES_ALONE = {*HARMLESS, *OBSERVERS, "gymnasium.core.Wrapper"}
 
 
 def check_answer(name: str, method: str, answer: Any) -> None:
@@ -60,11 +61,11 @@ class Resetter:
         self.known = (
             options is None
             and class_name(self._core).startswith(_SIMPLY_SEEDED)
-            and all(class_name(each).startswith("gymnasium.wrappers.") for each in wrappers)
+            and all(class_name(each).startswith("gymnasium.") for each in wrappers)
             and not any(map(is_patched, layers))
         )
         """Whether all layers are Gymnasium's own."""
-        plain = self.known and set(map(class_name, wrappers)) <= HARMLESS | OBSERVERS
+        plain = self.known and set(map(class_name, wrappers)) <= _LEAVE_SPACES_ALONE
         leaves = {id(leaf): leaf for each in layers for leaf in _leaves(each.action_space)}
         self._spaces = [] if plain else [(leaf, Reseeder()) for leaf in leaves.values()]
         self._reseeder = Reseeder()
