@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium
 import mdpsolver
 import numpy as np
+from games import BASELINE, BY_HAND, MARKET
 from peers import (
     ALPHA,
     EPSILON,
@@ -155,6 +156,22 @@ def simulators() -> None:
     table("simulator | Numba by hand, M steps/s | 64 runs | one run", rows)
 
 
+def games() -> None:
+    work = {
+        "qlearn_c, 256 runs": ours(MARKET, runs=256, **BASELINE),
+        "qlearn_c, one run": repeated(ours(MARKET, **BASELINE), 3),
+    }
+    speeds = race(BY_HAND | work, 5)
+    plain, tuned = (speeds[name] for name in BY_HAND)
+    table(
+        "pricing duopoly, one thread | M periods/s | against plain | against tuned",
+        [
+            f"{n} | {s / MILLION:.3g} | {s / plain:.3g}× | {s / tuned:.3g}×"
+            for n, s in speeds.items()
+        ],
+    )
+
+
 class Corridor(gymnasium.Env[int, int]):
     """An environment that costs almost nothing, so that the loop around it shows."""
 
@@ -264,7 +281,7 @@ def solving() -> None:
 if __name__ == "__main__":
     sections = {
         each.__name__: each
-        for each in (peers, algorithms, conditions, simulators, python_loops, maps, solving)
+        for each in (peers, algorithms, conditions, simulators, games, python_loops, maps, solving)
     }
     if not set(sys.argv[1:]) <= set(sections):
         sys.exit(f"choose sections from: {', '.join(sections)}")

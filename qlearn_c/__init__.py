@@ -18,8 +18,10 @@ from .engine.schedules import (
 from .engine.settings import Settings
 from .engine.threads import backends
 from .exact.evaluation import evaluate
+from .exact.limit_play import LimitPlay
 from .exact.solving import Solution, solve
 from .problems.mdp import MDP
+from .problems.repeated import RepeatedGame
 from .problems.simulators.simulator import Simulator
 from .storage.checkpoint import Interrupted
 from .storage.stored import load
@@ -39,7 +41,9 @@ __all__ = [
     "Estimate",
     "Game",
     "Interrupted",
+    "LimitPlay",
     "QTable",
+    "RepeatedGame",
     "Result",
     "Schedule",
     "Score",

@@ -15,7 +15,10 @@ from ._support.grid import Grid
 from ._support.native import Array
 from .article.game import Game
 from .problems.boards import landings
+from .problems.markets import first_price_auction, logit_pricing, second_price_auction
 from .problems.mdp import MDP
+from .problems.problem import Problem
+from .problems.repeated import RepeatedGame
 from .problems.simulators import built_in
 from .problems.simulators.compiled import Compiled
 
@@ -123,7 +126,20 @@ def acrobot() -> Compiled:
     return built_in.ACROBOT.problem("acrobot", 500)
 
 
-CATALOGUE: dict[str, Callable[[], MDP | Compiled]] = {
+def prisoners_dilemma(
+    memory: int = 1,
+    *,
+    temptation: float = 5,
+    reward: float = 3,
+    punishment: float = 1,
+    sucker: float = 0,
+) -> RepeatedGame:
+    """Action 0 cooperates, and 1 defects."""
+    own = np.array([[reward, sucker], [temptation, punishment]])
+    return RepeatedGame(np.stack([own, own.T], axis=-1), memory, name="prisoners_dilemma")
+
+
+CATALOGUE: dict[str, Callable[..., Problem]] = {
     make.__name__: make
     for make in (
         acrobot,
@@ -132,10 +148,14 @@ CATALOGUE: dict[str, Callable[[], MDP | Compiled]] = {
         cart_pole,
         cliff_walking,
         dyna_maze,
+        first_price_auction,
         gridworld,
+        logit_pricing,
         maximization_bias,
         mountain_car,
+        prisoners_dilemma,
         russell_norvig,
+        second_price_auction,
         windy,
     )
 }

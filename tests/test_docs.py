@@ -62,12 +62,16 @@ def test_the_api_page_has_every_public_name():
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda s: s.name)
 def test_scripts(folder, monkeypatch, capsys, script):
     """With their studies cut down, since tests/studies checks the book's values."""
-    sweep = ql.sweep
 
-    def brief(*arguments, episodes, runs, **options):
-        return sweep(*arguments, episodes=min(episodes, 500), runs=min(runs, 10), **options)
+    def brief(call, **most):
+        def cut(*arguments, **options):
+            options |= {name: min(options[name], most[name]) for name in most if name in options}
+            return call(*arguments, **options)
 
-    monkeypatch.setattr(ql, "sweep", brief)
+        return cut
+
+    monkeypatch.setattr(ql, "sweep", brief(ql.sweep, episodes=500, runs=10, steps=1000))
+    monkeypatch.setattr(ql, "train", brief(ql.train, runs=10))
     runpy.run_path(script)
     plt.close("all")
     assert os.listdir() == re.findall(r'savefig\("(.*?)"', script.read_text("utf-8"))

@@ -3,7 +3,8 @@
 
 INLINE struct context agent_context(const struct ql_job *job, uint64_t run, float *row)
 {
-    struct specialisation is = {CALLER, features_of(job), job->rule, job->actions, false, ANYTHING};
+    struct specialisation is = {CALLER, features_of(job), job->rule, job->actions, false, ANYTHING,
+                                true};
     return context_of(job, is, run, row);
 }
 
@@ -31,7 +32,7 @@ uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float exp
     if (scratch)
         return first_action(agent_context(job, index, scratch), run, explore);
     float row[FIXED_ACTIONS];
-    struct specialisation four = {TABLE, ONE_ROW, QL_SARSA, 4, true, 0}, six = four;
+    struct specialisation four = {TABLE, ONE_ROW, QL_SARSA, 4, true, 0, false}, six = four;
     six.actions = 6;
     return job->actions == 4 ? first_action(context_of(job, four, index, row), run, explore)
                              : first_action(context_of(job, six, index, row), run, explore);
@@ -225,13 +226,15 @@ static int agent_update(struct ql_agent *agent, int64_t state, int64_t action, d
     advance(&pack);
     observe(context, &pack);
     count_reward(&pack);
-    update(context, &pack, &lane, 1);
+    if (update(context, &pack, &lane, 1, 1))
+        follow_policy(context, &pack, 0, &lane, 1);
     if (context.is.rule != QL_SARSA)
         pack.action.all = QL_NO_ACTION;
     bool over = check_episode(context, &pack, 0, &lane, 1, truncated);
     store_lane(context, &pack, 0, &lane, 1);
     run->acted = false;
-    return isfinite(value_left(context, &pack)) ? over : QL_OVERFLOW;
+    int endings = over * QL_EPISODE_OVER + (run->steps >= stable_mark(agent->job, run)) * QL_STABLE;
+    return isfinite(value_left(context, &pack)) ? endings : QL_OVERFLOW;
 }
 
 /* Python lets go of its lock for each call, so two threads could meet here. */

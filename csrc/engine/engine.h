@@ -1,6 +1,6 @@
 /* The engine: many independent runs of a TD algorithm on one problem.
  *
- *     environment --observation--> features --rows--> learner
+ *     environment --observation--> features --rows--> learner(s)
  *
  * The caller owns all buffers and checks all indices. A pair (s, a) is named by its `cell`,
  * s * actions + a, and the cells of one state form its `row`. Table values may be anything,
@@ -13,6 +13,7 @@
 #define QL_NO_ACTION 0xFFFFFFFF
 #define QL_MAX_SLOTS 4
 #define QL_MAX_CALL 8 /* records in one call of a ql_advance */
+#define QL_MAX_AGENTS 16
 #define QL_MAX_TILINGS 64
 #define QL_MAX_DIMENSIONS 16
 #define QL_PADDING 3          /* floats that must follow q and table_pair, under four actions */
@@ -52,12 +53,20 @@ struct ql_table {
  * A record is a run's own: these words, then a mask if there is one (a byte for each action), and
  * then whatever the function keeps. The action QL_NO_ACTION resets it. `next` is as in
  * struct ql_outcome; but if `stride` is not 0, variable d goes to observations[d * stride + i] in
- * place of the state's number. A function that fails sets QL_FAILURE, and terminates. */
+ * place of the state's number. A function that fails sets QL_FAILURE, and terminates.
+ * Where players take turns, `count` is 1 and there is a reward for each player. */
 enum ql_header { QL_GENERATOR, QL_FAILURE, QL_HEADER_WORDS };
 
 typedef void ql_advance(uint32_t count, uint32_t stride, uint64_t **records,
                         const uint32_t *actions, float *rewards, uint32_t *next,
                         float *observations);
+
+/* A repeated game, as one of its agents sees it. */
+struct ql_game {
+    const float *payoffs; /* the agent's own, by joint action */
+    uint32_t joint_actions;
+    uint32_t actions, stride; /* its own, and the joint actions from one of them to the next */
+};
 
 /* One variable under tile coding. (x - low) * scale counts tiles, and is kept from 0 to top. */
 struct ql_axis {
@@ -121,14 +130,30 @@ struct ql_trace {
     float weight;
 };
 
+/* A state's first best action, and a bound that no other action's value is above. */
+struct ql_greedy {
+    float action, others;
+};
+
+/* A player's move that awaits its update: the action plus 1, or 0; and the rewards since. */
+struct ql_move {
+    uint32_t action;
+    float reward;
+};
+
+/* One learner's work. A game is an array of jobs, one for each agent, whose runs go in step. */
 struct ql_job {
+    uint32_t agents;          /* in a game's first job, how many there are; else 0 */
     uint32_t states, actions; /* with tiles, `states` counts the rows of all tilings */
     struct ql_tiles tiles;
 
-    /* The environment is a table, a function, or with neither the caller's to step. */
+    /* The environment is a table, a repeated game (with the table's starts), a function, or with
+     * none of those the caller's to step. Of a game's jobs, only the first has the function. */
     struct ql_table table;
+    struct ql_game game;
     ql_advance *advance;
     uint32_t record_words;
+    uint32_t player_word;  /* the word of a record that says whose turn it is */
     uint32_t masked;       /* whether some actions may be masked */
     uint64_t cap;          /* steps after which an episode is truncated */
     uint64_t later_cap;    /* the same, once episodes have reached it and none has `ended` */
@@ -137,7 +162,9 @@ struct ql_job {
     enum ql_rule rule;
     uint32_t softmax;
     uint32_t first_best; /* whether ties go to the first action, and not to a random one */
+    uint32_t counterfactual;
 
+    uint64_t until_stable; /* steps without a change in any greedy policy that end a run; or 0 */
     uint32_t by_episodes; /* the unit of the budget and of `edges` */
     uint32_t bins;
     const uint64_t *edges; /* bins + 1, rising from 0 to the budget */
@@ -155,6 +182,10 @@ struct ql_job {
     uint8_t *excluded; /* the masks last seen, where they change: see excluded_in */
     uint64_t *goals;   /* episodes that terminated in a goal */
     double *squares;   /* the sum of the episodes' squared returns */
+
+    struct ql_greedy *best_actions; /* by state; comes with stable_since */
+    uint64_t *stable_since;         /* the step that last changed one */
+    struct ql_move *moves;          /* where players take turns */
 
     uint32_t *open_seed;    /* of a stepped environment's latest episode */
     uint64_t *open_episode; /* that episode's number, from 1 */
@@ -192,6 +223,9 @@ int ql_backend_usable(enum ql_backend backend);
 void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numbers,
              uint64_t count);
 
+/* Sets best_actions by the tables of the first `count` runs. */
+void ql_find_policies(const struct ql_job *job, uint64_t count);
+
 /* Advances runs *first to end - 1 toward `stop`, in the budget's unit, for about `seconds`.
  * Moves *first up to the first run that has yet to get there, and returns how many have, counting
  * no further than 64; -1 if memory ran out; or -2 if an environment failed. */
@@ -218,7 +252,9 @@ enum ql_refusal { QL_BAD_ARGUMENT = -1, QL_BAD_VALUE = -2, QL_OVERFLOW = -3, QL_
 /* Returns the action, or a refusal. A greedy action is the first best, and changes nothing. */
 int ql_agent_act(struct ql_agent *agent, int64_t state, const uint8_t *mask, int greedy);
 
-/* Returns 1 if the episode is over, 0 if not, or a refusal. Sarsa chooses its next action itself
+enum ql_ending { QL_EPISODE_OVER = 1, QL_STABLE = 2 };
+
+/* Returns the sum of the endings that have come, or a refusal. Sarsa chooses its next action itself
  * if `next_action` is -1. */
 int ql_agent_update(struct ql_agent *agent, int64_t state, int64_t action, double reward,
                     int64_t next, int terminated, int truncated, const uint8_t *next_mask,

@@ -35,8 +35,11 @@ INLINE void make_ready(struct context context, struct pack *pack, int i, const s
 {
     struct ql_run *run = lane->run;
     uint64_t mark = least(run->episode_start + cap_of(context, run), lane->stage.step_mark);
+    if (may(context, POLICY))
+        mark = least(mark, stable_mark(context.job, run));
     pack->deadline.at[i] = round + (uint32_t)least(mark - run->steps, INT32_MAX);
-    begin_episode(context, pack, i, run, lane->stage.explore);
+    if (context.is.environment != TURNS)
+        begin_episode(context, pack, i, run, lane->stage.explore);
     table_prepare(context, pack, i, run);
 }
 
@@ -52,6 +55,8 @@ INLINE void load_lane(struct context context, struct pack *pack, int i, struct l
         pack->random[k].at[i] = run->step_random[k];
     pack->draw.at[i] = XOSHIRO_OUTPUT(run->step_random[0], run->step_random[3]);
     pack->base.at[i] = (uint32_t)(number(job, run) - range->first) * cells(job);
+    if (may(context, POLICY))
+        pack->first_state.at[i] = (uint32_t)(number(job, run) - range->first) * job->states;
     pack->action.at[i] = run->action;
     pack->rewarded.at[i] = run->rewarded;
     pack->gamma.at[i] = job->settings[run->setting].gamma;
@@ -109,10 +114,12 @@ INLINE bool check_episode(struct context context, struct pack *pack, int i,
     run->episode_start = run->steps;
     end_episode(context, pack, i, run);
 
-    if (context.is.environment == TABLE)
+    if (context.is.environment == TABLE || context.is.environment == REPEATED)
         table_reset(context, pack, i, run, terminated);
     else if (context.is.environment == COMPILED)
         compiled_reset(context, pack, i, run);
+    else if (context.is.environment == TURNS)
+        players_reset(context, pack, i, run);
     return true;
 }
 
@@ -122,7 +129,10 @@ INLINE bool handle_events(struct context context, struct pack *pack, int i, stru
 {
     struct ql_run *run = lane->run;
     check_episode(context, pack, i, lane, round, false);
-    if (context.is.environment == COMPILED && UNLIKELY(has_failed(context.job, run)))
+    bool compiled = context.is.environment == COMPILED || context.is.environment == TURNS;
+    if (compiled && UNLIKELY(has_failed(context.job, run)))
+        return false;
+    if (may(context, POLICY) && run->steps >= stable_mark(context.job, run))
         return false;
     if (UNLIKELY(run->steps >= lane->stage.step_mark ||
                  run->episodes >= lane->stage.episode_mark)) {
@@ -140,7 +150,7 @@ static struct ql_run *next_run(const struct ql_job *job, struct run_range *range
 {
     while (range->next < range->end) {
         struct ql_run *run = &job->runs[range->next++];
-        if (progress(job, run) < range->stop && !has_failed(job, run))
+        if (has_work(job, run, range->stop) && !has_failed(job, run))
             return run;
     }
     return NULL;

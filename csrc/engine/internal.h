@@ -80,6 +80,22 @@ INLINE uint32_t cells(const struct ql_job *job)
     return job->states * job->actions;
 }
 
+/* The step at which the run will count as stable, unless a greedy policy changes before. */
+INLINE uint64_t stable_mark(const struct ql_job *job, const struct ql_run *run)
+{
+    if (!job->until_stable)
+        return UINT64_MAX;
+    uint64_t index = number(job, run), since = job->stable_since[index];
+    for (uint32_t k = 1; k < job->agents; k++)
+        since = since > job[k].stable_since[index] ? since : job[k].stable_since[index];
+    return since + job->until_stable;
+}
+
+INLINE bool has_work(const struct ql_job *job, const struct ql_run *run, uint64_t stop)
+{
+    return progress(job, run) < stop && run->steps < stable_mark(job, run);
+}
+
 INLINE uint64_t least(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

@@ -70,6 +70,7 @@ struct pack {
     words state;
     words pair, outcome; /* indices into a table */
     words start;         /* of the next episode; see restarts_at_once */
+    words left;          /* the state, in a repeated game */
     struct exchange *exchange;
 
     /* The transition, where the parts meet. */
@@ -85,6 +86,11 @@ struct pack {
     words explore_bound;
     floats explore, alpha, gamma;
     floats value; /* of the cell, before the update */
+
+    /* For reading the greedy policy. */
+    words first_state; /* as `base`, in states */
+    words greedy_cell; /* of the state left */
+    floats others;     /* as in struct ql_greedy */
 
     /* Double Q's. */
     words pair_row, pair_cell; /* `row` and `cell` in the first table of the pair */
@@ -107,10 +113,12 @@ enum need {
     SOFTMAX = 8,
     LANE_UPDATES = 16, /* residues, traces or planning: see ql_learn */
     EVALUATION = 32,   /* job->first_best, goals and squares */
-    ANYTHING = 63,
+    POLICY = 64,       /* job->best_actions */
+    COUNTERFACTUAL = 128,
+    ANYTHING = 255,
 };
 
-enum environment { TABLE, COMPILED, CALLER };
+enum environment { TABLE, COMPILED, CALLER, REPEATED, TURNS };
 enum features { ONE_ROW, TILES };
 
 INLINE enum features features_of(const struct ql_job *job)
@@ -126,6 +134,7 @@ struct specialisation {
     uint32_t actions;
     bool fixed_width; /* whether `actions` is a constant, up to FIXED_ACTIONS */
     unsigned needs;   /* those left out are promised away; the job may lack the others */
+    bool any_rule;    /* whether `rule` is the job's, and so may differ between a game's agents */
 };
 
 /* What all phases of a round work on. */
@@ -136,6 +145,9 @@ struct context {
     uint8_t *excluded;
     vf *row;                 /* room for two rows and four more values, in each lane */
     struct guesses *guesses; /* see guess.h; or NULL */
+    const struct ql_greedy *best_actions;
+    const struct ql_job *first_job; /* of a game */
+    uint64_t first_run;
 };
 
 INLINE struct context context_of(const struct ql_job *job, struct specialisation is,
@@ -149,12 +161,37 @@ INLINE struct context context_of(const struct ql_job *job, struct specialisation
                             job->table_pair ? job->table_pair + 2 * share : NULL,
                             job->excluded ? job->excluded + masks : NULL,
                             row,
-                            NULL};
+                            NULL,
+                            job->best_actions ? job->best_actions + first * job->states : NULL,
+                            job,
+                            first};
+}
+
+#define IS_GAME(environment) ((environment) == REPEATED || (environment) == TURNS)
+#define EACH_AGENT(k, context) \
+    for (uint32_t k = 0; k < (IS_GAME((context).is.environment) ? (context).job->agents : 1); k++)
+
+/* The context of one of a game's agents; or of the only learner. */
+INLINE struct context agent_of(struct context context, uint32_t k)
+{
+    if (!IS_GAME(context.is.environment))
+        return context;
+    struct context own = context_of(context.job + k, context.is, context.first_run, context.row);
+    own.is.rule = context.is.any_rule ? own.job->rule : context.is.rule;
+    own.first_job = context.job;
+    return own;
 }
 
 INLINE bool may(struct context context, unsigned needs)
 {
     return context.is.needs & needs;
+}
+
+/* Whether updates go through ql_learn. */
+INLINE bool updates_by_lane(struct context context)
+{
+    const struct ql_job *job = context.job;
+    return may(context, LANE_UPDATES) && (job->residue || job->traces || job->memory);
 }
 
 /* Whether it is a table of 4 or 6 actions, with no further needs. */

@@ -12,14 +12,19 @@ enum { FIXED_ACTIONS = 6 }; /* the widest row that has a loop of its own */
 #include "features.h"
 
 #include "environments/compiled.h"
+#include "environments/repeated.h"
 #include "environments/table.h"
 #include "learners/learner.h"
 
 #include "events.h"
+#include "learners/counterfactual.h"
+#include "turns.h"
 
-/* With one lane, a constant index lets the compiler keep the whole pack in registers. */
-#define PACK(i) (&packs[LANES == 1 ? 0 : (i) / WIDTH])
+/* Each agent has PACKS packs and LANES lanes. With one lane, a constant index lets the compiler
+ * keep the whole pack in registers. */
+#define PACK(k, i) (&packs[(k) * PACKS + (LANES == 1 ? 0 : (i) / WIDTH)])
 #define LANE(i) (LANES == 1 ? 0 : (int)((i) % WIDTH))
+#define LANE_OF(context, k, i) agent_of(context, k), PACK(k, i), LANE(i), &lanes[(k) * LANES + (i)]
 
 /* How many of pack p's lanes are among the first `live`. */
 INLINE unsigned live_in(unsigned p, unsigned live)
@@ -27,29 +32,27 @@ INLINE unsigned live_in(unsigned p, unsigned live)
     return LANES == 1 ? 1 : live == LANES ? WIDTH : (unsigned)least(live - p * WIDTH, WIDTH);
 }
 
-/* Takes one step in the first `live` lanes, and returns a bit for each that has an event.
- * Spare lanes of the last pack walk along on some run's table, and write nothing. */
-INLINE uint64_t step(struct context context, const struct ql_table *table, struct pack *packs,
-                     const struct lane *lanes, unsigned live, uint32_t round)
+INLINE unsigned packs_for(unsigned live)
 {
-    unsigned used = LANES == 1 ? 1 : (live + WIDTH - 1) / WIDTH;
-    uint64_t due = 0;
+    return LANES == 1 ? 1 : (live + WIDTH - 1) / WIDTH;
+}
 
-    if (context.is.environment == TABLE) {
-#pragma GCC unroll 4
-        for (unsigned p = 0; p < used; p++)
-            table_sample(context, table, &packs[p], act(context, &packs[p]));
-    } else {
-        for (unsigned p = 0; p < used; p++)
-            packs[p].exchange->action.all = act(context, &packs[p]);
-        for (unsigned p = 0; p < used; p++)
-            compiled_call(context, &packs[p], live_in(p, live));
-    }
+INLINE uint64_t among_live(uint64_t bits, unsigned live)
+{
+    return LANES == 1 ? bits : bits & (~(uint64_t)0 >> (64 - live));
+}
 
-    for (unsigned p = 0; p < used; p++) {
+/* One learner takes in its transitions. Returns a bit for each lane that has an event. */
+INLINE uint64_t learn(struct context context, const struct ql_table *table, const words *joint,
+                      struct pack *packs, const struct lane *lanes, unsigned live, uint32_t round)
+{
+    uint64_t due = 0, doubts = 0;
+    for (unsigned p = 0; p < packs_for(live); p++) {
         struct pack *pack = &packs[p];
         if (context.is.environment == TABLE)
             table_step(context, table, pack, lanes + p * WIDTH, live_in(p, live));
+        else if (context.is.environment == REPEATED)
+            repeated_step(context, pack, pack->left.all = pack->state.all, &joint[p]);
         else
             compiled_step(context, pack);
         advance(pack);
@@ -61,10 +64,59 @@ INLINE uint64_t step(struct context context, const struct ql_table *table, struc
                << (p * WIDTH);
     }
 
-    for (unsigned p = 0; p < used; p++)
-        update(context, &packs[p], lanes + p * WIDTH, live_in(p, live));
+    bool every = context.is.environment == REPEATED && may(context, COUNTERFACTUAL) &&
+                 context.job->counterfactual;
+    for (unsigned p = 0; p < packs_for(live); p++) {
+        const struct lane *own = lanes + p * WIDTH;
+        uint64_t bits =
+            every ? update_every_action(context, &packs[p], &joint[p], own, live_in(p, live))
+                  : update(context, &packs[p], own, live_in(p, live), round);
+        doubts |= bits << (p * WIDTH);
+    }
 
-    return LANES == 1 ? due : due & (~(uint64_t)0 >> (64 - live));
+    for (doubts = among_live(doubts, live); may(context, POLICY) && doubts; doubts &= doubts - 1) {
+        unsigned i = LANES == 1 ? 0 : (unsigned)__builtin_ctzll(doubts);
+        follow_policy(context, PACK(0, i), LANE(i), &lanes[i], round);
+    }
+    return due;
+}
+
+/* Takes one step in the first `live` lanes, and returns a bit for each that has an event.
+ * Spare lanes of the last pack walk along on some run's table, and write nothing. */
+INLINE uint64_t step(struct context context, const struct ql_table *table, struct pack *packs,
+                     const struct lane *lanes, unsigned live, uint32_t round)
+{
+    unsigned used = packs_for(live);
+    uint64_t due = 0;
+    words joint[PACKS] = {0};
+
+    if (context.is.environment == TABLE) {
+#pragma GCC unroll 4
+        for (unsigned p = 0; p < used; p++)
+            table_sample(context, table, &packs[p], act(context, &packs[p]));
+    } else if (context.is.environment == COMPILED) {
+        for (unsigned p = 0; p < used; p++)
+            packs[p].exchange->action.all = act(context, &packs[p]);
+        for (unsigned p = 0; p < used; p++)
+            compiled_call(context, &packs[p], live_in(p, live));
+    } else if (context.is.environment == REPEATED) {
+        EACH_AGENT(k, context) {
+            struct context own = agent_of(context, k);
+            for (unsigned p = 0; p < used; p++)
+                joint[p].all += joint_share(own, act(own, &packs[k * PACKS + p]));
+        }
+    } else {
+#if WIDTH == 1
+        due = take_turn(context, packs, lanes, round);
+        EACH_AGENT(k, context)
+            due |= packs[k].deadline.all == round;
+#endif
+        return due;
+    }
+
+    EACH_AGENT(k, context)
+        due |= learn(agent_of(context, k), table, joint, PACK(k, 0), lanes + k * LANES, live, round);
+    return among_live(due, live);
 }
 
 /* Steps until round `last`, or until some runs finish. Returns a bit for each of those. */
@@ -79,15 +131,34 @@ INLINE uint64_t take_steps(struct context context, uint32_t slots, struct pack *
         uint64_t due = step(context, &table, packs, lanes, live, ++*round);
         for (; LANES == 1 ? UNLIKELY(due) : due; due &= due - 1) {
             unsigned i = LANES == 1 ? 0 : (unsigned)__builtin_ctzll(due);
-            if (UNLIKELY(!handle_events(context, PACK(i), LANE(i), &lanes[i], stop, *round)))
-                finished |= (uint64_t)1 << i;
+            EACH_AGENT(k, context)
+                if (UNLIKELY(!handle_events(LANE_OF(context, k, i), stop, *round)))
+                    finished |= (uint64_t)1 << i;
         }
     } while (!finished && *round != last);
     return finished;
 }
 
-INLINE void train_range(const struct ql_job *job, struct run_range range,
-                        struct specialisation is, vf *row)
+/* Puts the run of that number in lane i. */
+INLINE void load_run(struct context context, struct pack *packs, struct lane *lanes, unsigned i,
+                     uint64_t index, const struct run_range *range, uint32_t round)
+{
+    EACH_AGENT(k, context) {
+        load_lane(LANE_OF(context, k, i), &context.job[k].runs[index], range, round);
+        make_ready(LANE_OF(context, k, i), round);
+    }
+}
+
+INLINE void store_run(struct context context, struct pack *packs, struct lane *lanes, unsigned i,
+                      uint32_t round)
+{
+    EACH_AGENT(k, context)
+        store_lane(LANE_OF(context, k, i), round);
+}
+
+/* The packs are zeros. `tiles` has one for each, if the features are tiles. */
+INLINE void train_range(const struct ql_job *job, struct run_range range, struct specialisation is,
+                        vf *row, struct pack *packs, struct lane *lanes, struct tile_rows *tiles)
 {
     struct context context = context_of(job, is, range.first, row);
     bool plain = is_plain(context);
@@ -96,24 +167,19 @@ INLINE void train_range(const struct ql_job *job, struct run_range range,
     if (plain)
         start_guessing(context.guesses = &guesses, is.actions);
 #endif
-    struct pack packs[PACKS] = {0};
     struct exchange exchanges[PACKS];
-    struct tile_rows tiles[PACKS];
-    for (int p = 0; is.environment == COMPILED && p < PACKS; p++) {
+    for (int p = 0; is.environment == COMPILED && p < PACKS; p++)
         packs[p].exchange = memset(&exchanges[p], 0, sizeof *exchanges);
-        if (is.features == TILES)
+    EACH_AGENT(k, context)
+        for (uint32_t p = k * PACKS; is.features == TILES && p < (k + 1) * PACKS; p++)
             packs[p].tiles = ready(memset(&tiles[p], 0, sizeof *tiles));
-    }
-    struct lane lanes[LANES];
     unsigned live = 0;
     uint32_t round = 0, rounds_per_look = 1 + (uint32_t)((1 << 18) / (job->step_cost * LANES));
     uint32_t look = rounds_per_look, slots = job->table.slots;
 
     for (;;) {
-        for (struct ql_run *run; live < LANES && (run = next_run(job, &range)); live++) {
-            load_lane(context, PACK(live), LANE(live), &lanes[live], run, &range, round);
-            make_ready(context, PACK(live), LANE(live), &lanes[live], round);
-        }
+        for (struct ql_run *run; live < LANES && (run = next_run(job, &range)); live++)
+            load_run(context, packs, lanes, live, number(job, run), &range, round);
         if (live == 0)
             return;
 
@@ -130,11 +196,10 @@ INLINE void train_range(const struct ql_job *job, struct run_range range,
         for (unsigned i = live; finished && i-- > 0;) {
             if (!(finished >> i & 1))
                 continue;
-            store_lane(context, PACK(i), LANE(i), &lanes[i], round);
-            if (i < --live) {
-                store_lane(context, PACK(live), LANE(live), &lanes[live], round);
-                load_lane(context, PACK(i), LANE(i), &lanes[i], lanes[live].run, &range, round);
-                make_ready(context, PACK(i), LANE(i), &lanes[i], round);
+            store_run(context, packs, lanes, i, round);
+            if (i < --live && LANES > 1) {
+                store_run(context, packs, lanes, live, round);
+                load_run(context, packs, lanes, i, number(job, lanes[live].run), &range, round);
             }
         }
 
@@ -145,7 +210,7 @@ INLINE void train_range(const struct ql_job *job, struct run_range range,
         }
     }
     for (unsigned i = 0; i < live; i++)
-        store_lane(context, PACK(i), LANE(i), &lanes[i], round);
+        store_run(context, packs, lanes, i, round);
 }
 
 #include "specialisations.h"

@@ -25,15 +25,16 @@ void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numb
             uint64_t bits = split_mix(key[k], numbers[i]);
             run->step_random[k] = (uint32_t)bits;
             run->event_random[k] = (uint32_t)(bits >> 32);
-            /* Planning draws often, and must not depend on what the environment draws. */
-            if (job->settings[run->setting].planning)
+            /* Planning draws often, and must not depend on what the environment draws. Nor must
+             * a game's agent, whose key gives the same starts as the others'. */
+            if (job->settings[run->setting].planning || job->game.payoffs)
                 run->environment_random[k] = (uint32_t)split_mix(key[4 + k], numbers[i]);
         }
-        if (job->table.outcomes)
+        if (job->table.starts)
             run->state = draw_start(&job->table, environment_random(run));
         if (job->advance) {
             record_of(job, run)[QL_GENERATOR] = split_mix(key[7], ~numbers[i]);
-            if (ql_reset(job, run) && job->excluded)
+            if (ql_reset(job, run) && job->excluded && !job->moves)
                 ql_note_mask(job, run);
         }
         run->action = QL_NO_ACTION;

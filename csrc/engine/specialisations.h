@@ -1,9 +1,15 @@
 /* The loops that are compiled, and the choice among them: a job takes the first that covers it.
  * Each line trades build time for speed, and none changes a result. */
 
-enum { ANY = -1 };
+enum { ANY = -1, PLAIN_GAME = POLICY | EVALUATION };
 
 #define PLAIN(loop, rule) loop(TABLE, ONE_ROW, rule, 4, 0) loop(TABLE, ONE_ROW, rule, 6, 0)
+
+#if WIDTH == 1
+#define SCALAR_ONLY(loop) loop(TURNS, ONE_ROW, ANY, ANY, ANYTHING) loop(TURNS, TILES, ANY, ANY, ANYTHING)
+#else
+#define SCALAR_ONLY(loop)
+#endif
 
 /* environment, features, rule, actions, needs */
 #define EACH_LOOP(loop)                          \
@@ -13,6 +19,7 @@ enum { ANY = -1 };
     PLAIN(loop, QL_DOUBLE)                       \
     loop(TABLE, ONE_ROW, QL_MAX, 6, MASKS)       \
     loop(TABLE, ONE_ROW, QL_MAX, ANY, 0)         \
+    loop(TABLE, ONE_ROW, QL_MAX, ANY, POLICY)    \
     loop(TABLE, ONE_ROW, ANY, ANY, MASKS)        \
     loop(TABLE, ONE_ROW, ANY, ANY, LANE_UPDATES) \
     loop(TABLE, ONE_ROW, ANY, ANY, ANYTHING)     \
@@ -22,7 +29,10 @@ enum { ANY = -1 };
     loop(COMPILED, ONE_ROW, ANY, ANY, ANYTHING)  \
     loop(COMPILED, TILES, QL_SARSA, 3, 0)        \
     loop(COMPILED, TILES, ANY, ANY, 0)           \
-    loop(COMPILED, TILES, ANY, ANY, ANYTHING)
+    loop(COMPILED, TILES, ANY, ANY, ANYTHING)    \
+    loop(REPEATED, ONE_ROW, QL_MAX, ANY, PLAIN_GAME) \
+    loop(REPEATED, ONE_ROW, ANY, ANY, ANYTHING)  \
+    SCALAR_ONLY(loop)
 
 #define LOOP_NAME(environment, features, rule, actions, needs) \
     train_##environment##_##features##_##rule##_##actions##_##needs
@@ -33,13 +43,18 @@ enum { ANY = -1 };
         const struct ql_job *job, struct run_range range, vf *row)                       \
     {                                                                                    \
         vf fixed[2 * FIXED_ACTIONS];                                                     \
+        enum { AGENTS = IS_GAME(environment) ? QL_MAX_AGENTS : 1 };                      \
+        struct pack packs[AGENTS * PACKS] = {0};                                         \
+        struct lane lanes[AGENTS * LANES];                                               \
+        struct tile_rows tiles[features == TILES ? AGENTS * PACKS : 1];                  \
         struct specialisation is = {environment,                                         \
                                     features,                                            \
                                     (int)rule_ == ANY ? job->rule : (enum ql_rule)rule_, \
                                     actions_ == ANY ? job->actions : (uint32_t)actions_, \
                                     actions_ != ANY,                                     \
-                                    needs};                                              \
-        train_range(job, range, is, actions_ == ANY ? row : fixed);                      \
+                                    needs,                                               \
+                                    (int)rule_ == ANY};                                  \
+        train_range(job, range, is, actions_ == ANY ? row : fixed, packs, lanes, tiles); \
     }
 #define LIST_LOOP(...) {__VA_ARGS__, LOOP_NAME(__VA_ARGS__)},
 
@@ -53,14 +68,20 @@ static const struct loop {
     void (*train)(const struct ql_job *, struct run_range, vf *);
 } LOOPS[] = {EACH_LOOP(LIST_LOOP)};
 
+static enum environment environment_of(const struct ql_job *job)
+{
+    return job->moves ? TURNS : job->game.payoffs ? REPEATED : job->advance ? COMPILED : TABLE;
+}
+
 static bool covers(const struct loop *loop, const struct ql_job *job)
 {
     unsigned needs = (job->masked ? MASKS : 0u) | (job->excluded ? CHANGING_MASKS : 0u) |
                      (job->table.noise ? NOISE : 0u) | (job->softmax ? SOFTMAX : 0u) |
                      (job->residue || job->traces || job->memory ? LANE_UPDATES : 0u) |
-                     (job->first_best || job->goals ? EVALUATION : 0u);
-    return loop->environment == (job->advance ? COMPILED : TABLE) &&
-           loop->features == features_of(job) &&
+                     (job->first_best || job->goals ? EVALUATION : 0u) |
+                     (job->best_actions ? POLICY : 0u) |
+                     (job->counterfactual ? COUNTERFACTUAL : 0u);
+    return loop->environment == environment_of(job) && loop->features == features_of(job) &&
            (loop->rule == ANY || loop->rule == (int)job->rule) &&
            (loop->actions == ANY || loop->actions == (int)job->actions) && !(needs & ~loop->needs);
 }
@@ -68,8 +89,11 @@ static bool covers(const struct loop *loop, const struct ql_job *job)
 bool TRAIN(const struct ql_job *job, struct run_range range)
 {
     const struct loop *loop = LOOPS;
-    while (!covers(loop, job))
-        loop++;
+    for (uint32_t k = 0; k == 0 || k < job->agents;) {
+        bool fits = covers(loop, &job[k]);
+        k = fits ? k + 1 : 0;
+        loop += !fits;
+    }
     vf *row = aligned_alloc(32, ((2 * job->actions + 4) * sizeof *row + 31) / 32 * 32);
     if (!row)
         return false;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import warnings
 from argparse import Namespace
@@ -56,8 +57,8 @@ def _problem(options: Namespace) -> Any:
     is_file = os.path.exists(name) and not os.path.isdir(name)
     if board and not is_file:
         raise ValueError(f"--{min(board).replace('_', '-')} is for a map file, and {name} is none")
-    if options.option and (is_file or name in CATALOGUE):
-        raise ValueError(f"--option is for a Gymnasium id, and {name} is none")
+    if options.option and is_file:
+        raise ValueError(f"--option is for a Gymnasium id or the catalogue, and {name} is a file")
     if is_file:
         limit = getattr(options, "time_limit", None)
         try:
@@ -66,7 +67,15 @@ def _problem(options: Namespace) -> Any:
             if limit is None:
                 raise
             return MDP.read_map(name, **board, time_limit=np.max(limit))
-    return CATALOGUE[name]() if name in CATALOGUE else _make(name, dict(options.option or []))
+    arguments = dict(options.option or [])
+    if name not in CATALOGUE:
+        return _make(name, arguments)
+    known = inspect.signature(CATALOGUE[name]).parameters
+    if unknown := [each for each in arguments if each not in known]:
+        raise ValueError(
+            f"{name} has no --option {unknown[0]}: it has {', '.join(known) or 'none'}"
+        )
+    return CATALOGUE[name](**arguments)
 
 
 def _work(options: Namespace) -> dict[str, Any]:

@@ -135,8 +135,14 @@ def _add_problem(parser: argparse.ArgumentParser, also: str = "") -> None:
     add("--king-moves", action="store_true", default=None, help="allow diagonal moves")
     for name, default in (("step", -0.1), ("goal", 1), ("hole", "-20, or less on a large map")):
         add(f"--{name}-reward", type=float, metavar="R", help=f"default {default}")
-    add = parser.add_argument_group("for a Gymnasium id").add_argument
-    add("--option", type=option, action="append", metavar="NAME=VALUE", help="for gymnasium.make")
+    add = parser.add_argument_group("for a Gymnasium id, or the catalogue").add_argument
+    add(
+        "--option",
+        type=option,
+        action="append",
+        metavar="NAME=VALUE",
+        help="an argument for making it",
+    )
     add("--action-mask", action="store_true", help="keep to the environment's action mask")
 
 
@@ -200,7 +206,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_settings(sub, OPTIONS, "+")
     _add_work(sub, 100)
     sub.add_argument(
-        "--metric", choices=METRICS, help=f"what makes one best (default {METRICS[0]})"
+        "--metric",
+        help=f"what makes one best: {' or '.join(METRICS)}; in a game also gain and others",
     )
     _add_outputs(
         sub,

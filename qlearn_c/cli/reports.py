@@ -16,6 +16,7 @@ from ..article.table import QTable
 from ..exact.evaluation import evaluate, is_per_step
 from ..exact.solving import Solution
 from ..studies.study import Study
+from ..training.games import has_cycles
 from ..training.result import Result
 
 
@@ -105,6 +106,12 @@ def _(result: Result) -> Report:
             )
         score = result.score()
         return {
+            **(result.limit_play()._asdict() if has_cycles(result.internals.batch) else {}),
+            **(
+                {"stable": result.stable, "stable_since": result.stable_since}
+                if result.settings.until_stable
+                else {}
+            ),
             "learned_return": score.learned,
             "learned_return_error": score.error,
             "optimal_return": score.optimal,
@@ -114,7 +121,8 @@ def _(result: Result) -> Report:
 
     def rows() -> list[dict[str, Any]]:
         curve = result.curve
-        returns = estimate(np.atleast_2d(curve.returns))
+        by_run = np.reshape(curve.returns, (result.runs or 1, -1, len(curve.edges) - 1))
+        returns = estimate(by_run.mean(axis=1))  # in a game, over the agents
         name = "reward_per_step" if curve.per_step else "mean_return"
         return _rows(
             **{curve.unit: curve.edges[1:]},
@@ -137,7 +145,7 @@ def _(result: Result) -> Report:
             "curve": rows(),
         },
         csv=rows,
-        plot=lambda: plot.policy(result),
+        plot=lambda: (plot.strategy if result.path == "game" else plot.policy)(result),
         curve=lambda: plot.curves(result),
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -21,6 +21,7 @@ from .parts import Declaration, Part, Plan
 from .runs import Runs
 from .schedules import Schedule, laid_out
 from .settings import Settings, parts_of, resolve, starting_values
+from .stability import Stability
 
 AGAINST_DIVERGENCE = "lower alpha, or use sarsa, since off-policy methods can diverge on tiles"
 
@@ -58,18 +59,23 @@ def _bytes(shares: Mapping[str, tuple[tuple[int, ...], Any]]) -> int:
 
 
 def bytes_per_run(plan: Plan) -> int:
-    return _bytes(_shares(plan))
+    return sum(_bytes(_shares(each)) for each in plan.learners)
 
 
-def _check_room(size: int) -> None:
+def check_room(size: int) -> None:
     checks.memory(
         "these runs", size, "use fewer runs or bins, or ql.sweep, which keeps only statistics"
     )
 
 
-def _key(seed: int, evaluating: bool) -> Array:
-    sequence = np.random.SeedSequence(seed, spawn_key=(1,) if evaluating else ())
-    return sequence.generate_state(8, np.uint64)
+def _key(seed: int, evaluating: bool, player: int) -> Array:
+    """The first half is the learner's own. A game's agents share the second, for its starts."""
+    purpose = (1,) if evaluating else ()
+    key = np.random.SeedSequence(seed, spawn_key=purpose).generate_state(8, np.uint64)
+    if player:
+        own = np.random.SeedSequence(seed, spawn_key=(*purpose, 2, player))
+        key[:4] = own.generate_state(4, np.uint64)
+    return key
 
 
 def _initial_q(plan: Plan, group: Group) -> Any:
@@ -108,10 +114,10 @@ class Batch:
     ) -> Batch:
         """Untrained runs. An evaluation's random numbers are apart from any training's."""
         count = sum(len(group.runs) for group in groups)
-        edges = curve.even_edges(groups[0].settings.budget, bins)
+        edges = curve.edges_for(groups[0].settings, bins)
         plan = Plan(problem, [group.settings for group in groups], len(edges) - 1, evaluating)
         shares = _shares(plan)
-        _check_room(count * _bytes(shares))
+        check_room(count * _bytes(shares))
         arrays = {name: padded((count, *shape), dtype) for name, (shape, dtype) in shares.items()}
         batch = cls(plan, edges, arrays)
 
@@ -126,7 +132,7 @@ class Batch:
             each.start(batch)
             each.accept_edits(batch)
 
-        key = _key(seed, evaluating)
+        key = _key(seed, evaluating, problem.player)
         lib.ql_seed(batch.job.c, pointer("uint64_t", key), pointer("uint64_t", numbers), count)
         return batch
 
@@ -145,7 +151,23 @@ class Batch:
         return {name: array for part in self.parts for name, array in vars(part).items()}
 
     def copy(self) -> Batch:
-        return Batch.copy_of(self.plan, self.edges, self.arrays())
+        return self.copy_of(self.plan, self.edges, self.arrays())
+
+    @property
+    def learners(self) -> list[Batch]:
+        """A game's agents' batches, or else itself."""
+        return [self]
+
+    def stacked(self, of: Callable[[Batch], Array]) -> Array:
+        """Something by run, which in a game gets a second axis of agents."""
+        return of(self)
+
+    def move_table(self, into: Array) -> None:
+        table = self.part(Table)
+        assert table is not None
+        into[...] = self.q
+        self.q = table.q = into
+        self.__dict__.pop("job", None)
 
     @property
     def problem(self) -> Problem:
@@ -154,8 +176,11 @@ class Batch:
     @problem.setter
     def problem(self, same: Problem) -> None:
         if same is not self.problem:
-            self.plan = replace(self.plan, problem=same)
-            self.__dict__.pop("job", None)
+            self.adopt_problem(same)
+
+    def adopt_problem(self, same: Problem) -> None:
+        self.plan = replace(self.plan, problem=same)
+        self.__dict__.pop("job", None)
 
     @property
     def curve(self) -> Array:
@@ -163,13 +188,38 @@ class Batch:
         return self._counts.curve
 
     @property
+    def totals(self) -> Array:
+        """The same, by agent too."""
+        return self.stacked(lambda each: each.curve)
+
+    @property
     def budget(self) -> int:
         return int(self.edges[-1])
 
     @property
-    def progress(self) -> Array:
+    def spent(self) -> Array:
         """How much of the budget each run has spent."""
         return self.runs[self.plan.first.unit]
+
+    @property
+    def stable_since(self) -> Array | None:
+        """The step of each run's last change in any greedy policy, if that is followed."""
+        parts = [part.stable_since for each in self.learners if (part := each.part(Stability))]
+        return np.max(parts, axis=0) if parts else None
+
+    @property
+    def stable(self) -> Array:
+        """Whether `until_stable` has stopped each run."""
+        if (needed := self.plan.first.until_stable) is None:
+            return np.zeros(len(self), bool)
+        return np.asarray(self.runs["steps"] - self.stable_since >= needed)
+
+    @property
+    def progress(self) -> Array:
+        """As `spent`, but a stable run has no more to go."""
+        if self.plan.first.until_stable is None:
+            return self.spent
+        return np.where(self.stable, self.edges[-1], self.spent)
 
     @property
     def fraction(self) -> float:
@@ -213,13 +263,13 @@ class Batch:
 
     def extend(self, amount: int, bins: int) -> None:
         """Sets the budget to `amount` past the furthest run."""
-        reached = int(self.progress.max())
+        reached = int(self.spent.max())
         budget = checks.integer("the whole budget", reached + amount, 1)
         if budget != self.budget:
             edges = curve.stretched_edges(self.edges, reached, budget, bins)
             plan = replace(self.plan, bins=len(edges) - 1)
-            _check_room(len(self) * bytes_per_run(plan))
-            totals = curve.rebinned(self.curve, self.progress, self.edges, edges)
+            check_room(len(self) * bytes_per_run(plan))
+            totals = curve.rebinned(self.curve, self.spent, self.edges, edges)
             self.__dict__.pop("job", None)
             self.plan, self.edges, self._counts.curve = plan, edges, totals
 
@@ -245,7 +295,7 @@ class Batch:
         return coding.rows_of(space.flatten_all(observations, "an observation"))
 
     def state_of(self, observation: Any) -> int:
-        self.values(0, 0)
+        self.learners[0].values(0, 0)
         return int(self.rows_of([observation])[0, 0])
 
     def values_at(self, run: int, rows: Array, masked: bool = True) -> Array:
@@ -289,9 +339,10 @@ class Batch:
 
     def retire_diverged(self) -> Array:
         """Counts the runs whose values have overflowed as finished, and says which they are."""
-        diverged = np.asarray(self._unsound().any(axis=(1, 2)))
-        for count in ("steps", "episodes", "episode_start"):
-            self.runs[count][diverged] = self.budget
+        diverged = np.asarray(np.any([b._unsound().any(axis=(1, 2)) for b in self.learners], 0))
+        for each in self.learners:
+            for count in ("steps", "episodes", "episode_start"):
+                each.runs[count][diverged] = self.budget
         return diverged
 
     def check_overflow(self) -> None:

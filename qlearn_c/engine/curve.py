@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,10 @@ MAX_BINS = 10**6
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Arrays of shape (bins,) or (runs, bins). An episode belongs to the bin in which it ended."""
+    """Arrays of shape (bins,) or (runs, bins). An episode belongs to the bin in which it ended.
+
+    In a game, `returns` has an axis of agents before the bins.
+    """
 
     unit: str
     edges: NDArray[np.int64]
@@ -54,6 +58,15 @@ def even_edges(budget: int, bins: int) -> Array:
     width, rest = divmod(budget, bins)
     index = np.arange(bins + 1, dtype=np.uint64)
     return frozen(index * np.uint64(width) + index * np.uint64(rest) // np.uint64(bins))
+
+
+def edges_for(settings: Any, bins: int) -> Array:
+    """Where runs may stop long before their budget, the edges grow as a cube."""
+    if settings.until_stable is None:
+        return even_edges(settings.budget, bins)
+    bins = min(bins, settings.budget)
+    edges = [k + (settings.budget - bins) * k**3 // bins**3 for k in range(bins + 1)]
+    return frozen(np.array(edges, np.uint64))
 
 
 def stretched_edges(old: Array, reached: int, budget: int, bins: int) -> Array:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._support import checks
+from ..problems.players import Player
 from ..problems.problem import Problem
 from .features import Tiles, coding_of
-from .schedules import Schedule, exponential, linear, visits
+from .schedules import Schedule, decay, exponential, linear, visits
 
 if TYPE_CHECKING:
     from .algorithms import Algorithm
@@ -24,6 +25,7 @@ _SHORT_ALPHA = linear(0.5, 0.005)
 """A short budget needs large steps for longer, or values have no time to spread."""
 _LONG_EPSILON, _SHORT_EPSILON = linear(0.5, 0.1), linear(1, 0.1, fraction=0.5)
 _ON_POLICY_EPSILON = exponential(0.3, 0.01)
+_SELF_PLAY_EPSILON = linear(1, 0.3, fraction=0.5)
 
 
 def rough_steps(unit: str, budget: int) -> int:
@@ -43,7 +45,7 @@ class Draft:
         self.values: dict[str, Any] = {}
         self.is_recipe = "alpha" in given and ("epsilon" in given or "temperature" in given)
         """Whether it gives its own step size and exploration, and so is left as a book has it."""
-        self._in_c = problem.path in ("model", "compiled")
+        self._in_c = problem.path not in ("stepped", "agent")
         self._is_agent = problem.path == "agent"
 
     @property
@@ -118,6 +120,12 @@ class Draft:
             least = _within(least, 40_000 * self.pairs, 4 * least)
         return self._fewer_if_costly(_within(least, each * self.pairs, 10**9))
 
+    def gamma(self) -> float:
+        return 0.99
+
+    def until_stable(self) -> int | None:
+        return None
+
     def discount(self, gamma: float) -> float:
         """At γ = 1 a free loop ties with the way out, and a greedy policy may never leave it."""
         self.values["gamma"] = gamma
@@ -131,7 +139,7 @@ class Draft:
             return self._ample_steps
         return _within(10**5, (100 if self.is_recipe else 1000) * self.pairs, 10**6)
 
-    def alpha(self) -> Schedule:
+    def alpha(self) -> Schedule | float:
         if not self._steps or self._cannot_forget:
             return visits(0.6)
         return _LONG_ALPHA if 2 * self._steps >= self._ample_steps else _SHORT_ALPHA
@@ -145,7 +153,7 @@ class Draft:
             return _ON_POLICY_EPSILON
         return _LONG_EPSILON if 2 * self._steps >= self._ample_steps else _SHORT_EPSILON
 
-    def initial_q(self) -> float:
+    def initial_q(self) -> float | None:
         if self.is_recipe or self._is_agent:
             return 0.0
         if (model := self.problem.model) is None:
@@ -184,3 +192,69 @@ class Draft:
         if self._deterministic:
             return 1
         return _within(1, 2**23 // self.pairs, 256)
+
+
+class TurnsDraft(Draft):
+    """For a player who takes turns. Its rivals keep exploring, so that it meets all their moves."""
+
+    _cannot_forget = False
+
+    @cached_property
+    def _ample_steps(self) -> int:
+        return _within(10**7, 0 if self.values["features"] else 100 * self.pairs, 10**9)
+
+    def epsilon(self) -> Schedule | float | None:
+        if "temperature" in self.given or self.kind.on_policy:
+            return super().epsilon()
+        return _SELF_PLAY_EPSILON
+
+    def restart_after(self) -> int | None:
+        return None
+
+
+class RepeatedDraft(Draft):
+    """For a repeated game's agent: the settings of Calvano et al., scaled to the table."""
+
+    @property
+    def _rate(self) -> float:
+        """Of ε's decay. It explores each pair about 74 times, and at least for 10,000 steps."""
+        return min(1e-4, 1 / (self.pairs * 2000 / 27))
+
+    def features(self) -> Tiles | None:
+        return None
+
+    def gamma(self) -> float:
+        return 0.95
+
+    def discount(self, gamma: float) -> float:
+        if gamma == 1:
+            raise ValueError(f"{self.problem.name} never ends, so gamma must be below 1")
+        return gamma
+
+    def steps(self) -> int | None:
+        given = self.given.get("epsilon")
+        rate = (given.rate if isinstance(given, Schedule) else 0) or self._rate
+        return None if "episodes" in self.given else _within(10**7, round(400 / rate), 10**9)
+
+    def until_stable(self) -> int | None:
+        return None if self.given.keys() & {"steps", "episodes"} else 100_000
+
+    def alpha(self) -> Schedule | float:
+        return 0.15
+
+    def epsilon(self) -> Schedule | float | None:
+        steps = self.values["steps"] or self.values["episodes"] * self.values["time_limit"]
+        return None if "temperature" in self.given else decay(max(self._rate, 10 / steps))
+
+    def initial_q(self) -> float | None:
+        """They follow from the payoffs."""
+        return None
+
+    def restart_after(self) -> int | None:
+        return None
+
+
+def draft_for(problem: Problem) -> type[Draft]:
+    if not isinstance(problem, Player):
+        return Draft
+    return RepeatedDraft if problem.repeated else TurnsDraft

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class TableEnvironment(Part):
             "whether training episodes start uniformly in any state that can be reached",
             "flag",
             _exploring_starts,
-            Draft.exploring_starts,
+            methodcaller("exploring_starts"),
             shared=True,
         ),
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,7 +61,7 @@ def _ties(name: str, given: Any, draft: Draft) -> str:
 def _features(name: str, given: Any, draft: Draft) -> Tiles:
     if not isinstance(given, Tiles):
         raise TypeError(f"features must be ql.Tiles(...), got {given!r}")
-    if draft.problem.model is not None:
+    if draft.problem.model is not None or draft.problem.path == "game":
         raise ValueError(
             f"{draft.problem.name}'s states are mere numbers, which tiles cannot cover: "
             "leave features out"
@@ -84,7 +85,7 @@ class Features(Part):
             "tile coding: ql.Tiles, or on the command line TILINGS:TILES",
             "tiles",
             _features,
-            Draft.features,
+            methodcaller("features"),
             True,
         ),
     )
@@ -103,14 +104,18 @@ class Features(Part):
 class Table(Part):
     options = (
         Option(
-            "alpha", "the step size: a number or a schedule", "schedule", _schedule, Draft.alpha
+            "alpha",
+            "the step size: a number or a schedule",
+            "schedule",
+            _schedule,
+            methodcaller("alpha"),
         ),
         Option(
             "epsilon",
             "the probability of a uniformly random action: a number or a schedule",
             "schedule",
             _schedule,
-            Draft.epsilon,
+            methodcaller("epsilon"),
         ),
         Option("temperature", "explore by softmax instead", "schedule", _temperature),
         Option(
@@ -121,7 +126,7 @@ class Table(Part):
             "the starting values: a number, or from Python a table",
             "real",
             _initial_q,
-            Draft.initial_q,
+            methodcaller("initial_q"),
         ),
     )
 
@@ -261,7 +266,7 @@ class Planning(Part):
             "how many of each pair's latest outcomes the model keeps",
             "count",
             lambda name, given, _: checks.integer(name, given, 1, 2**20),
-            Draft.recall,
+            methodcaller("recall"),
             shared=True,
         ),
     )

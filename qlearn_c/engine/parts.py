@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from .._support.native import Array
+from ..problems.players import players_of
 from ..problems.problem import Problem
 from .features import Coding, coding_of
 
@@ -27,7 +28,7 @@ class Option(NamedTuple):
     name: str
     meaning: str
     kind: str
-    """"count", "real", "name", "flag", "schedule", "tiles" or "parameters"."""
+    """"count", "real", "name", "flag", "schedule", "tiles"; or one that cannot be typed."""
     check: Callable[[str, Any, Draft], Any]
     """From the name, the value and the call, the value to keep."""
     default: Any = None
@@ -65,6 +66,23 @@ class Plan:
     @functools.cached_property
     def table(self) -> tuple[int, int]:
         return self.coding.rows if self.coding else self.problem.n_states, self.problem.n_actions
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one run's `q`."""
+        return (self.problem.n_agents, *self.table) if self.problem.n_agents > 1 else self.table
+
+    @property
+    def learners(self) -> list[Plan]:
+        """Those that have parts: a game's agents' plans, or else itself."""
+        if self.problem.n_agents == 1:
+            return [self]
+        return [
+            Plan(
+                player, [s.agents[player.player] for s in self.settings], self.bins, self.evaluating
+            )
+            for player in players_of(self.problem)
+        ]
 
     @property
     def cells(self) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 def _amount(name: str, given: Any, draft: Draft) -> int:
     if "steps" in draft.given and "episodes" in draft.given:
         raise ValueError("give steps or episodes, not both")
+    if name == "episodes" and draft.problem.path == "game" and "time_limit" not in draft.given:
+        raise ValueError(f"{draft.problem.name} never ends: give steps, or a time_limit too")
     return checks.integer(name, given, 1)
 
 
@@ -49,8 +52,16 @@ def _seeded(words: Array, plan: Plan) -> Any:
 @dataclass(eq=False)
 class Runs(Part):
     options = (
-        Option("gamma", "the discount, from 0 to 1 (default 0.99)", "real", _gamma, 0.99),
-        Option("steps", "each run's budget, in steps", "count", _amount, Draft.steps, True),
+        Option(
+            "gamma",
+            "the discount, from 0 to 1 (default 0.99, or 0.95 in a repeated game)",
+            "real",
+            _gamma,
+            methodcaller("gamma"),
+        ),
+        Option(
+            "steps", "each run's budget, in steps", "count", _amount, methodcaller("steps"), True
+        ),
         Option("episodes", "each run's budget, in episodes", "count", _amount, shared=True),
         Option(
             "time_limit",
@@ -65,7 +76,7 @@ class Runs(Part):
             "steps after which training goes back to a start state; scores take no notice",
             "count",
             lambda name, given, _: checks.integer(name, given, 1),
-            Draft.restart_after,
+            methodcaller("restart_after"),
             shared=True,
         ),
     )
@@ -100,7 +111,7 @@ class Runs(Part):
         later = (self.runs["episodes"] > 0) & (self.runs["ended"] == 0)
         cap = np.where(later, batch.plan.first.training_cap, _first_cap(batch.plan)).astype("u8")
         return {
-            "a run is past its budget": batch.progress <= batch.edges[-1],
+            "a run is past its budget": batch.spent <= batch.edges[-1],
             "a run has more episodes than steps": self.runs["episodes"] <= steps,
             "an episode starts after its run's last step": start <= steps,
             "an episode is past its time limit": steps - start < cap,

@@ -27,6 +27,7 @@ class Worker(Protocol):
 _WORKERS: dict[str, Callable[[Batch, int, str | None], Worker]] = {
     "model": Threads,
     "compiled": Threads,
+    "game": Threads,
     "stepped": Stepper,
 }
 

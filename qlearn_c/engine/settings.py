@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,9 +10,11 @@ import numpy as np
 from .._support import checks
 from .._support.labels import aligned, numbered_axes
 from ..article.table import QTable
+from ..problems.players import players_of
 from ..problems.problem import Problem
+from .agents import GAME_WIDE, options_by_agent, own_names
 from .algorithms import ALGORITHMS, Algorithm
-from .defaults import NEARLY_ONE, Draft
+from .defaults import NEARLY_ONE, draft_for
 from .environments import (
     ChangingMasks,
     CompiledEnvironment,
@@ -22,8 +24,10 @@ from .environments import (
 )
 from .learner import Features, Planning, Residues, Softmax, Table, TablePair, Traces, Visits
 from .parts import Option, Part, Plan
+from .players import Repeated, Turns
 from .runs import Runs, Tally
 from .schedules import Schedule
+from .stability import Stability
 
 Taker = TypeVar("Taker")
 
@@ -31,6 +35,7 @@ PARTS: tuple[type[Part], ...] = (
     *(Features, Runs, Tally),
     *(TableEnvironment, CompiledEnvironment, FixedMask, ChangingMasks, OpenEpisodes),
     *(Table, Softmax, TablePair, Visits, Residues, Traces, Planning),
+    *(Repeated, Turns, Stability),
 )
 """In the order in which their options are settled, and their arrays follow `q`."""
 
@@ -54,7 +59,10 @@ TAKERS = {
 
 
 class Settings:
-    """What a run was asked to do: an attribute for each option, None where it does not apply."""
+    """What a run was asked to do: an attribute for each option, None where it does not apply.
+
+    In a game, `agents` has each one's own, and an option on which they differ is None.
+    """
 
     algorithm: str
     alpha: Schedule
@@ -72,7 +80,18 @@ class Settings:
         budget = values[unit] or checks.MAX_COUNT
         vars(self).update(values, unit=unit, budget=budget, defaults=defaults)
 
+    @classmethod
+    def of_game(cls, agents: Sequence[Settings]) -> Settings:
+        columns = {name: {vars(each)[name] for each in agents} for name in OPTIONS}
+        if unlike := [name for name in GAME_WIDE if len(columns[name]) > 1]:
+            raise ValueError(f"a game's agents must agree on {unlike[0]}")
+        values = {name: found.pop() if len(found) == 1 else None for name, found in columns.items()}
+        defaults = frozenset.intersection(*(each.defaults for each in agents)) - {"agents"}
+        return cls(values | {"agents": tuple(agents)}, defaults)
+
     def __getattr__(self, name: str) -> Any:
+        if (own := own_names(len(vars(self).get("agents") or ()), OPTIONS).get(name)) is not None:
+            return getattr(self.agents[own[0]], own[1])
         raise AttributeError(f"there is no setting {name!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -136,6 +155,8 @@ def parts_of(plan: Plan) -> list[type[Part]]:
 
 def family(problem: Problem, settings: Settings) -> tuple[Any, ...]:
     """Runs can share a batch, and so a vector, if they agree on this."""
+    if problem.n_agents > 1:
+        return tuple(map(family, players_of(problem), settings.agents))
     shared = [getattr(settings, name) for name, option in OPTIONS.items() if option.shared]
     shared += [name in settings.defaults for name in ("time_limit", "restart_after")]
     return (*shared, *parts_of(Plan(problem, [settings], 1)))
@@ -143,7 +164,20 @@ def family(problem: Problem, settings: Settings) -> tuple[Any, ...]:
 
 def names_for(problem: Problem) -> list[str]:
     """The options, and the problem's own parameters."""
-    return [*OPTIONS, *problem.parameters]
+    agents = problem.n_agents if problem.n_agents > 1 else 0
+    return [*OPTIONS, *problem.parameters, *own_names(agents, OPTIONS)]
+
+
+def _resolve_game(game: Problem, given: dict[str, Any]) -> Settings:
+    players = players_of(game)
+    common, each = options_by_agent(players, given, OPTIONS, TAKERS)
+    whole = resolve(players[0], common)
+    agreed = {name: getattr(whole, name) for name in GAME_WIDE}
+    agents = [resolve(player, own | agreed) for player, own in zip(players, each, strict=True)]
+    left_out = whole.defaults & set(GAME_WIDE)
+    return Settings.of_game(
+        [Settings({n: vars(a)[n] for n in OPTIONS}, a.defaults | left_out) for a in agents]
+    )
 
 
 def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
@@ -154,10 +188,12 @@ def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
             checks.one_of("setting", name, names_for(problem))
         except ValueError as error:
             raise TypeError(*error.args) from None
-        if name in given:
+        if name in given and name in problem.parameters:
             given["parameters"] = {**given.get("parameters", {}), name: given.pop(name)}
+    if problem.n_agents > 1:
+        return _resolve_game(problem, given)
     algorithm = checks.one_of("algorithm", given.get("algorithm", _ALGORITHM.default), ALGORITHMS)
-    draft = Draft(problem, given, ALGORITHMS[algorithm])
+    draft = draft_for(problem)(problem, given, ALGORITHMS[algorithm])
     for name, option in OPTIONS.items():
         value = given.get(name)
         if name in TAKERS and algorithm not in TAKERS[name]:
@@ -175,7 +211,7 @@ def starting_values(plan: Plan, given: Any, runs: int | None = None) -> Any:
     if given is None or isinstance(given, int | float | np.number):
         return None
     problem, table = plan.problem, plan.table
-    shapes = [(), table, *([(runs, *table)] if runs else [])]
+    shapes = list(dict.fromkeys([(), table, plan.shape, *([(runs, *plan.shape)] if runs else [])]))
     given = given.values if isinstance(given, QTable) else given
     given = aligned("initial_q", given, *numbered_axes(*table))
     values = checks.numeric("initial_q", given)

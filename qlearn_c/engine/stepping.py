@@ -20,6 +20,7 @@ from .single import SingleRun, mask_bytes
 _LONG_EPISODE = 1000
 """An episode is played to its end before a callback, unless it has lasted this many steps."""
 _LONGEST_REPLAY = 2**20
+_STABLE = lib.QL_STABLE
 
 
 class Stepper:
@@ -153,11 +154,11 @@ class Stepper:
 
         playing, run.acted = self._enter(index), False  # an interrupted step is taken again
         steps, state, mask, actions = run.steps, self._state, self._mask, self._actions
-        self._current, kept, pause = None, len(actions), clock() + SLICE
+        self._current, kept, pause, over = None, len(actions), clock() + SLICE, 0
         try:
             while True:
                 if not playing:
-                    if (steps if by_steps else run.episodes) >= stop:
+                    if (steps if by_steps else run.episodes) >= stop or over & _STABLE:
                         return False
                     actions, kept = [], 0
                     observation, info = self._reset(lib.ql_agent_restart(agent))
@@ -192,7 +193,7 @@ class Stepper:
                 if playing and steps >= leave and (steps >= last or len(actions) >= _LONG_EPISODE):
                     self._current = index
                     return False
-                if clock() > pause and (over or clock() > pause + SLICE):
+                if clock() > pause and (over or clock() > pause + SLICE) and not over & _STABLE:
                     self._current = index if playing else None
                     return True
         finally:

@@ -12,6 +12,7 @@ from .._support.signals import uninterrupted
 from .batch import Batch
 from .defaults import rough_steps
 from .environments import CompiledEnvironment
+from .players import Turns
 
 _CODES = {"scalar": lib.QL_SCALAR, "avx2": lib.QL_AVX2, "neon": lib.QL_NEON}
 _USABLE = tuple(name for name, code in _CODES.items() if lib.ql_backend_usable(code))
@@ -52,8 +53,9 @@ class Threads:
         grain = 8 if runs >= 16 * shares else 1  # whole vectors, where there are enough
         cuts = [runs * k // shares // grain * grain for k in range(shares)]
         self._shares = list(map(range, cuts, [*cuts[1:], runs]))
-        # Traces and planning are done lane by lane, so more lanes would only crowd the cache.
-        self._widest = "scalar" if settings.kind.costly else _USABLE[-1]
+        # Traces, planning and turns go lane by lane, so more lanes would only crowd the cache.
+        by_lane = batch.part(Turns) or any(b.plan.first.kind.costly for b in batch.learners)
+        self._widest = "scalar" if by_lane else _USABLE[-1]
         self.backend = self._backend_for(len(self._shares[-1]))
         self._pool = ThreadPoolExecutor(shares - 1, "qlearn_c") if shares > 1 else None
 

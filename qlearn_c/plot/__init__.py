@@ -5,7 +5,19 @@ Colours are viridis and the Okabe-Ito set, which colour-blind readers can tell a
 
 from .curves import curves, sensitivity
 from .episodes import episode
+from .games import impulse_response, strategy
+from .heat import heat_map
 from .policies import animation, policy
 from .variables import values
 
-__all__ = ["animation", "curves", "episode", "policy", "sensitivity", "values"]
+__all__ = [
+    "animation",
+    "curves",
+    "episode",
+    "heat_map",
+    "impulse_response",
+    "policy",
+    "sensitivity",
+    "strategy",
+    "values",
+]

@@ -111,7 +111,11 @@ def curves(
             for index, each in enumerate(source.configurations)
         ]
     else:
-        results = {source.settings.algorithm: source} if isinstance(source, Result) else source
+        results = (
+            {source.settings.algorithm or "agents": source}
+            if isinstance(source, Result)
+            else source
+        )
         if not isinstance(results, Mapping) or {type(r) for r in results.values()} != {Result}:
             raise TypeError("expected a result, a study, or a dict of results by label")
         settings, models = [r.settings for r in results.values()], [r.mdp for r in results.values()]
@@ -120,13 +124,21 @@ def curves(
             curve = result.curve
             if (values := getattr(curve, figure)) is None:
                 raise ValueError(f"{label} has no greedy curve: train it with exact_curve=True")
+            measures.add(curve.per_step)
+            if result.settings.agents and figure == "returns":
+                name = f"{label}, " * (len(results) > 1)
+                by_agent = np.moveaxis(values.reshape(-1, *values.shape[-2:]), 1, 0)
+                lines += [
+                    (f"{name}agent {k}", curve.edges, estimate(own))
+                    for k, own in enumerate(by_agent)
+                ]
+                continue
             values, model = np.atleast_2d(values), result.mdp
             found = estimate(values)
             if figure == "greedy" and model is not None:
                 bounds = bounds_of(model, result.settings.time_limit, curve.per_step)
                 found = skewed_estimate(values, bounds)
             lines.append((str(label), curve.edges, found))
-            measures.add(curve.per_step)
     if len(measures) > 1 and figure != "lengths":
         raise ValueError("some of these are returns and some rewards per step: plot them apart")
     if len({each.unit for each in settings}) > 1:

@@ -32,6 +32,10 @@ class Slice:
         if not isinstance(source, Result | Agent):
             raise TypeError(f"expected a result or an agent, got {type(source).__name__}")
         batch = source.internals.batch
+        if batch.problem.n_agents > 1:
+            raise ValueError(
+                "this game has several agents: draw result.to_agent(agent=0), or plot.strategy"
+            )
         self._space, self._tiles = batch.problem.numbering[0], source.settings.features
         self._held = {self._index(name): value for name, value in (at or {}).items()}
         named = [None if each is None else self._index(each) for each in (x, y)]

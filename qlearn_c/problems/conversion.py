@@ -11,6 +11,7 @@ from .gymnasium import layers, model
 from .gymnasium.stepped import Stepped
 from .mdp import MDP
 from .problem import Problem
+from .repeated import RepeatedGame
 from .simulators import built_in
 from .simulators.compiled import Compiled
 from .simulators.simulator import Simulator
@@ -43,9 +44,12 @@ def as_mdp(env: Any, action_mask: bool = False) -> MDP:
         raise ValueError(
             f"{env.name} is a simulator, so it has no exact answers: train can learn it"
         )
+    if isinstance(env, RepeatedGame):
+        raise ValueError(f"{env.name} has several agents, so no one optimum: train can learn it")
     if not isinstance(env, MDP | Game):
         raise TypeError(
-            f"expected an MDP, a Game, a Simulator or a single Gymnasium environment, "
+            f"expected an MDP, a Game, a Simulator, a RepeatedGame or a single Gymnasium "
+            f"environment, "
             f"got {type(env).__name__}: " + _advice(env)
         )
     mdp = env if isinstance(env, MDP) else MDP.from_game(env)
@@ -77,12 +81,12 @@ def as_problem(
     if not layers.is_environment(env):
         if reset_options is not None:
             raise ValueError("reset_options is for a Gymnasium environment: leave it out")
-        if not isinstance(env, Simulator | Compiled):
+        if not isinstance(env, Simulator | Compiled | RepeatedGame):
             return as_mdp(env, action_mask)
-        compiled = env.problem() if isinstance(env, Simulator) else env
-        if action_mask and not compiled.masked:
+        problem = env.problem() if isinstance(env, Simulator) else env
+        if action_mask and not problem.changing_masks:
             raise ValueError(f"{env.name} has no mask: give it one, or leave action_mask out")
-        return compiled
+        return problem
 
     fast, reason = None, "reset_options may change where episodes start"
     if reset_options is None:

@@ -28,6 +28,13 @@ class Problem:
     mask: Array | None
     """(states, actions), true where allowed, if that is known ahead."""
 
+    player = 0
+    """Which of a game's agents sees it."""
+
+    @property
+    def n_agents(self) -> int:
+        return 1
+
     @property
     def n_states(self) -> int:
         """0 if they are continuous."""

@@ -9,10 +9,12 @@ import numpy as np
 from .._support import checks
 from .._support.native import Array, dtype_of, padded
 from ..engine.batch import Batch, bytes_per_run, declarations
+from ..engine.games import GameBatch, prefix_of
 from ..engine.parts import Plan
 from ..engine.settings import Settings
+from ..problems.players import players_of
 from ..problems.problem import Problem
-from .archive import Arrays, require, take
+from .archive import Arrays, require, take, within
 
 
 def columns(name: str, array: Array) -> Iterator[tuple[str, str, Array]]:
@@ -28,7 +30,21 @@ def pack_batch(edges: Array, arrays: Arrays) -> Arrays:
     return {"edges": edges, **{name: np.ascontiguousarray(view) for name, _, view in named}}
 
 
+def _unpack_game(stored: Arrays, game: Problem, settings: Sequence[Settings]) -> Batch:
+    edges = {"edges": take(stored, "edges", None, np.uint64)}
+    agents = [
+        unpack_batch(within(prefix_of(k), stored) | edges, player, [s.agents[k] for s in settings])
+        for k, player in enumerate(players_of(game))
+    ]
+    for name in ("steps", "episodes", "episode_start", "setting"):
+        alike = all(np.array_equal(each.runs[name], agents[0].runs[name]) for each in agents)
+        require(alike, f"its agents differ in runs.{name}")
+    return GameBatch(Plan(game, settings, agents[0].plan.bins), agents)
+
+
 def unpack_batch(stored: Arrays, problem: Problem, settings: Sequence[Settings]) -> Batch:
+    if problem.n_agents > 1:
+        return _unpack_game(stored, problem, settings)
     count = len(take(stored, "q", (None, *Plan(problem, settings, 1).table), np.float32))
     checks.integer("runs", count, 1, checks.MAX_RUNS)
     edges = np.array(take(stored, "edges", (None,), np.uint64))

@@ -13,6 +13,8 @@ from ..engine.environments import Parameters
 from ..engine.features import Tiles
 from ..engine.schedules import Schedule, Stages
 from ..engine.settings import OPTIONS, Settings, resolve
+from ..engine.strategies import Strategy
+from ..problems.players import players_of
 from ..problems.problem import Problem
 from .archive import Arrays, Header, field, require, take
 
@@ -41,6 +43,10 @@ def _unpack_schedule(header: Header, arrays: Arrays) -> Schedule:
 def _pack(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, Tiles):
         return {"kind": "tiles", "fields": plain.encode(list(vars(value).values()))}
+    if isinstance(value, Strategy):
+        name = f"policy.{hashlib.sha256(value.rows).hexdigest()[:16]}.{value.actions}"
+        arrays[name] = value.probabilities
+        return {"kind": "strategy", "array": name}
     if isinstance(value, Parameters):
         return {"kind": "parameters", "values": value}
     return _pack_schedule(value, arrays) if isinstance(value, Schedule) else value
@@ -54,6 +60,10 @@ def _unpack(value: Any, arrays: Arrays) -> Any:
         fields = plain.decode(field(value, "fields", list))
         require(len(fields) == 4, "its tiles are incomplete")
         return Tiles(*fields)
+    if value["kind"] == "strategy":
+        rows = take(arrays, field(value, "array", str), (None, None), np.float32)
+        require(rows.size > 0, "a fixed policy is empty")
+        return Strategy(rows.tobytes(), rows.shape[1])
     if value["kind"] == "parameters":
         return Parameters(field(value, "values", dict))
     return _unpack_schedule(value, arrays)
@@ -70,11 +80,18 @@ def unpack_options(header: Any, arrays: Arrays) -> dict[str, Any]:
 
 
 def pack_settings(settings: Settings, arrays: Arrays) -> Header:
+    if settings.agents:
+        return {"agents": [pack_settings(each, arrays) for each in settings.agents]}
     defaults = sorted(settings.defaults)
     return {"options": pack_options(settings.options(), arrays), "defaults": defaults}
 
 
 def unpack_settings(header: Header, arrays: Arrays, problem: Problem) -> Settings:
+    if problem.n_agents > 1:
+        agents = field(header, "agents", list)
+        require(len(agents) == problem.n_agents, "its settings are for other agents")
+        pairs = zip(agents, players_of(problem), strict=True)
+        return Settings.of_game([unpack_settings(own, arrays, player) for own, player in pairs])
     options = unpack_options(field(header, "options"), arrays)
     explores = "epsilon" in options or "temperature" in options
     require("alpha" in options and explores, "its settings lack alpha or exploration")

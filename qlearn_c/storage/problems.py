@@ -15,6 +15,7 @@ from ..problems.mdp import MDP
 from ..problems.outcomes import Outcomes
 from ..problems.own_loop import OwnLoop
 from ..problems.problem import Problem
+from ..problems.repeated import RepeatedGame
 from ..problems.simulators.built_in import BY_FUNCTION
 from ..problems.simulators.compiled import Compiled
 from ..problems.spaces import Space
@@ -105,7 +106,8 @@ def _unpack_stepped(header: Header, arrays: Arrays, **common: Any) -> Stepped:
 
 
 def _pack_compiled(problem: Compiled) -> Header:
-    return {name: getattr(problem, name) for name in ("masked", "words", "defaults", "traits")}
+    names = ("masked", "words", "defaults", "traits", "players")
+    return {name: getattr(problem, name) for name in names}
 
 
 def _unpack_compiled(header: Header, arrays: Arrays, grid: Grid | None, **common: Any) -> Compiled:
@@ -117,6 +119,7 @@ def _unpack_compiled(header: Header, arrays: Arrays, grid: Grid | None, **common
         words=field(header, "words", int),
         defaults=defaults,
         traits=traits,
+        players=field(header, "players", int),
         **common,
     )
     if "built-in function" not in traits:
@@ -129,6 +132,7 @@ def _unpack_compiled(header: Header, arrays: Arrays, grid: Grid | None, **common
             each.words,
             each.n_actions,
             each.masked,
+            each.players,
             len(each.spaces[0].variables),
             list(each.defaults),
         )
@@ -138,18 +142,35 @@ def _unpack_compiled(header: Header, arrays: Arrays, grid: Grid | None, **common
     return problem.with_code(program)
 
 
+def _pack_game(game: RepeatedGame) -> Header:
+    benchmarks = {name: getattr(game, name) for name in ("nash", "monopoly")}
+    return {
+        "memory": game.memory,
+        "action_values": [each.tolist() for each in game.action_values],
+        **{name: each and np.array(each).tolist() for name, each in benchmarks.items()},
+    }
+
+
+def _unpack_game(header: Header, arrays: Arrays, name: str, **_: Any) -> RepeatedGame:
+    named = {key: field(header, key) for key in ("memory", "action_values", "nash", "monopoly")}
+    return RepeatedGame(take(arrays, "payoffs", None, np.float64), name=name, **named)
+
+
 _PATHS: dict[str, tuple[Callable[[Any], Header], Callable[..., Problem]]] = {
     "model": (lambda _: {}, _unpack_model),
     "compiled": (_pack_compiled, _unpack_compiled),
+    "game": (_pack_game, _unpack_game),
     "stepped": (_pack_stepped, _unpack_stepped),
     "agent": (lambda _: {}, lambda header, arrays, **common: OwnLoop(**common)),
 }
 
 
 def pack_problem(problem: Problem, arrays: Arrays) -> Header:
-    """Adds its model, if it has one, to `arrays`."""
+    """Adds its model or its payoffs, if any, to `arrays`."""
     if problem.model is not None:
         arrays |= under(_PREFIX, _pack_model(problem.model))
+    if isinstance(problem, RepeatedGame):
+        arrays |= under(_PREFIX, {"payoffs": problem.payoffs})
     return {
         **{name: getattr(problem, name) for name in ("path", "name", "n_actions", "time_limit")},
         "grid": problem.grid and {"rows": problem.grid.rows, "moves": problem.grid.moves},

@@ -25,6 +25,9 @@ MAX_CONFIGURATIONS = 100_000
 METRICS = ("final_return", "mean_return")
 """Those by which one configuration can be best. The other breaks ties."""
 
+STABILITY = ("stable", "stable_since")
+LIMIT_PLAY = ("gain", "cycle_length", "equilibrium", "response")
+
 _BATCH_BYTES = 2**26
 _BATCH_STEPS = 2**26
 
@@ -38,7 +41,8 @@ class Piece(NamedTuple):
 
 def _plain(name: str, value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
-    if name in OPTIONS and OPTIONS[name].kind == "schedule" and (callable(value) or np.ndim(value)):
+    option = OPTIONS.get(name.rpartition(".")[2])
+    if option and option.kind == "schedule" and (callable(value) or np.ndim(value)):
         return schedule(value)
     if not isinstance(value, int | float | str | Schedule | Tiles | None):
         raise TypeError(f"{name} takes numbers, names, schedules or tiles here, got {value!r}")
@@ -115,10 +119,14 @@ class Design:
     """Whether the call named the metric."""
 
     def __post_init__(self) -> None:
-        checks.one_of("metric", self.metric, METRICS)
+        checks.one_of("metric", self.metric, (*METRICS, *self.extra_metrics))
         if len(self.settings) != len(self.configurations):
             raise ValueError("each configuration must have its settings")
-        if self.initial_q is None and any(each.initial_q is None for each in self.settings):
+        if self.initial_q is None and any(
+            each.initial_q is None and self.problem.path != "game"
+            for settings in self.settings
+            for each in settings.agents or [settings]
+        ):
             raise ValueError("each configuration must have its starting values")
         alike = self.keep_tables or self.initial_q is not None
         if alike and len({Plan(self.problem, [each], 1).table for each in self.settings}) > 1:
@@ -126,7 +134,9 @@ class Design:
                 "these features give tables of different sizes: leave keep_tables and initial_q out"
             )
         table = 4 * math.prod(self.table) * self.keep_tables
-        size = (len(self.settings) + 1) * (self.runs * (80 + table) + 72 * self.bins)
+        size = (len(self.settings) + 1) * (
+            self.runs * (80 + 8 * len(self.extra_metrics) + table) + 72 * self.bins
+        )
         checks.memory("this study", size, "use fewer runs or configurations, or drop the tables")
 
     @classmethod
@@ -153,6 +163,8 @@ class Design:
                 f"{problem.name} never ends, so a return within a time_limit cannot be compared "
                 "with a reward per step: give every configuration a time_limit, or none"
             )
+        # Where players take turns, what one wins another often loses, so the mean says nothing.
+        usual = "payoff_0" if problem.n_agents > 1 and problem.path != "game" else METRICS[0]
         return cls(
             problem,
             configurations,
@@ -161,7 +173,7 @@ class Design:
             checks.integer("runs", runs, 1, checks.MAX_RUNS),
             seed,
             checks.integer("bins", bins, 1, MAX_BINS),
-            METRICS[0] if metric is None else metric,
+            usual if metric is None else metric,
             bool(keep_tables),
             metric is not None,
         )
@@ -173,8 +185,16 @@ class Design:
         )
 
     @property
-    def table(self) -> tuple[int, int]:
-        return Plan(self.problem, self.settings, 1).table
+    def table(self) -> tuple[int, ...]:
+        return Plan(self.problem, self.settings, 1).shape
+
+    @property
+    def extra_metrics(self) -> list[str]:
+        """Those of games, and of runs that stop once they are stable."""
+        agents, repeated = self.problem.n_agents, self.problem.path == "game"
+        stops = any(each.until_stable for each in self.settings)
+        payoffs = [f"payoff_{k}" for k in range(agents)] * (agents > 1)
+        return [*LIMIT_PLAY * repeated, *payoffs, *STABILITY * stops]
 
     @property
     def names(self) -> list[str]:
@@ -204,7 +224,8 @@ class Design:
         first = self.settings[configurations[0]]
         steps = rough_steps(first.unit, first.budget)
         fits = _BATCH_BYTES // self.bytes_of(configurations)
-        return max(1, min(fits, 32 * min(max(_BATCH_STEPS // steps // 32, 2), 128)))
+        least = 8 if first.until_stable else 2  # or lanes would wait for the slowest run
+        return max(1, min(fits, 32 * min(max(_BATCH_STEPS // steps // 32, least), 128)))
 
     def _cut(self, configurations: list[int], runs: range) -> Iterator[list[Piece]]:
         size, total = self._batch_size(configurations), len(configurations) * len(runs)

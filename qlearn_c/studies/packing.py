@@ -6,7 +6,7 @@ import numpy as np
 
 from .._support import checks
 from .._support.native import Array
-from ..engine.curve import MAX_BINS, even_edges
+from ..engine.curve import MAX_BINS, edges_for
 from ..engine.parts import Plan
 from ..engine.settings import family, names_for, starting_values
 from ..storage.archive import Arrays, Header, field, require, take, under, within
@@ -90,10 +90,11 @@ def unpack(header: Header, arrays: Arrays) -> StudyState:
     design = _design(header, arrays)
     column, curves, tables = StudyState.shapes(design)
     batches = _batches(take(arrays, "batches", (None, 4), np.int64), design)
+    names = (*COLUMNS, *design.extra_metrics)
     state = StudyState(
         design,
         batches,
-        {name: take(arrays, f"metrics.{name}", column, np.float64).copy() for name in COLUMNS},
+        {name: take(arrays, f"metrics.{name}", column, np.float64).copy() for name in names},
         take(arrays, "curves", curves, np.float64).copy(),
         take(arrays, "tables", tables, np.float32).copy() if design.keep_tables else None,
         checks.integer("merged", field(header, "merged"), 0, len(batches)),
@@ -107,7 +108,7 @@ def unpack(header: Header, arrays: Arrays) -> StudyState:
         index = checks.integer("a batch underway", number, state.merged, len(batches) - 1)
         settings, runs = zip(*state.task(index).groups, strict=True)
         batch = unpack_batch(within(f"underway.{index}.", arrays), design.problem, settings)
-        fits = np.array_equal(batch.edges, even_edges(settings[0].budget, design.bins))
+        fits = np.array_equal(batch.edges, edges_for(settings[0], design.bins))
         require(fits and len(batch) == sum(map(len, runs)), f"batch {index} does not fit the study")
         state.underway[index] = Underway(batch.edges, batch.arrays(), batch.fraction)
     return state

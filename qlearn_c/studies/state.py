@@ -52,7 +52,7 @@ class StudyState:
     @classmethod
     def blank(cls, design: Design) -> StudyState:
         column, curves, tables = cls.shapes(design)
-        columns = {name: np.full(column, np.nan) for name in COLUMNS}
+        columns = {name: np.full(column, np.nan) for name in (*COLUMNS, *design.extra_metrics)}
         kept = np.zeros(tables, np.float32) if design.keep_tables else None
         return cls(design, design.grid_batches(), columns, np.zeros(curves), kept)
 
@@ -60,6 +60,8 @@ class StudyState:
     def per_step(self) -> bool:
         """Whether nothing ends an episode. Without a model, that is as far as has been seen."""
         problem = self.design.problem
+        if problem.path == "game":
+            return True
         if any(each.limit_on(problem) for each in self.design.settings):
             return False
         if problem.model is not None:
@@ -73,10 +75,10 @@ class StudyState:
 
     def estimate(self, name: str, values: Array, paired: bool = False) -> Estimate:
         """Over the first axis of some of a metric's values, or of differences between them."""
-        if name == "final_return":
+        if name == "final_return" and self.design.problem.n_agents == 1:
             cap = max(each.time_limit for each in self.design.settings)
             low, high = bounds_of(self.design.problem, cap, self.per_step)
-        elif name in ("final_truncated", "diverged"):
+        elif name in ("final_truncated", "diverged", "equilibrium", "stable"):
             low, high = 0, 1
         else:
             return estimate(values)
@@ -99,7 +101,7 @@ class StudyState:
 
     @property
     def tie_breaker(self) -> str:
-        return METRICS[1 - METRICS.index(self.design.metric)]
+        return METRICS[self.design.metric != METRICS[1]]
 
     def finalists(self) -> Array:
         """Those of the tied that also lead in the other metric."""
@@ -144,8 +146,8 @@ class StudyState:
             source = slice(at, at := at + len(numbers))
             fresh, first = divmod(numbers.start, runs)
             place = -1 if fresh else configuration, slice(first, first + len(numbers))
-            for name, values in outcome.columns.items():
-                self.columns[name][place] = values[source]
+            for name in outcome.columns.keys() & self.columns.keys():
+                self.columns[name][place] = outcome.columns[name][source]
             if self.tables is not None and outcome.tables is not None:
                 self.tables[place] = outcome.tables[source]
         self.underway.pop(index, None)

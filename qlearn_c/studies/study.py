@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .._support import checks
 from .._support.intervals import Estimate, from_moments
 from .._support.progress import ProgressBar
-from ..engine.curve import even_edges
+from ..engine.curve import edges_for
 from ..engine.settings import Settings
 from ..engine.threads import check_backend, thread_count
 from ..problems.conversion import with_environment
@@ -82,7 +82,7 @@ class Study(Stored[StudyState]):
 
     @property
     def tables(self) -> NDArray[np.float32]:
-        """(configurations, runs, states, actions), if they were kept."""
+        """(configurations, runs) of each run's `q`, if they were kept."""
         if self._state.tables is None:
             raise ValueError("this study dropped its tables: run it with keep_tables=True")
         return self._state.tables.view()
@@ -104,7 +104,8 @@ class Study(Stored[StudyState]):
         return found[0]
 
     def _metric(self, name: str | None) -> tuple[str, NDArray[np.float64]]:
-        name = checks.one_of("metric", name or self.metric, METRICS)
+        names = (*METRICS, *self._state.design.extra_metrics)
+        name = checks.one_of("metric", name or self.metric, names)
         return name, self._state.metric(name)
 
     def per_run(self, figure: str | None = None) -> NDArray[np.float64]:
@@ -124,7 +125,7 @@ class Study(Stored[StudyState]):
     def edges(self, which: Which = 0) -> NDArray[np.int64]:
         """The bin edges of a configuration's curves."""
         design = self._state.design
-        return even_edges(design.settings[self.index(which)].budget, design.bins).astype(np.int64)
+        return edges_for(design.settings[self.index(which)], design.bins).astype(np.int64)
 
     def curve(self, which: Which, figure: str = "returns") -> Estimate:
         """Episodes' mean "returns" or "lengths" in each bin, over the runs that ended one there.

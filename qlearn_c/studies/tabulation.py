@@ -31,7 +31,11 @@ def label_of(configuration: Mapping[str, Any]) -> str:
 def _columns(design: Design) -> dict[str, list[Any]]:
     """What the grid varies, and any default that differs too and so bears on a comparison."""
     columns = {name: [each.get(name) for each in design.configurations] for name in design.names}
-    for name in (each for each in OPTIONS if each not in {*TAKERS, *columns, "parameters"}):
+    for name in (
+        each for each in OPTIONS if each not in {*TAKERS, *columns, "parameters", "agents"}
+    ):
+        if any(each.endswith(f"].{name}") for each in design.names):
+            continue
         values = [getattr(each, name) for each in design.settings]
         spanless = {(v.kind, v.start, v.end) if isinstance(v, Schedule) else v for v in values}
         if len(spanless) > 1 and any(name in each.defaults for each in design.settings):
@@ -52,7 +56,7 @@ def rows(state: StudyState) -> list[dict[str, Any]]:
             columns[name] = [None if value is None else str(value) for value in values]
 
     columns["runs"] = _over_runs(state, "steps").n.tolist()
-    for metric in _RETURNS:
+    for metric in (*_RETURNS, *state.design.extra_metrics):
         for suffix, values in zip(
             ("", "_low", "_high", "_n"), _over_runs(state, metric), strict=True
         ):
@@ -82,7 +86,11 @@ def _verdict(state: StudyState, winner: int) -> Iterator[str]:
 def _remarks(state: StudyState) -> Iterator[str]:
     design, model = state.design, state.design.problem.model
     if state.per_step:
-        seen = "The problem never ends" if model else "No episode has ended"
+        seen = (
+            "The problem never ends"
+            if model or design.problem.path == "game"
+            else "No episode has ended"
+        )
         yield f"{seen}, so both returns are rewards per step."
     elif endless := int((state.metric("episodes")[:-1] == 0).sum()):
         yield f"No episode ended in {counted(endless, 'run')}: mean_return omits those."
@@ -100,7 +108,11 @@ def _remarks(state: StudyState) -> Iterator[str]:
             f"The greedy policy may never end in {lingers.sum():,} of {lingers.size:,} runs, so "
             f"its return counts {DEFAULT_CAP:,} steps: train longer, or set a time limit."
         )
-    if model is None:
+    if "stable" in state.columns and (late := int((state.metric("stable")[:-1] == 0).sum())):
+        yield f"The budget ran out first in {counted(late, 'run')}: all figures include those."
+    if design.problem.n_agents > 1:
+        yield "Returns are means over the agents. payoff_0 is agent 0's own, in greedy play."
+    elif model is None:
         few = f", and has an interval from {ENOUGH_RUNS} runs on" * (design.runs < ENOUGH_RUNS)
         yield f"There is no model, so final_return is sampled{few}."
     done = state.metric("diverged")[:-1] == 0
@@ -119,7 +131,8 @@ def summary(state: StudyState, most_rows: int | None = None) -> str:
     columns = [
         [name, *map(text_of, values[:most_rows])] for name, values in _columns(design).items()
     ]
-    for metric in (design.metric, state.tie_breaker):
+    shown = [name for name in ("gain", "equilibrium") if name in state.columns]
+    for metric in dict.fromkeys([design.metric, state.tie_breaker, *shown]):
         found = map(
             Estimate, *(each.tolist() for each in _over_runs(state, metric, slice(most_rows)))
         )

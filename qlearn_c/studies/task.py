@@ -15,11 +15,13 @@ from .._support.intervals import moments
 from .._support.native import Array
 from ..engine.batch import Batch, Group
 from ..engine.curve import per_episode, per_step
+from ..engine.games import kind_of
 from ..engine.parts import Plan
 from ..engine.segments import worker_for
 from ..engine.settings import Settings
 from ..problems.problem import Problem
-from ..training.scoring import Performance, performance
+from ..training import games
+from ..training.scoring import performance
 
 METRICS = (
     *("mean_return", "final_return", "steps", "episodes", "truncations"),
@@ -56,6 +58,16 @@ class Findings(NamedTuple):
     tables: Array | None
 
 
+def _game_metrics(batch: Batch, payoffs: Array) -> dict[str, Array]:
+    found = {f"payoff_{k}": own for k, own in enumerate(payoffs.T)}
+    found["final_return"] = found["final_rate"] = payoffs.mean(axis=1)
+    if games.has_cycles(batch):
+        rivals = games.impulse_response(batch, 0, 2, None)[:, :, 1:].mean(axis=2)
+        found |= games.limit_play(batch)._asdict() | {"response": rivals[:, 2] - rivals[:, 0]}
+        del found["payoffs"], found["actions"]
+    return found
+
+
 @dataclass(frozen=True)
 class Task:
     groups: list[tuple[Settings, range]]
@@ -72,40 +84,50 @@ class Task:
                 Group(s, runs, initial_q if s.initial_q is None else None)
                 for s, runs in self.groups
             ]
-            return Batch.start(problem, groups, self.seed, self.bins)
+            return kind_of(problem).start(problem, groups, self.seed, self.bins)
         edges, arrays, _ = self.begun
         plan = Plan(problem, [settings for settings, _ in self.groups], len(edges) - 1)
-        return Batch.copy_of(plan, edges, arrays)
+        return kind_of(problem).copy_of(plan, edges, arrays)
 
-    def score(self, batch: Batch, diverged: Array, halt: threading.Event) -> Performance:
+    def score(self, batch: Batch, diverged: Array, halt: threading.Event) -> dict[str, Array]:
         def tick(done: float, effort: int) -> None:
             if halt.is_set():
                 raise CancelledError
 
         batch.q[diverged] = 0
         numbers = [number for _, runs in self.groups for number in runs]
+        if batch.problem.n_agents > 1:
+            return _game_metrics(batch, games.final_payoffs(batch, numbers, self.seed, tick)[0])
         try:
-            return performance(batch, range(len(batch)), numbers, self.seed, tick)
+            final = performance(batch, range(len(batch)), numbers, self.seed, tick)
         except Exception:  # a stepped environment may have no more to give, such as data
             if batch.problem.path != "stepped" or halt.is_set():
                 raise
-            unknown = Performance(*np.full((len(Performance._fields), len(batch)), np.nan))
-            return unknown._replace(ended=np.zeros(len(batch)))
-
-    def findings(self, batch: Batch, final: Performance, diverged: Array) -> Findings:
-        runs, totals = batch.runs, batch.curve
-        earned = totals["returns"].sum(axis=1)
-        values = {
-            "mean_return": per_episode(earned, runs["episodes"]),
-            "mean_rate": (earned + runs["episode_return"]) / runs["steps"],
+            return {}
+        return {
             "final_return": final.returns,
             "final_rate": final.rates,
             "final_truncated": final.truncated,
+            "ended": np.logical_or(batch.ended(), final.ended),
+        }
+
+    def findings(self, batch: Batch, final: dict[str, Array], diverged: Array) -> Findings:
+        runs, totals, agents = batch.runs, batch.curve.copy(), batch.learners
+        for name in ("returns", "open_return"):  # in a game, the mean over agents
+            totals[name] = np.mean([each.curve[name] for each in agents], axis=0)
+        open_return = np.mean([each.runs["episode_return"] for each in agents], axis=0)
+        earned = totals["returns"].sum(axis=1)
+        values = {
+            "mean_return": per_episode(earned, runs["episodes"]),
+            "mean_rate": (earned + open_return) / runs["steps"],
             "steps": runs["steps"],
             "episodes": runs["episodes"],
             "truncations": totals["truncated"].sum(axis=1),
-            "ended": np.logical_or(batch.ended(), final.ended),
+            "ended": batch.ended(),
+            **final,
         }
+        if batch.plan.first.until_stable:
+            values |= {"stable": batch.stable, "stable_since": batch.stable_since}
         columns = {name: np.where(diverged, np.nan, each) for name, each in values.items()}
         episodic = [per_episode(totals[name], totals["episodes"]) for name in ("returns", "steps")]
         curves = np.stack([*episodic, per_step(totals)], 1)

@@ -85,7 +85,7 @@ class Agent(Stored[Record]):
             "time_limit": problem.episode_cap,
             "restart_after": None,
             "parameters": None,
-            "exploring_starts": None,
+            **dict.fromkeys(["exploring_starts", "until_stable", "counterfactual", "policy"]),
         }
         arrays = {name: array[run : run + 1] for name, array in source.arrays().items()}
         plan = Plan(problem, [Settings(values, old.defaults - set(_NOT_ITS_OWN))], source.plan.bins)

@@ -15,6 +15,7 @@ from .._support.native import Array
 from .._support.progress import Tick
 from ..engine.batch import Batch, Group
 from ..engine.curve import MAX_BINS
+from ..engine.games import kind_of
 from ..problems.problem import Problem
 from ..storage import archive
 from ..storage.batches import pack_batch, unpack_batch
@@ -26,7 +27,7 @@ from .scoring import Optimum, exact_performance, is_per_step
 def digest_of(group: Group) -> str:
     """Of its starting values."""
     if group.initial_q is None:
-        return hashlib.sha256(struct.pack("<f", group.settings.initial_q)).hexdigest()
+        return hashlib.sha256(struct.pack("<f", group.settings.initial_q or 0)).hexdigest()
     return hashlib.sha256(group.initial_q.data).hexdigest()
 
 
@@ -49,7 +50,8 @@ class Record:
     @classmethod
     def new(cls, problem: Problem, group: Group, seed: Any, runs: int | None, bins: int) -> Record:
         seed = checks.seed_or_entropy(seed)
-        return cls(Batch.start(problem, [group], seed, bins), seed, runs, bins, digest_of(group))
+        batch = kind_of(problem).start(problem, [group], seed, bins)
+        return cls(batch, seed, runs, bins, digest_of(group))
 
     @property
     def optimum(self) -> Optimum | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,15 @@ from ..engine.segments import Pause, segments, worker_for
 from ..engine.settings import Settings
 from ..engine.single import mask_bytes
 from ..engine.threads import check_backend, thread_count
+from ..exact.limit_play import LimitPlay
 from ..problems.conversion import as_problem, with_environment
 from ..problems.gymnasium.layers import is_environment
 from ..problems.mdp import MDP
 from ..storage.checkpoint import Checkpoint
 from ..storage.stored import Stored
+from . import games
 from .agent import Agent
+from .game_summary import summarize_game
 from .record import Record
 from .rollouts import rollout
 from .scoring import Score, is_per_step, performance
@@ -36,7 +40,10 @@ Callback = Callable[["Result"], object]
 
 
 class Result(Stored[Record]):
-    """One run, or several. Where `runs` was given, every array has a first axis of runs."""
+    """One run, or several. Where `runs` was given, every array has a first axis of runs.
+
+    In a game, tables, policies and returns have an axis of agents next.
+    """
 
     kind, codec = "result", Record
 
@@ -84,7 +91,7 @@ class Result(Stored[Record]):
     @property
     def v(self) -> NDArray[np.float32]:
         """The value of each state's best allowed action."""
-        return np.asarray(self._by_run(self._batch.values().max(axis=2)))
+        return np.asarray(self._by_run(self._batch.values().max(axis=-1)))
 
     @property
     def policy(self) -> NDArray[np.intp]:
@@ -95,9 +102,8 @@ class Result(Stored[Record]):
     @property
     def curve(self) -> Curve:
         totals, endless = self._batch.curve, is_per_step(self._batch)
-        returns = (
-            per_step(totals) if endless else per_episode(totals["returns"], totals["episodes"])
-        )
+        each = self._batch.totals
+        returns = per_step(each) if endless else per_episode(each["returns"], each["episodes"])
         return Curve(
             self.settings.unit,
             self._batch.edges.astype(np.int64),
@@ -126,8 +132,20 @@ class Result(Stored[Record]):
 
     @property
     def finished(self) -> bool:
-        """Whether every run has spent its budget."""
+        """Whether every run has spent its budget, or is stable."""
         return bool(self._batch.progress.min() >= self._batch.budget)
+
+    @property
+    def stable(self) -> Any:
+        """Whether `until_stable` stopped the run, or each run."""
+        return self._by_run(self._batch.stable)
+
+    @property
+    def stable_since(self) -> Any:
+        """The step of the last change in any greedy policy: an int, or one for each run."""
+        if (since := self._batch.stable_since) is None:
+            raise ValueError("this run did not follow its policy: train with until_stable")
+        return self._by_run(since.astype(np.int64))
 
     @property
     def settings(self) -> Settings:
@@ -135,7 +153,7 @@ class Result(Stored[Record]):
 
     @property
     def path(self) -> str:
-        """ "model" if C sampled a table, "compiled" if it called a simulator, else "stepped"."""
+        """How its steps were taken: "model", "compiled", "game" or "stepped"."""
         return self._batch.problem.path
 
     @property
@@ -150,20 +168,29 @@ class Result(Stored[Record]):
     def _run(self, run: int) -> int:
         return checks.integer("run", run, 0, len(self._batch) - 1)
 
+    def _agent(self, agent: int | None) -> Batch:
+        learners = self._batch.learners
+        if agent is None and len(learners) > 1:
+            raise ValueError(f"this game has {len(learners)} agents: say which, with agent=")
+        return learners[checks.integer("agent", agent or 0, 0, len(learners) - 1)]
+
     def state(self, observation: Any) -> int:
         """The row of `q` that stands for an observation."""
         return self._batch.state_of(observation)
 
-    def values(self, observation: Any, *, run: int = 0) -> NDArray[np.float32]:
+    def values(
+        self, observation: Any, *, run: int = 0, agent: int | None = None
+    ) -> NDArray[np.float32]:
         """The value of each action, with -inf for those masked."""
-        return np.array(
-            self._batch.values_at(self._run(run), self._batch.rows_of([observation]))[0]
-        )
+        rows = self._batch.rows_of([observation])
+        return np.array(self._agent(agent).values_at(self._run(run), rows)[0])
 
-    def act(self, observation: Any, *, run: int = 0, mask: Any = None) -> Any:
+    def act(
+        self, observation: Any, *, run: int = 0, mask: Any = None, agent: int | None = None
+    ) -> Any:
         """The greedy action, ready for the environment's `step`. `mask` is the one in force now."""
         problem, rows = self._batch.problem, self._batch.rows_of([observation])
-        values = self._batch.values_at(self._run(run), rows, masked=mask is None)[0]
+        values = self._agent(agent).values_at(self._run(run), rows, masked=mask is None)[0]
         if mask is not None:
             allowed = np.frombuffer(mask_bytes(mask, len(values)), bool)
             if not allowed.any():
@@ -181,12 +208,18 @@ class Result(Stored[Record]):
 
         It is exact where there is a model, unless the policy lingers on a problem so large that
         this would take seconds. Otherwise it is sampled, and `error` says how precisely.
+
+        In a game it is each agent's, when all play greedily.
         """
         batch = self._batch
         batch.check_values()
         with contextlib.closing(ProgressBar(None, "scoring")) as bar:
             if batch.problem.model is None:
                 self._attach(env)
+            if batch.problem.n_agents > 1:
+                both = games.final_payoffs(batch, range(len(batch)), self.seed, bar.tick)
+                learned, error = map(self._by_run, both)
+                return Score.of(learned, error, is_per_step(batch), None, bar.tick)
             found = performance(batch, range(len(batch)), range(len(batch)), self.seed, bar.tick)
             endless = is_per_step(batch, found)
             learned = self._by_run(found.rates if endless else found.returns)
@@ -206,7 +239,7 @@ class Result(Stored[Record]):
         batch.check_values()
         if env is None and batch.problem.model is not None:
             problem: Any = batch.problem.model
-        elif is_environment(env) and self.path != "stepped":
+        elif is_environment(env) and self.path != "stepped" and batch.problem.n_agents == 1:
             problem = as_problem(
                 env, batch.problem.mask is not None or batch.problem.changing_masks, stepped=True
             )
@@ -222,27 +255,44 @@ class Result(Stored[Record]):
         seed = checks.seed_or_entropy(seed)
         with contextlib.closing(ProgressBar(None, "playing")) as bar:
             endless = is_per_step(batch)
-            if endless and problem.model is None:  # a greedy episode may yet end
+            if (
+                endless and problem.model is None and problem.n_agents == 1
+            ):  # a greedy episode may yet end
                 endless = is_per_step(batch, performance(batch, range(1), [0], self.seed, bar.tick))
             returns = rollout(batch, problem, episodes, seed, endless, bar.tick)
         return np.asarray(self._by_run(returns))
 
-    def to_agent(self, run: int = 0) -> Agent:
+    def limit_play(self) -> LimitPlay:
+        """In a repeated game, the cycle that greedy play enters from the last state."""
+        return LimitPlay(*map(self._by_run, games.limit_play(self._batch)))
+
+    def impulse_response(
+        self, agent: int = 0, periods: int = 15, *, action: int | None = None
+    ) -> NDArray[np.float64]:
+        """Each agent's action value, such as its price, when one deviates from the limit cycle.
+
+        It is (periods + 1, agents), by run. In period 1 the agent takes `action`, by default the
+        best response for that period alone. In all others, all follow their greedy strategies.
+        """
+        return np.asarray(self._by_run(games.impulse_response(self._batch, agent, periods, action)))
+
+    def to_agent(self, run: int = 0, *, agent: int | None = None) -> Agent:
         """A copy of one run that goes on learning in a loop of your own, from a new episode."""
         with self._guard.reading():
             self._batch.accept_edits()
-            return Agent.from_run(self._state, self._run(run))
+            return Agent.from_run(replace(self._state, batch=self._agent(agent)), self._run(run))
 
-    def to_table(self, run: int = 0) -> QTable:
+    def to_table(self, run: int = 0, *, agent: int | None = None) -> QTable:
         """One run's values, copied into the article's table, which writes the original's file."""
-        values = self._batch.values(self._run(run))
-        table = QTable(len(values), values.shape[1], self.settings.gamma, self.seed)
+        own = self._agent(agent)
+        values = own.values(self._run(run))
+        table = QTable(len(values), values.shape[1], own.plan.first.gamma, self.seed)
         table.values, table.grid = values, self.grid
         return table
 
     def summary(self) -> str:
         """The greedy return beside the optimum, and how the training went."""
-        return summarize(self._state)
+        return (summarize_game if self.settings.agents else summarize)(self._state)
 
     __repr__ = summary
 

@@ -13,6 +13,7 @@ from .._support.native import Array
 from .._support.progress import Tick
 from ..engine.batch import Batch, Group
 from ..engine.curve import MAX_BINS, per_step
+from ..engine.games import kind_of
 from ..engine.segments import worker_for
 from ..engine.settings import Settings, resolve
 from ..engine.threads import thread_count
@@ -34,8 +35,11 @@ def greedy_batch(
 ) -> Batch:
     greedy = {"alpha": 0, "epsilon": 0, "gamma": 0, "ties": "first", "features": trained.features}
     greedy["parameters"] = trained.parameters if problem.parameters else None
+    if trained.agents:  # a fixed strategy stays as it is
+        greedy["initial_q"] = tables
+        greedy["agents"] = [each if each.policy else {} for each in trained.agents]
     group = Group(resolve(problem, greedy | budget), runs, tables)
-    return Batch.start(problem, [group], seed, bins, evaluating=True)
+    return kind_of(problem).start(problem, [group], seed, bins, evaluating=True)
 
 
 def play(batch: Batch, stop: int, tick: Tick, threads: int = 1) -> None:
@@ -54,8 +58,10 @@ def rollout(
     if endless:
         bins, budget = 2 * episodes, {"steps": episodes * STRETCH, "time_limit": STRETCH}
 
-    returns = np.empty((len(trained), episodes))
-    chunk = math.ceil(_CHUNK_BYTES / (trained.q[0].nbytes + trained.curve.itemsize * bins))
+    returns = np.empty((*trained.q.shape[:-2], episodes))
+    chunk = math.ceil(
+        _CHUNK_BYTES / (trained.q[0].nbytes + trained.curve.itemsize * bins * problem.n_agents)
+    )
     for low in range(0, len(trained), chunk):
         runs = range(low, min(low + chunk, len(trained)))
         batch = greedy_batch(
@@ -67,6 +73,6 @@ def rollout(
 
         play(batch, batch.budget, overall, thread_count(None))
         returns[low : runs.stop] = (
-            per_step(batch.curve)[:, 1::2] if endless else batch.curve["returns"]
+            per_step(batch.totals)[..., 1::2] if endless else batch.totals["returns"]
         )
     return returns

@@ -49,6 +49,8 @@ class Performance(NamedTuple):
 
 def is_per_step(batch: Batch, found: Performance | None = None) -> bool:
     """Whether nothing ends an episode. Without a model, that is as far as has been seen."""
+    if batch.problem.path == "game":
+        return True
     if (model := batch.problem.model) is not None:
         return evaluation.is_per_step(model, batch.plan.first.limit_on(model))
     return batch.unlimited and not batch.ended().any() and not (found and found.ended.any())

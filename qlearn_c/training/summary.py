@@ -14,6 +14,7 @@ from .._support.progress import Tick, TooCostly, silently, within
 from ..engine.batch import Batch
 from ..engine.curve import per_step
 from ..engine.defaults import NEARLY_ONE
+from ..engine.settings import Settings
 from ..problems.problem import Problem
 from .record import Record
 from .scoring import (
@@ -115,13 +116,29 @@ def _headline(record: Record, found: Performance, endless: bool) -> Iterator[str
     yield from lines
 
 
-def _training(batch: Batch, endless: bool) -> Iterator[str]:
-    runs, totals, settings = batch.runs, batch.curve, batch.plan.first
+def settings_words(settings: Settings) -> str:
     explore = "epsilon" if settings.temperature is None else "temperature"
     chosen = f"alpha {settings.alpha}, {explore} {settings.exploration}, gamma {settings.gamma:g}"
     for name in ("initial_q", "restart_after"):
         chosen += f", {name} {value:g}" if (value := getattr(settings, name)) else ""
-    yield chosen
+    return chosen + ", counterfactual" * bool(settings.counterfactual)
+
+
+def stopping_words(batch: Batch) -> Iterator[str]:
+    if needed := batch.plan.first.until_stable:
+        stable, since = batch.stable, batch.stable_since
+        assert since is not None
+        when = f", since step {since[stable].mean():,.0f} on average" if stable.any() else ""
+        yield f"{stable.sum():,} of {counted(len(batch), 'run')} stable for {needed:,} steps{when}"
+        if late := int((~stable & (batch.spent >= batch.budget)).sum()):
+            yield f"The budget ran out first in {counted(late, 'run')}: all figures include those."
+    if batch.progress.min() < batch.budget:
+        yield f"Stopped at {batch.fraction:.0%} of the budget: it can be resumed."
+
+
+def _training(batch: Batch, endless: bool) -> Iterator[str]:
+    runs, totals, settings = batch.runs, batch.curve, batch.plan.first
+    yield settings_words(settings)
     if settings.exploring_starts:
         yield "training episodes start in any state, at random"
     if settings.features or settings.parameters:
@@ -186,8 +203,7 @@ def _warnings(batch: Batch, found: Performance | None, endless: bool) -> Iterato
             f"gamma 1 was taken as {NEARLY_ONE:g}, so that a loop that costs nothing does not tie "
             "with the way to the end."
         )
-    if batch.progress.min() < batch.budget:
-        yield f"Stopped at {batch.fraction:.0%} of the budget: it can be resumed."
+    yield from stopping_words(batch)
 
 
 def summarize(record: Record) -> str:

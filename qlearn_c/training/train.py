@@ -30,7 +30,7 @@ def train(
     steps: int | None = None,
     episodes: int | None = None,
     alpha: Scheduled = None,
-    gamma: float = 0.99,
+    gamma: float | None = None,
     epsilon: Scheduled = None,
     runs: int | None = None,
     seed: int | None = None,
@@ -47,7 +47,7 @@ def train(
     checkpoint_seconds: float = 2,
     **settings: Any,
 ) -> Result:
-    """Learns an MDP, a Game, a Simulator or a Gymnasium environment.
+    """Learns an MDP, a Game, a Simulator, a RepeatedGame or a Gymnasium environment.
 
     Run i depends only on the problem, the settings, the seed and i. A setting that is left out
     gets a default that suits the problem; `result.settings` shows what was used.

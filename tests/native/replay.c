@@ -13,7 +13,7 @@
 static struct {
     uint64_t address, size;
     void *bytes;
-} blocks[64];
+} blocks[128];
 static int count;
 
 static void relocate(uint64_t *words, uint64_t size)
@@ -46,6 +46,15 @@ static int train(enum ql_backend backend, const char *built_in)
     return ql_train(job, backend, &first, runs, job->edges[job->bins], 1e9) != 0;
 }
 
+/* Blocks: the jobs of a game of two, each one's settings, run numbers, and their seeded arrays. */
+static int train_game(enum ql_backend backend)
+{
+    struct ql_job *job = blocks[0].bytes;
+    uint64_t runs = blocks[3].size / sizeof(uint64_t), first = 0;
+    relocate(blocks[2].bytes, blocks[2].size);
+    return ql_train(job, backend, &first, runs, job->edges[job->bins], 1e9) != 0;
+}
+
 int main(int argc, char **argv)
 {
     for (; fread(&blocks[count], 8, 2, stdin) == 2; count++) {
@@ -59,6 +68,8 @@ int main(int argc, char **argv)
     int status = 0;
     if (argc < 2)
         play_article();
+    else if (strcmp(argv[2], "game") == 0)
+        status = train_game(QL_NEON);
     else
         status = train(strcmp(argv[1], "neon") == 0 ? QL_NEON : QL_SCALAR, argv[2]);
     for (int k = 2; k < count; k++)

@@ -15,6 +15,7 @@ from helpers import ALGORITHMS, ROOT, random_mdp, toy
 import qlearn_c as ql
 from qlearn_c._support.native import Struct, ffi
 from qlearn_c.engine.batch import Batch, Group
+from qlearn_c.engine.games import GameBatch
 
 
 def needs(*tools):
@@ -72,6 +73,19 @@ def assert_same_there(there, backends, here):
         )
     for backend in backends:
         assert dict(zip(expected, there(blocks, backend, function)[2:], strict=False)) == expected
+
+
+@arm
+@pytest.mark.parametrize("own", [{}, {"counterfactual": True}, {"algorithm": "sarsa_lambda"}])
+def test_a_game_gives_the_same_bits_on_arm(on_arm, own):
+    game, options = ql.envs.logit_pricing(prices=5), {"steps": 3000, "until_stable": 200}
+    here = ql.train(game, agents=[own, {}], runs=37, seed=7, **options)
+    fresh = GameBatch.start(game, [Group(here.settings, range(37))], 7, 100)
+    jobs = [each.job for each in fresh.learners]
+    blocks = [fresh.job.kept[0], *(job.kept["settings"] for job in jobs), np.arange(37)]
+    blocks += [*fresh.arrays().values(), *(array for job in jobs for array in arrays_of(job))]
+    there = dict(zip(fresh.arrays(), on_arm(blocks, "neon", "game")[2:], strict=False))
+    assert there == {name: a.tobytes() for name, a in here.internals.batch.arrays().items()}
 
 
 def arrays_of(owner):

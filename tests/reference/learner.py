@@ -43,9 +43,11 @@ class Xoshiro:
                 return x * math.sqrt(-2 * math.log(square) / square)
 
 
-def generators(seed, run):
+def generators(seed, run, spawn_key=()):
     outputs = []
-    for key in np.random.SeedSequence(seed).generate_state(8, np.uint64).tolist():
+    for key in (
+        np.random.SeedSequence(seed, spawn_key=spawn_key).generate_state(8, np.uint64).tolist()
+    ):
         z = (key + (run + 1) * 0x9E3779B97F4A7C15) % 2**64
         z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
         z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64

@@ -24,7 +24,7 @@ int ql_backend_usable(enum ql_backend backend)
 int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first, uint64_t end,
              uint64_t stop, double seconds)
 {
-    trainer *train = find_backend(backend);
+    trainer *train = find_backend(job->moves ? QL_SCALAR : backend);
     struct slice slice = {now(), seconds};
     uint64_t reach = 0x80000000u / cells(job); /* Double Q takes twice the room */
 
@@ -35,10 +35,10 @@ int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first,
     for (uint64_t i = *first; job->records && i < end; i++)
         if (has_failed(job, &job->runs[i]))
             return -2;
-    while (*first < end && progress(job, &job->runs[*first]) >= stop)
+    while (*first < end && !has_work(job, &job->runs[*first], stop))
         ++*first;
     int unfinished = 0;
     for (uint64_t i = *first; i < end && unfinished < 64; i++)
-        unfinished += progress(job, &job->runs[i]) < stop;
+        unfinished += has_work(job, &job->runs[i], stop);
     return unfinished;
 }

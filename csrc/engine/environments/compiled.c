@@ -16,9 +16,10 @@ bool ql_reset(const struct ql_job *job, struct ql_run *run)
 {
     uint64_t *record = record_of(job, run);
     uint32_t action = QL_NO_ACTION, state = 0, dimensions = job->tiles.dimensions;
-    float reward, *variables = dimensions ? job->observation + number(job, run) * dimensions : NULL;
+    float rewards[QL_MAX_AGENTS];
+    float *variables = dimensions ? job->observation + number(job, run) * dimensions : NULL;
     if (!record[QL_FAILURE])
-        job->advance(1, dimensions > 0, &record, &action, &reward, &state, variables);
+        job->advance(1, dimensions > 0, &record, &action, rewards, &state, variables);
     run->state = state < job->states ? state : 0;
     return !record[QL_FAILURE];
 }

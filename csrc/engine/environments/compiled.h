@@ -38,3 +38,16 @@ INLINE void compiled_reset(struct context context, struct pack *pack, int lane, 
     if (may(context, CHANGING_MASKS) && context.excluded)
         note_mask(context, pack, lane, mask_of(pack->exchange->records[lane]), false);
 }
+
+/* Where players take turns, the first resets the environment for all. A move that a truncation
+ * left without its update is dropped. */
+INLINE void players_reset(struct context context, struct pack *pack, int lane, struct ql_run *run)
+{
+    const struct ql_job *first = context.first_job;
+    uint64_t index = number(context.job, run);
+    if (context.job == first)
+        ql_reset(first, run);
+    context.job->moves[index].action = 0;
+    place_lane(context, pack, lane, first->runs[index].state,
+               variables_of(first, &first->runs[index]));
+}

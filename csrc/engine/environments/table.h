@@ -34,10 +34,11 @@ INLINE bool restarts_at_once(struct context context)
     return WIDTH > 1 && context.is.environment == TABLE && !may(context, NOISE | LANE_UPDATES);
 }
 
-/* The generator of starts and noise. Only a learner that plans needs it apart. */
+/* The generator of starts and noise. Only a learner that plans needs it apart, or a game's. */
 INLINE uint32_t *table_random(struct context context, struct ql_run *run)
 {
-    return may(context, LANE_UPDATES) ? environment_random(run) : run->event_random;
+    bool apart = may(context, LANE_UPDATES) || context.is.environment == REPEATED;
+    return apart ? environment_random(run) : run->event_random;
 }
 
 /* Sets the pack's reward and next, and moves on to that state. */

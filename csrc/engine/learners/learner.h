@@ -1,21 +1,19 @@
 /* The learner's side of a step: act, update, end_episode. It knows nothing of the environment. */
 #include "guess.h"
 #include "policy.h"
-#include "rules.h"
+#include "stability.h"
 
-/* Whether updates go through ql_learn. */
-INLINE bool updates_by_lane(struct context context)
-{
-    const struct ql_job *job = context.job;
-    return may(context, LANE_UPDATES) && (job->residue || job->traces || job->memory);
-}
+#include "rules.h"
 
 INLINE vu act(struct context context, struct pack *pack)
 {
     vu action = pack->action.all;
     if (context.is.rule != QL_SARSA) {
-        load_row(context, context.q, false, pack);
-        struct choice choice = choose(context, pack, pack->draw.all);
+        struct choice choice;
+        if (!reads_policy(context) || UNLIKELY(!read_choice(context, pack, &choice))) {
+            load_row(context, context.q, false, pack);
+            choice = choose(context, pack, pack->draw.all);
+        }
         action = choice.action;
         pack->value.all = choice.value;
     }
@@ -139,11 +137,10 @@ INLINE void store_weights(struct context context, const struct pack *pack, int l
     }
 }
 
-/* Learns from the transition of the pack's first `live` lanes. */
-INLINE void update(struct context context, struct pack *pack, const struct lane *lanes,
-                   unsigned live)
+/* Stores what new_value gave, in the pack's first `live` lanes. */
+INLINE void store(struct context context, const struct pack *pack, const struct lane *lanes,
+                  unsigned live, floats value)
 {
-    floats value = {new_value(context, pack)};
     bool by_lane = updates_by_lane(context) || (WIDTH > 1 && UNLIKELY(live < WIDTH)) ||
                    (tiled(context) && context.is.rule == QL_DOUBLE);
     if (by_lane)
@@ -157,6 +154,18 @@ INLINE void update(struct context context, struct pack *pack, const struct lane 
         store_all_weights(context, pack, value.all);
     else
         store_values(context, pack, value.all);
+}
+
+/* Learns from the transition of those lanes. Returns a bit for each that needs follow_policy. */
+INLINE unsigned update(struct context context, struct pack *pack, const struct lane *lanes,
+                       unsigned live, uint32_t round)
+{
+    if (follows_policy(context) && updates_by_lane(context)) /* ql_learn dates its changes */
+        for (unsigned lane = 0; lane < live; lane++)
+            lanes[lane].run->steps = lanes[lane].steps_at_round_0 + round;
+    floats value = {new_value(context, pack)};
+    store(context, pack, lanes, live, value);
+    return follows_policy(context) ? in_doubt(context, pack, value.all) : 0;
 }
 
 /* Forgets what ties one step to the next. */

@@ -4,6 +4,8 @@
 /* 6.5: the best action's value. */
 INLINE vf bootstrap_max(struct context context, struct pack *pack)
 {
+    if (reads_policy(context))
+        return read_best_value(context, pack);
 #if WIDTH > 1
     if (context.is.fixed_width && context.is.actions >= 4 && !tiled(context) &&
         !may(context, CHANGING_MASKS))

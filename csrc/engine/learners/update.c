@@ -1,5 +1,6 @@
 /* Updates that need more than one float32 cell: small steps, traces and planning. */
 #include "../random.h"
+#include "greedy.h"
 
 /* Dropping smaller traces is what bounds the cost of a step. */
 static const float SMALLEST_TRACE = 1.0f / QL_TRACE_RANGE;
@@ -74,6 +75,8 @@ INLINE void follow_traces(const struct ql_job *job, struct ql_run *run, struct l
             continue;
         }
         apply_error(&learner, trace.cell, error, trace.weight);
+        if (UNLIKELY(job->best_actions))
+            find_greedy(job, run, trace.cell / job->actions);
         trace.weight *= decay;
         traces[kept] = trace;
         kept += trace.weight >= SMALLEST_TRACE;
@@ -110,6 +113,8 @@ static void plan_ahead(const struct ql_job *job, struct ql_run *run, struct lear
                           : best_value(&learner, outcome.next * job->actions, job->actions);
         float target = outcome.reward + learner.setting->gamma * ahead;
         apply_error(&learner, cell, visit(&learner, cell, target), 1);
+        if (UNLIKELY(job->best_actions))
+            find_greedy(job, run, cell / job->actions);
     }
 }
 
@@ -174,4 +179,11 @@ void ql_learn_tiles(const struct ql_job *job, struct ql_run *run, const uint32_t
     else
         for (uint32_t k = 0; k < tilings; k++)
             apply_error(&learner, taken[k], error, 1);
+}
+
+void ql_find_policies(const struct ql_job *job, uint64_t count)
+{
+    for (uint64_t i = 0; i < count; i++)
+        for (uint32_t state = 0; state < job->states; state++)
+            find_greedy(job, &job->runs[i], state);
 }

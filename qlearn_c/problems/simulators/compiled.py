@@ -17,7 +17,8 @@ MAX_RECORD_WORDS = 2**20
 
 
 class Step(NamedTuple):
-    reward: float
+    reward: Any
+    """Where players take turns, a tuple with each one's."""
     terminated: bool
     observation: list[Any]
     """Its variables."""
@@ -55,16 +56,22 @@ class Compiled(Problem):
     traits: dict[str, str]
     """Two problems differ if a trait that both have differs."""
     program: Program | None = None
+    players: int = 1
 
     path = "compiled"
     mask = grid = None
 
     def __post_init__(self) -> None:
         self.n_actions = checks.integer("actions", self.spaces[1].size, 1, checks.MAX_ACTIONS)
+        checks.integer("players", self.players, 1, lib.QL_MAX_AGENTS)
         least = lib.QL_HEADER_WORDS + self.masked * mask_words(self.n_actions)
         checks.integer("a record's words", self.words, least, MAX_RECORD_WORDS)
         if self.time_limit is not None:
             self.time_limit = checks.integer("time_limit", self.time_limit, 1)
+
+    @property
+    def n_agents(self) -> int:
+        return self.players
 
     @property
     def n_states(self) -> int:
@@ -96,7 +103,7 @@ class Compiled(Problem):
         if not isinstance(other, Compiled):
             return "its kind, wrappers or options"
         named = {"spaces": "variables or actions", "words": "variables", "defaults": "parameters"}
-        for name in ("spaces", "time_limit", "masked", "words", "defaults"):
+        for name in ("spaces", "time_limit", "masked", "words", "defaults", "players"):
             if getattr(self, name) != getattr(other, name):
                 return f"its {named.get(name, name)}"
         ours, theirs = self.traits, other.traits

@@ -33,7 +33,10 @@ def _gymnasiums(space: Space, ranged: bool) -> Any:
 
 
 class SimulatorEnv(gymnasium.Env[Any, Any]):
-    """A `Simulator`'s functions run uncompiled here, so a debugger and `print` work in them."""
+    """A `Simulator`'s functions run uncompiled here, so a debugger and `print` work in them.
+
+    Where players take turns, the reward is the mover's, and `info` has `player` and `rewards`.
+    """
 
     def __init__(self, problem: Compiled) -> None:
         assert problem.program is not None
@@ -51,8 +54,15 @@ class SimulatorEnv(gymnasium.Env[Any, Any]):
         """The words that the functions work on."""
         self._age: int | None = None
 
+    def _player(self) -> int:
+        return int(self.record[self.problem.code.player_word]) % self.problem.players
+
     def _seen(self, step: Step) -> tuple[Any, dict[str, Any]]:
-        info = {} if step.mask is None else {"action_mask": step.mask.astype(np.int8)}
+        info: dict[str, Any] = (
+            {} if step.mask is None else {"action_mask": step.mask.astype(np.int8)}
+        )
+        if self.problem.players > 1:
+            info["player"] = self._player()
         space = self.problem.spaces[0]
         # On termination a variable may be out of range. It is shown as the nearest that is in it.
         within = [v.nearest(x) for v, x in zip(space.variables, step.observation, strict=True)]
@@ -69,7 +79,10 @@ class SimulatorEnv(gymnasium.Env[Any, Any]):
         if self._age is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
         action = checks.integer("action", np.asarray(action).item(), 0, self.problem.n_actions - 1)
+        mover = self._player() if self.problem.players > 1 else None
         step, self._age = self._program.step(self.record, action), self._age + 1
         observation, info = self._seen(step)
         truncated = self._age >= (self.problem.time_limit or np.inf)
+        if mover is not None:
+            info["rewards"], step = step.reward, step._replace(reward=step.reward[mover])
         return observation, step.reward, step.terminated, truncated, info

@@ -62,7 +62,14 @@ class State:
         return ", ".join(f"{field.name}={view.tolist()}" for field, view in shown)
 
 
-def _outcome(answer: Any) -> tuple[float, bool]:
+def _reward(given: Any) -> float:
+    reward = float(given) if isinstance(given, bool | np.bool_) else given
+    if isinstance(reward, float) and not np.isfinite(reward):
+        raise ValueError(f"the reward is {reward}: make it a finite number")
+    return checks.real("the reward", reward)
+
+
+def _outcome(answer: Any, players: int) -> tuple[Any, bool]:
     pair = isinstance(answer, tuple) and len(answer) == 2
     if (
         not pair
@@ -70,10 +77,13 @@ def _outcome(answer: Any) -> tuple[float, bool]:
         or answer[1] not in (0, 1)
     ):
         raise TypeError(f"step returned {answer!r}: make it return (reward, terminated)")
-    reward = float(answer[0]) if isinstance(answer[0], bool | np.bool_) else answer[0]
-    if isinstance(reward, float) and not np.isfinite(reward):
-        raise ValueError(f"the reward is {reward}: make it a finite number")
-    return checks.real("the reward", reward), bool(answer[1])
+    if players == 1:
+        return _reward(answer[0]), bool(answer[1])
+    if np.shape(answer[0]) != (players,):
+        raise TypeError(
+            f"step paid {answer[0]!r}: pay a tuple, with a reward for each of {players} players"
+        )
+    return tuple(map(_reward, answer[0])), bool(answer[1])
 
 
 class Interpreter:
@@ -96,8 +106,10 @@ class Interpreter:
     def step(self, record: Array, action: int) -> Step:
         layout, reward, terminated, mask = self._layout, 0.0, False, None
         s, rng = State(layout, record), Generator(record)
+        if action == RESET and layout.players > 1:
+            s.player = 0
         if action != RESET:
-            reward, terminated = _outcome(self._step(s, action, rng))
+            reward, terminated = _outcome(self._step(s, action, rng), layout.players)
         elif (answer := self._reset(s, rng)) is not None:
             raise TypeError(
                 f"reset returned {answer!r}: make it set s's variables, and return nothing"

@@ -100,6 +100,26 @@ def _mask_writer(layout: Layout, mask: Any, by_action: bool) -> Any:
     return numba.njit(none if mask is None else one_by_one if by_action else at_once)
 
 
+def _payer(players: int, k: int = 0) -> Any:
+    """A function that writes the later players' rewards, and returns k's; NaN if one is unsound."""
+
+    def alone(earned: Any, rewards: Any) -> Any:
+        return earned * 1.0
+
+    def last(earned: Any, rewards: Any) -> Any:
+        return earned[k] * 1.0 if len(earned) == players else np.nan
+
+    def onward(earned: Any, rewards: Any) -> Any:
+        reward = later(earned, rewards)
+        if not abs(reward) <= _MAX_FLOAT32:
+            return np.nan
+        rewards[k + 1] = reward
+        return earned[k] * 1.0
+
+    later: Any = _payer(players, k + 1) if k + 1 < players else None
+    return numba.njit(onward if later else last if k else alone, forceinline=True)
+
+
 def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
     dtype, size, first = layout.dtype, layout.words, layout.first
     backup, changing, observed = layout.backup, layout.changing, len(layout.state)
@@ -109,18 +129,20 @@ def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
     starts = np.array([f.bounds.start if f.integer else 0 for f in bounded])
     counts = np.array([len(f.bounds) if f.integer else 1 for f in bounded])
     lows, highs = np.array([(0.0, 0.0) if f.integer else f.bounds for f in bounded]).T.copy()
-    checked = len(bounded)
+    checked, pay, player_word = len(bounded), _payer(layout.players), layout.player_word
 
     @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
-    def one(address: Any, action: Any) -> Any:
+    def one(address: Any, action: Any, rewards: Any) -> Any:
         """Whether all is well, the reward, and `next`."""
         s, rng = numba.carray(address, 1, dtype)[0], Rng(_words_at(address))
         reward, state = 0.0, 0
         if action == RESET:
+            if player_word:
+                rng.record[player_word] = 0
             reset(s, rng)
         else:
             earned, terminated = step(s, action, rng)
-            reward = earned * 1.0
+            reward = pay(earned, rewards)
             if terminated:
                 return abs(reward) <= _MAX_FLOAT32 and terminated == 1, reward, _TERMINATED
         sound = abs(reward) <= _MAX_FLOAT32
@@ -150,7 +172,7 @@ def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
             for k in range(changing):
                 words[backup + 1 + k] = words[first + k]
             try:
-                sound, reward, state = one(address, action)
+                sound, reward, state = one(address, action, rewards)
             except Exception:
                 sound, reward, state = False, 0.0, 0
             if not sound:

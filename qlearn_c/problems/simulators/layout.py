@@ -65,12 +65,17 @@ class Layout:
     """The header, the mask, the variables and the parameters. Last comes a copy of the generator
     and the variables from before the step, by which a failure is explained."""
 
-    def __init__(self, actions: int, masked: bool, **roles: Mapping[str, Any]) -> None:
+    def __init__(
+        self, actions: int, masked: bool, players: int, **roles: Mapping[str, Any]
+    ) -> None:
         self.actions, self.masked, self.fields = actions, masked, list[Field]()
+        self.players = players
         self.first = word = lib.QL_HEADER_WORDS + masked * mask_words(actions)
         for role, declared in roles.items():
             if not isinstance(declared, Mapping):
                 raise TypeError(f"{role} must be a dict by name, got {declared!r}")
+            if role == "hidden" and players > 1 and "player" not in roles["state"]:
+                declared = {"player": range(players), **declared}
             for name, given in declared.items():
                 usable = isinstance(name, str) and name.isidentifier() and name[0] != "_"
                 if not usable or keyword.iskeyword(name):
@@ -82,6 +87,12 @@ class Layout:
         self.state = [each for each in self.fields if each.role == "state"]
         if not self.state:
             raise ValueError('state is empty: declare a variable, such as {"position": range(10)}')
+        turn = next((each for each in self.fields if each.name == "player"), None)
+        if players > 1 and (turn is None or turn.bounds != range(players)):
+            raise ValueError(
+                f"s.player says whose turn it is: leave it out, or make it range({players})"
+            )
+        self.player_word = turn.word if turn and players > 1 else 0
         self.changing = sum(f.initial.size for f in self.fields if f.role != "parameters")
         self.backup, self.words = word, word + 1 + self.changing
         checks.integer("the numbers in a simulator's record", self.words, 1, MAX_RECORD_WORDS)

@@ -41,7 +41,10 @@ class _Program:
         shapes = [
             (f.name, f.role, f.initial.dtype.str, f.initial.shape, f.bounds) for f in layout.fields
         ]
-        self.digest = _digest((shapes, layout.actions, [f and f.describe() for f in functions]))
+        self.player_word = layout.player_word
+        self.digest = _digest(
+            (shapes, layout.actions, layout.players, [f and f.describe() for f in functions])
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Program, (self._name, self._layout, self._functions)
@@ -100,7 +103,7 @@ class _Program:
                 range(self._layout.actions) if step.mask is None else np.flatnonzero(step.mask)
             )
             step = self._explained(record, int(allowed[int(choices.random() * len(allowed))]))
-            seen.append([f"{value:.5g}" for value in (step.reward, *step.observation)])
+            seen.append([f"{value:.5g}" for value in (*np.ravel(step.reward), *step.observation)])
             if step.terminated or (age := age + 1) >= limit:
                 step, age = self._explained(record, RESET), 0
         return _digest(seen)
@@ -132,6 +135,8 @@ class Simulator:
             among them, without compiling again.
         mask: `mask(s, action)` says whether an action is allowed; or `mask(s)` flags each one.
         time_limit: Steps after which an episode is truncated.
+        players: How many take turns. `s.player` says whose turn it is, and is 0 before `reset`.
+            `step` then returns (a tuple with each one's reward, terminated).
     """
 
     def __init__(
@@ -145,6 +150,7 @@ class Simulator:
         parameters: Mapping[str, Any] | None = None,
         mask: Callable[..., Any] | None = None,
         time_limit: int | None = None,
+        players: int = 1,
         name: str = "simulator",
     ) -> None:
         self.name, self._functions = str(name), (reset, step, mask)
@@ -154,6 +160,7 @@ class Simulator:
         self._layout = Layout(
             checks.integer("actions", actions, 1, checks.MAX_ACTIONS),
             mask is not None,
+            checks.integer("players", players, 1, lib.QL_MAX_AGENTS),
             state=state,
             hidden={} if hidden is None else hidden,
             parameters={} if parameters is None else parameters,
@@ -186,6 +193,7 @@ class Simulator:
                 "arrays or starting values": _digest([each.initial.tobytes() for each in fixed]),
             },
             program,
+            layout.players,
         )
 
     def problem(self) -> Compiled:

@@ -1,0 +1,91 @@
+"""A few lines on what a game's agents have learned."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._support.grid import counted
+from .._support.intervals import estimate
+from .._support.native import Array
+from .._support.progress import silently
+from ..engine.batch import Batch
+from ..problems.repeated import RepeatedGame
+from .games import SAMPLED_STEPS, final_payoffs, has_cycles, limit_play
+from .record import Record
+from .scoring import is_per_step
+from .summary import settings_words, stopping_words
+
+_SAMPLED_RUNS = 50
+
+
+def _each(values: Array) -> str:
+    return ", ".join(str(estimate(own)) for own in values.T)
+
+
+def _cycles(batch: Batch, game: RepeatedGame) -> Iterator[str]:
+    found = limit_play(batch)
+    if game.nash is not None and not np.isnan(found.gain).any():
+        low, high = game.nash.payoffs.mean(), game.monopoly.payoffs.mean()
+        yield f"gain {estimate(found.gain)}, from Nash ({low:.5g}) to monopoly ({high:.5g})"
+    yield f"payoffs per step in the limit cycle: {_each(found.payoffs)}"
+    yield f"mean actions there: {_each(found.actions)}"
+    if len(batch) == 1:
+        verdict = "an equilibrium" if found.equilibrium[0] else "no equilibrium"
+        yield f"the cycle has length {found.cycle_length[0]}, and is {verdict}"
+        return
+    shares = np.bincount(np.minimum(found.cycle_length, 3), minlength=4)[1:] / len(batch)
+    lengths = ", ".join(f"{share:.1%}" for share in shares)
+    yield f"cycles of length 1, 2 and more: {lengths}"
+    yield f"in equilibrium: {found.equilibrium.mean():.1%} of the runs"
+
+
+def _headline(record: Record) -> Iterator[str]:
+    batch, game = record.batch, record.batch.problem
+    if cell := batch.unsound_cell():
+        yield f"greedy play unknown: {cell}"
+    elif isinstance(game, RepeatedGame) and has_cycles(batch):
+        yield from _cycles(batch, game)
+    elif not game.runnable:
+        yield "greedy play unknown: its code is not saved; in Python, use score(env=...)"
+    else:
+        runs = range(min(len(batch), _SAMPLED_RUNS))
+        try:
+            payoffs = final_payoffs(batch, runs, record.seed, silently)[0]
+        except ValueError as error:
+            yield f"greedy play unknown: {error}"
+            return
+        measure = "rewards per step" if is_per_step(batch) else "returns"
+        some = f"the first {len(runs)} runs, " * (len(runs) < len(batch))
+        yield (
+            f"{measure} of greedy play against each other: {_each(payoffs)} "
+            f"({some}sampled in {SAMPLED_STEPS:,} steps a run)"
+        )
+
+
+def summarize_game(record: Record) -> str:
+    batch = record.batch
+    agents = [
+        f"{each.policy}"
+        + f", epsilon {each.epsilon}" * bool(each.epsilon and each.epsilon.extremes[1])
+        if each.policy
+        else f"{each.algorithm}, {settings_words(each)}"
+        for each in batch.plan.first.agents
+    ]
+    alike = len(set(agents)) == 1
+    return "\n".join(
+        [
+            *_headline(record),
+            f"{batch.problem.name}, {counted(len(batch), 'run')}, seed {record.seed}, "
+            f"in C ({record.backend})",
+            *(
+                [f"each agent: {agents[0]}"]
+                if alike
+                else (f"agent {k}: {w}" for k, w in enumerate(agents))
+            ),
+            f"{counted(int(batch.runs['steps'].sum()), 'step')} in all",
+            *stopping_words(batch),
+            *record.notes,
+        ]
+    )
