@@ -172,6 +172,26 @@ def games() -> None:
     )
 
 
+_STUDY = """
+import re, sys, time, qlearn_c as ql
+market, options = ql.envs.logit_pricing(), {"runs": int(sys.argv[1]), "steps": 10**5, "seed": 0}
+ql.sweep(market, {}, until_stable=10**5, **options)
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+result, start = ql.train(market, **options), time.perf_counter()
+result.limit_play(), result.impulse_response()
+print(f"{peak:.0f} | {result.q.nbytes / 2**20:.0f} | {time.perf_counter() - start:.2f}")
+"""
+
+
+def game_studies() -> None:
+    rows = [
+        f"{runs:,} | "
+        + subprocess.check_output([sys.executable, "-c", _STUDY, str(runs)], text=True).strip()
+        for runs in (1000, 10_000)
+    ]
+    table("runs | a study's peak MiB | MiB of all tables | seconds for the analysis", rows)
+
+
 class Corridor(gymnasium.Env[int, int]):
     """An environment that costs almost nothing, so that the loop around it shows."""
 
@@ -281,7 +301,17 @@ def solving() -> None:
 if __name__ == "__main__":
     sections = {
         each.__name__: each
-        for each in (peers, algorithms, conditions, simulators, games, python_loops, maps, solving)
+        for each in (
+            peers,
+            algorithms,
+            conditions,
+            simulators,
+            games,
+            game_studies,
+            python_loops,
+            maps,
+            solving,
+        )
     }
     if not set(sys.argv[1:]) <= set(sections):
         sys.exit(f"choose sections from: {', '.join(sections)}")

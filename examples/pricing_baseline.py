@@ -10,13 +10,9 @@ settings = {"alpha": 0.15, "gamma": 0.95, "epsilon": ql.decay(4e-6), "ties": "fi
 result = ql.train(market, until_stable=100_000, runs=1000, seed=0, **settings)
 print(result)
 
-rival = result.impulse_response(agent=0)[:, :, 1]
-print(
-    f"standard deviations: gain {result.limit_play().gain.std():.3f}, steps {result.stable_since.std():,.0f}"
-)
-print(
-    f"after a forced deviation, the rival's price falls by {np.mean(1 - rival[:, 2] / rival[:, 0]):.1%}"
-)
+gain, rival = result.limit_play().gain, result.impulse_response(agent=0)[:, :, 1]
+print(f"standard deviations: gain {gain.std():.3f}, steps {result.stable_since.std():,.0f}")
+print(f"after a deviation, the rival's price falls by {np.mean(1 - rival[:, 2] / rival[:, 0]):.1%}")
 
 figure, axes = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
 ql.plot.impulse_response(result, ax=axes[0])

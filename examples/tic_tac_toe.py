@@ -1,5 +1,7 @@
 """Tic-tac-toe by self-play. Writes tic_tac_toe.png: what each opening is worth to X."""
 
+from typing import Any
+
 import matplotlib.pyplot as plt
 import numpy as np
 
@@ -8,12 +10,12 @@ import qlearn_c as ql
 LINES = ((0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6))
 
 
-def reset(s, rng):
+def reset(s: Any, rng: Any) -> None:
     s.board = 0
     s.cells[:] = 0
 
 
-def step(s, cell, rng):
+def step(s: Any, cell: int, rng: Any) -> tuple[tuple[int, int], bool]:
     mark = s.player + 1
     s.cells[cell] = mark
     s.board += mark * 3**cell  # the cells, as the digits of one number
@@ -24,7 +26,7 @@ def step(s, cell, rng):
     return (0, 0), s.cells.all()
 
 
-def is_free(s, cell):
+def is_free(s: Any, cell: int) -> bool:
     return s.cells[cell] == 0
 
 

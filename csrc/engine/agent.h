@@ -167,7 +167,7 @@ static int agent_act(struct ql_agent *agent, int64_t state, const uint8_t *mask,
         note_mask(context, &pack, 0, mask, false);
 
     struct ql_run *run = &job->runs[agent->run];
-    struct stage stage;
+    struct stage stage = {0};
     ql_find_stage(job, run, UINT64_MAX, &stage);
     bool again = run->acted, sarsa = job->rule == QL_SARSA, here = sarsa && is_at(agent, state);
     run->acted = true;

@@ -40,6 +40,7 @@ INLINE void make_ready(struct context context, struct pack *pack, int i, const s
     pack->deadline.at[i] = round + (uint32_t)least(mark - run->steps, INT32_MAX);
     if (context.is.environment != TURNS)
         begin_episode(context, pack, i, run, lane->stage.explore);
+    read_lane_policy(context, pack, i);
     table_prepare(context, pack, i, run);
 }
 
@@ -48,6 +49,7 @@ INLINE void load_lane(struct context context, struct pack *pack, int i, struct l
 {
     const struct ql_job *job = context.job;
     lane->run = run;
+    lane->stage.places[0] = lane->stage.places[1] = 0;
     lane->steps_at_round_0 = run->steps - round;
     enter_stage(context, pack, i, lane, range->stop);
 

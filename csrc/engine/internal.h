@@ -26,6 +26,7 @@ struct stage {
     uint64_t step_mark, episode_mark;
     struct ql_bin *bin;
     float alpha, explore;
+    uint32_t places[2]; /* in their schedules. The next search looks just past these first. */
 };
 
 /* backends/. Each returns false if memory ran out. */

@@ -13,6 +13,7 @@
  *   add_wide           adds floats to doubles in memory
  *   gather, gather4, gather_outcomes, scatter
  *                      a float, four adjacent floats, or an outcome at each lane's index
+ *   max_across         the largest of a vector's lanes, in each of them; not for WIDTH 1
  *   gather_max         the largest of four to eight floats at each index; not for WIDTH 1
  */
 #include <string.h>
@@ -89,8 +90,9 @@ struct pack {
 
     /* For reading the greedy policy. */
     words first_state; /* as `base`, in states */
-    words greedy_cell; /* of the state left */
-    floats others;     /* as in struct ql_greedy */
+    words greedy, greedy_left;  /* base + the greedy cell, in this state and in the one left */
+    floats others, others_left; /* as in struct ql_greedy */
+    floats best;                /* above `others` only if no action ties with the greedy one */
 
     /* Double Q's. */
     words pair_row, pair_cell; /* `row` and `cell` in the first table of the pair */
@@ -119,6 +121,7 @@ enum need {
 };
 
 enum environment { TABLE, COMPILED, CALLER, REPEATED, TURNS };
+#define IS_GAME(environment) ((environment) == REPEATED || (environment) == TURNS)
 enum features { ONE_ROW, TILES };
 
 INLINE enum features features_of(const struct ql_job *job)
@@ -145,9 +148,10 @@ struct context {
     uint8_t *excluded;
     vf *row;                 /* room for two rows and four more values, in each lane */
     struct guesses *guesses; /* see guess.h; or NULL */
-    const struct ql_greedy *best_actions;
+    struct ql_greedy *best_actions;
     const struct ql_job *first_job; /* of a game */
     uint64_t first_run;
+    uint32_t agents;
 };
 
 INLINE struct context context_of(const struct ql_job *job, struct specialisation is,
@@ -164,12 +168,11 @@ INLINE struct context context_of(const struct ql_job *job, struct specialisation
                             NULL,
                             job->best_actions ? job->best_actions + first * job->states : NULL,
                             job,
-                            first};
+                            first,
+                            IS_GAME(is.environment) ? job->agents : 1};
 }
 
-#define IS_GAME(environment) ((environment) == REPEATED || (environment) == TURNS)
-#define EACH_AGENT(k, context) \
-    for (uint32_t k = 0; k < (IS_GAME((context).is.environment) ? (context).job->agents : 1); k++)
+#define EACH_AGENT(k, context) for (uint32_t k = 0; k < (context).agents; k++)
 
 /* The context of one of a game's agents; or of the only learner. */
 INLINE struct context agent_of(struct context context, uint32_t k)

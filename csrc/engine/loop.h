@@ -24,7 +24,8 @@ enum { FIXED_ACTIONS = 6 }; /* the widest row that has a loop of its own */
  * keep the whole pack in registers. */
 #define PACK(k, i) (&packs[(k) * PACKS + (LANES == 1 ? 0 : (i) / WIDTH)])
 #define LANE(i) (LANES == 1 ? 0 : (int)((i) % WIDTH))
-#define LANE_OF(context, k, i) agent_of(context, k), PACK(k, i), LANE(i), &lanes[(k) * LANES + (i)]
+#define LANES_OF(k) (lanes + (k) * LANES)
+#define LANE_OF(context, k, i) agent_of(context, k), PACK(k, i), LANE(i), LANES_OF(k) + (i)
 
 /* How many of pack p's lanes are among the first `live`. */
 INLINE unsigned live_in(unsigned p, unsigned live)
@@ -42,11 +43,11 @@ INLINE uint64_t among_live(uint64_t bits, unsigned live)
     return LANES == 1 ? bits : bits & (~(uint64_t)0 >> (64 - live));
 }
 
-/* One learner takes in its transitions. Returns a bit for each lane that has an event. */
-INLINE uint64_t learn(struct context context, const struct ql_table *table, const words *joint,
-                      struct pack *packs, const struct lane *lanes, unsigned live, uint32_t round)
+/* Takes in one learner's transitions. Returns a bit for each lane that has an event. */
+INLINE uint64_t take_in(struct context context, const struct ql_table *table, const words *joint,
+                        struct pack *packs, const struct lane *lanes, unsigned live, uint32_t round)
 {
-    uint64_t due = 0, doubts = 0;
+    uint64_t due = 0;
     for (unsigned p = 0; p < packs_for(live); p++) {
         struct pack *pack = &packs[p];
         if (context.is.environment == TABLE)
@@ -57,15 +58,23 @@ INLINE uint64_t learn(struct context context, const struct ql_table *table, cons
             compiled_step(context, pack);
         advance(pack);
         observe(context, pack);
+        read_policy(context, pack);
         if (context.is.environment == COMPILED)
             compiled_masks(context, pack, live_in(p, live));
         count_reward(pack);
         due |= (uint64_t)signs(pack->next.all | equal(pack->deadline.all, splat(round)))
                << (p * WIDTH);
     }
+    return due;
+}
 
+/* Returns a bit for each lane that needs follow_policy. */
+INLINE uint64_t update_all(struct context context, const words *joint, struct pack *packs,
+                           const struct lane *lanes, unsigned live, uint32_t round)
+{
     bool every = context.is.environment == REPEATED && may(context, COUNTERFACTUAL) &&
                  context.job->counterfactual;
+    uint64_t doubts = 0;
     for (unsigned p = 0; p < packs_for(live); p++) {
         const struct lane *own = lanes + p * WIDTH;
         uint64_t bits =
@@ -73,12 +82,7 @@ INLINE uint64_t learn(struct context context, const struct ql_table *table, cons
                   : update(context, &packs[p], own, live_in(p, live), round);
         doubts |= bits << (p * WIDTH);
     }
-
-    for (doubts = among_live(doubts, live); may(context, POLICY) && doubts; doubts &= doubts - 1) {
-        unsigned i = LANES == 1 ? 0 : (unsigned)__builtin_ctzll(doubts);
-        follow_policy(context, PACK(0, i), LANE(i), &lanes[i], round);
-    }
-    return due;
+    return among_live(doubts, live);
 }
 
 /* Takes one step in the first `live` lanes, and returns a bit for each that has an event.
@@ -88,7 +92,7 @@ INLINE uint64_t step(struct context context, const struct ql_table *table, struc
 {
     unsigned used = packs_for(live);
     uint64_t due = 0;
-    words joint[PACKS] = {0};
+    words joint[PACKS];
 
     if (context.is.environment == TABLE) {
 #pragma GCC unroll 4
@@ -100,10 +104,12 @@ INLINE uint64_t step(struct context context, const struct ql_table *table, struc
         for (unsigned p = 0; p < used; p++)
             compiled_call(context, &packs[p], live_in(p, live));
     } else if (context.is.environment == REPEATED) {
+#pragma GCC unroll 2
         EACH_AGENT(k, context) {
             struct context own = agent_of(context, k);
             for (unsigned p = 0; p < used; p++)
-                joint[p].all += joint_share(own, act(own, &packs[k * PACKS + p]));
+                joint[p].all = (k ? joint[p].all : splat(0)) +
+                               joint_share(own, act(own, &packs[k * PACKS + p]));
         }
     } else {
 #if WIDTH == 1
@@ -114,8 +120,19 @@ INLINE uint64_t step(struct context context, const struct ql_table *table, struc
         return due;
     }
 
+    uint64_t doubts[QL_MAX_AGENTS];
+#pragma GCC unroll 2
     EACH_AGENT(k, context)
-        due |= learn(agent_of(context, k), table, joint, PACK(k, 0), lanes + k * LANES, live, round);
+        due |= take_in(agent_of(context, k), table, joint, PACK(k, 0), LANES_OF(k), live, round);
+#pragma GCC unroll 2
+    EACH_AGENT(k, context)
+        doubts[k] = update_all(agent_of(context, k), joint, PACK(k, 0), LANES_OF(k), live, round);
+#pragma GCC unroll 2
+    EACH_AGENT(k, context)
+        for (uint64_t left = doubts[k]; may(context, POLICY) && left; left &= left - 1) {
+            unsigned i = LANES == 1 ? 0 : (unsigned)__builtin_ctzll(left);
+            follow_policy(LANE_OF(context, k, i), round);
+        }
     return among_live(due, live);
 }
 
@@ -162,6 +179,9 @@ INLINE void train_range(const struct ql_job *job, struct run_range range, struct
 {
     struct context context = context_of(job, is, range.first, row);
     bool plain = is_plain(context);
+    bool duel = is.environment == REPEATED && !is.any_rule && job->agents == 2;
+    struct context two = context;
+    two.agents = 2;
 #if WIDTH == 1
     struct guesses guesses;
     if (plain)
@@ -189,6 +209,8 @@ INLINE void train_range(const struct ql_job *job, struct run_range range, struct
             finished = take_steps(context, 1, packs, lanes, LANES, range.stop, &round, look);
         else if (plain && live == LANES && slots == 3)
             finished = take_steps(context, 3, packs, lanes, LANES, range.stop, &round, look);
+        else if (duel && live == LANES)
+            finished = take_steps(two, 0, packs, lanes, LANES, range.stop, &round, look);
         else
             finished = take_steps(context, slots, packs, lanes, live, range.stop, &round, look);
 

@@ -17,10 +17,14 @@ static uint32_t place(const uint64_t *counts, uint32_t length, uint64_t count)
 }
 
 static float follow(const struct ql_schedule *schedule, const struct ql_run *run,
-                    struct stage *stage)
+                    struct stage *stage, uint32_t *last)
 {
-    uint32_t k = place(schedule->counts, schedule->stages,
-                       schedule->by_episodes ? run->episodes : run->steps);
+    const uint64_t *counts = schedule->counts;
+    uint64_t count = schedule->by_episodes ? run->episodes : run->steps;
+    uint32_t k = *last + 1;
+    if (k + 1 >= schedule->stages || count < counts[k] || count >= counts[k + 1])
+        k = place(counts, schedule->stages, count);
+    *last = k;
     if (k + 1 < schedule->stages)
         mark(stage, schedule->by_episodes, schedule->counts[k + 1]);
     return schedule->values[k];
@@ -31,8 +35,8 @@ void ql_find_stage(const struct ql_job *job, const struct ql_run *run, uint64_t 
 {
     const struct ql_setting *setting = &job->settings[run->setting];
     stage->step_mark = stage->episode_mark = UINT64_MAX;
-    stage->alpha = follow(&setting->alpha, run, stage);
-    stage->explore = follow(&setting->explore, run, stage);
+    stage->alpha = follow(&setting->alpha, run, stage, &stage->places[0]);
+    stage->explore = follow(&setting->explore, run, stage, &stage->places[1]);
 
     uint32_t bin = place(job->edges, job->bins, progress(job, run));
     stage->bin = &job->curve[number(job, run) * job->bins + bin];

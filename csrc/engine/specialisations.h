@@ -6,32 +6,33 @@ enum { ANY = -1, PLAIN_GAME = POLICY | EVALUATION };
 #define PLAIN(loop, rule) loop(TABLE, ONE_ROW, rule, 4, 0) loop(TABLE, ONE_ROW, rule, 6, 0)
 
 #if WIDTH == 1
-#define SCALAR_ONLY(loop) loop(TURNS, ONE_ROW, ANY, ANY, ANYTHING) loop(TURNS, TILES, ANY, ANY, ANYTHING)
+#define SCALAR_ONLY(loop) \
+    loop(TURNS, ONE_ROW, ANY, ANY, ANYTHING) loop(TURNS, TILES, ANY, ANY, ANYTHING)
 #else
 #define SCALAR_ONLY(loop)
 #endif
 
 /* environment, features, rule, actions, needs */
-#define EACH_LOOP(loop)                          \
-    PLAIN(loop, QL_MAX)                          \
-    PLAIN(loop, QL_SARSA)                        \
-    PLAIN(loop, QL_EXPECTED)                     \
-    PLAIN(loop, QL_DOUBLE)                       \
-    loop(TABLE, ONE_ROW, QL_MAX, 6, MASKS)       \
-    loop(TABLE, ONE_ROW, QL_MAX, ANY, 0)         \
-    loop(TABLE, ONE_ROW, QL_MAX, ANY, POLICY)    \
-    loop(TABLE, ONE_ROW, ANY, ANY, MASKS)        \
-    loop(TABLE, ONE_ROW, ANY, ANY, LANE_UPDATES) \
-    loop(TABLE, ONE_ROW, ANY, ANY, ANYTHING)     \
-    loop(COMPILED, ONE_ROW, QL_MAX, 2, 0)        \
-    loop(COMPILED, ONE_ROW, QL_MAX, 4, 0)        \
-    loop(COMPILED, ONE_ROW, ANY, ANY, 0)         \
-    loop(COMPILED, ONE_ROW, ANY, ANY, ANYTHING)  \
-    loop(COMPILED, TILES, QL_SARSA, 3, 0)        \
-    loop(COMPILED, TILES, ANY, ANY, 0)           \
-    loop(COMPILED, TILES, ANY, ANY, ANYTHING)    \
+#define EACH_LOOP(loop)                              \
+    PLAIN(loop, QL_MAX)                              \
+    PLAIN(loop, QL_SARSA)                            \
+    PLAIN(loop, QL_EXPECTED)                         \
+    PLAIN(loop, QL_DOUBLE)                           \
+    loop(TABLE, ONE_ROW, QL_MAX, 6, MASKS)           \
+    loop(TABLE, ONE_ROW, QL_MAX, ANY, 0)             \
+    loop(TABLE, ONE_ROW, QL_MAX, ANY, POLICY)        \
+    loop(TABLE, ONE_ROW, ANY, ANY, MASKS)            \
+    loop(TABLE, ONE_ROW, ANY, ANY, LANE_UPDATES)     \
+    loop(TABLE, ONE_ROW, ANY, ANY, ANYTHING)         \
+    loop(COMPILED, ONE_ROW, QL_MAX, 2, 0)            \
+    loop(COMPILED, ONE_ROW, QL_MAX, 4, 0)            \
+    loop(COMPILED, ONE_ROW, ANY, ANY, 0)             \
+    loop(COMPILED, ONE_ROW, ANY, ANY, ANYTHING)      \
+    loop(COMPILED, TILES, QL_SARSA, 3, 0)            \
+    loop(COMPILED, TILES, ANY, ANY, 0)               \
+    loop(COMPILED, TILES, ANY, ANY, ANYTHING)        \
     loop(REPEATED, ONE_ROW, QL_MAX, ANY, PLAIN_GAME) \
-    loop(REPEATED, ONE_ROW, ANY, ANY, ANYTHING)  \
+    loop(REPEATED, ONE_ROW, ANY, ANY, ANYTHING)      \
     SCALAR_ONLY(loop)
 
 #define LOOP_NAME(environment, features, rule, actions, needs) \

@@ -6,6 +6,7 @@ another process, and in the digest by which a changed simulator is known.
 
 from __future__ import annotations
 
+import builtins
 import copy
 import dis
 import enum
@@ -83,7 +84,7 @@ class Snapshot:
         scope = {name: restore(value) for name, value in self._globals.items()}
         cells = tuple(types.CellType(restore(value)) for value in self._closure)
         defaults = tuple(map(restore, self._defaults)) or None
-        scope["__name__"] = "simulator"
+        scope |= {"__name__": "simulator", "__builtins__": builtins}  # NumPy's C imports by these
         return wrap(
             types.FunctionType(marshal.loads(self._code), scope, self.name, defaults, cells)
         )

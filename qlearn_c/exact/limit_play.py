@@ -35,7 +35,7 @@ class Play:
         self._game, self._states, self._runs = game, game.n_states, len(policies)
         self._payoffs = game.payoffs.reshape(-1, game.n_agents)
         self._actions = np.moveaxis(policies, 1, 2).reshape(-1, game.n_agents)
-        self._joint = self._actions @ game.strides
+        self._joint: Array = self._actions @ game.strides
         self._next = self._after(np.arange(len(self._joint)), self._joint)
         self._last = np.arange(self._runs) * self._states + last.astype(np.intp)
 

@@ -98,7 +98,7 @@ class RepeatedGame(Problem):
 
     @property
     def payoffs(self) -> Array:
-        return self._payoffs
+        return self._payoffs.view()
 
     @property
     def memory(self) -> int:

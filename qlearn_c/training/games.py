@@ -15,6 +15,7 @@ from ..engine.settings import Settings
 from ..exact.limit_play import LimitPlay, Play
 from ..problems.repeated import RepeatedGame
 from .rollouts import greedy_batch, play
+from .scoring import is_per_step
 
 SAMPLED_STEPS = 100_000
 _CHUNK_CELLS = 2**22
@@ -70,7 +71,7 @@ def _sampled(batch: Batch, run: int, number: int, seed: int, tick: Tick) -> tupl
             agent.runs["state"] = batch.runs["state"][run]
     play(sample, SAMPLED_STEPS, lambda *_: tick(run / len(batch), 0))
     totals = sample.totals[0, :, 0]
-    if game.path == "game" or (not sample.ended(0) and batch.unlimited):
+    if is_per_step(batch):
         rates = (totals["returns"] + totals["open_return"]) / SAMPLED_STEPS
         return rates, np.full_like(rates, np.nan)
     squares = np.array([tally.squares[0] for a in sample.learners if (tally := a.part(Tally))])

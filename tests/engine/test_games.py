@@ -117,7 +117,7 @@ def test_players_take_turns(algorithm):
         {"algorithm": "sarsa"},
     ]
     result = on_all_backends(HEAP, agents=agents, steps=500, bins=1, **COMMON)
-    assert (0 < result.truncations).all() and (result.truncations < result.episodes).all()
+    assert (result.truncations > 0).all() and (result.truncations < result.episodes).all()
     for run in (0, 34):
         game = Turns(PLAIN_HEAP, [COMMON | own for own in agents], 4, run).train(500)
         assert_same_bits(result.q[run], [agent.q for agent in game.agents])

@@ -358,3 +358,15 @@ def test_its_exp_and_log_are_as_good_as_libms():
         assert distributions.exp(x) == pytest.approx(math.exp(x), rel=2e-14)
     for x in np.geomspace(1e-300, 1e300, 401):
         assert distributions.log(x) == pytest.approx(math.log(x), rel=1e-15, abs=1e-15)
+
+
+def test_an_array_method_that_numpy_imports_on_first_use_works():
+    code = """
+        import numpy as np
+        def step(s, action, rng):
+            return s.cells.std() + s.cells.var(), s.cells.all() or s.cells.any()
+        hidden = {"cells": np.ones(2)}
+        env = ql.Simulator(lambda s, rng: None, step, {"x": range(1)}, 1, hidden=hidden)
+        print(ql.train(env, steps=3).episodes)
+    """
+    assert output_of(code).split() == ["3"]

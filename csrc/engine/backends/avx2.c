@@ -22,6 +22,13 @@ INLINE vu if_negative(vu x, vu other) { return (vu)select_f(x, (vf)other, (vf)x)
 INLINE vf max_f(vf a, vf b) { return _mm256_max_ps(a, b); }
 INLINE unsigned signs(vu x) { return (unsigned)_mm256_movemask_ps((vf)x); }
 
+INLINE vf max_across(vf x)
+{
+    x = max_f(x, _mm256_permute2f128_ps(x, x, 1));
+    x = max_f(x, _mm256_permute_ps(x, 0x4E));
+    return max_f(x, _mm256_permute_ps(x, 0xB1));
+}
+
 INLINE void add_wide(double *sums, vf x)
 {
     _mm256_storeu_pd(sums, _mm256_loadu_pd(sums) + _mm256_cvtps_pd(_mm256_castps256_ps128(x)));

@@ -12,6 +12,7 @@
 INLINE vf select_f(vu mask, vf yes, vf no) { return vbslq_f32(mask, yes, no); }
 INLINE vu if_negative(vu x, vu other) { return vbslq_u32(negative(x), other, x); }
 INLINE vf max_f(vf a, vf b) { return vmaxq_f32(a, b); }
+INLINE vf max_across(vf x) { return splat_f(vmaxvq_f32(x)); }
 INLINE unsigned signs(vu x) { return vaddvq_u32(negative(x) & (vu){1, 2, 4, 8}); }
 
 INLINE void add_wide(double *sums, vf x)

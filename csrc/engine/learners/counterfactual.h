@@ -12,6 +12,7 @@ INLINE unsigned update_every_action(struct context context, const struct pack *t
     for (uint32_t a = 0; a < game->actions; a++) {
         repeated_step(context, &pack, pack.left.all, &(words){others + a * game->stride});
         observe(context, &pack);
+        read_policy(context, &pack);
         pack.cell.all = row + a;
         pack.value.all = gather(context.q, pack.cell.at);
         values[a] = new_value(context, &pack);

@@ -5,7 +5,15 @@
 
 #include "../internal.h"
 
-/* Looks through the state's row again. A change is dated by run->steps. */
+/* Notes what a search of a row has found. A change is dated by `step`. */
+INLINE void note_greedy(struct ql_greedy *known, uint32_t action, float others, uint64_t *since,
+                        uint64_t step)
+{
+    *since ^= (*since ^ step) & -(uint64_t)((int32_t)known->action != (int32_t)action);
+    *known = (struct ql_greedy){(float)(int32_t)action, others};
+}
+
+/* Searches the state's row again, at the run's present step. */
 INLINE void find_greedy(const struct ql_job *job, const struct ql_run *run, uint32_t state)
 {
     uint64_t index = number(job, run), row = index * job->states + state;
@@ -20,10 +28,7 @@ INLINE void find_greedy(const struct ql_job *job, const struct ql_run *run, uint
         others = lesser > others ? lesser : others;
         best = value > best ? value : best;
     }
-    struct ql_greedy *known = &job->best_actions[row];
-    uint64_t *since = &job->stable_since[index];
-    *since ^= (*since ^ run->steps) & -(uint64_t)((uint32_t)known->action != action);
-    *known = (struct ql_greedy){(float)action, others};
+    note_greedy(&job->best_actions[row], action, others, &job->stable_since[index], run->steps);
 }
 
 #endif

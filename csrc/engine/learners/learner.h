@@ -8,12 +8,10 @@
 INLINE vu act(struct context context, struct pack *pack)
 {
     vu action = pack->action.all;
-    if (context.is.rule != QL_SARSA) {
-        struct choice choice;
-        if (!reads_policy(context) || UNLIKELY(!read_choice(context, pack, &choice))) {
-            load_row(context, context.q, false, pack);
-            choice = choose(context, pack, pack->draw.all);
-        }
+    bool read = reads_policy(context) && read_choice(context, pack, &action);
+    if (context.is.rule != QL_SARSA && !read) {
+        load_row(context, context.q, false, pack);
+        struct choice choice = choose(context, pack, pack->draw.all);
         action = choice.action;
         pack->value.all = choice.value;
     }
@@ -34,7 +32,7 @@ INLINE vf new_value(struct context context, struct pack *pack)
     if (updates_by_lane(context) && !tiled(context))
         return target;
 
-    bool known = context.is.rule != QL_SARSA && !tiled(context);
+    bool known = context.is.rule != QL_SARSA && !tiled(context) && !reads_policy(context);
     vf old = known ? pack->value.all : value_left(context, pack);
     if (tiled(context)) {
         pack->value.all = old;

@@ -5,7 +5,7 @@
 INLINE vf bootstrap_max(struct context context, struct pack *pack)
 {
     if (reads_policy(context))
-        return read_best_value(context, pack);
+        return pack->best.all = gather(context.q, pack->greedy.at);
 #if WIDTH > 1
     if (context.is.fixed_width && context.is.actions >= 4 && !tiled(context) &&
         !may(context, CHANGING_MASKS))

@@ -4,7 +4,8 @@
 
 INLINE bool follows_policy(struct context context)
 {
-    return may(context, POLICY) && context.job->best_actions;
+    bool always = context.is.environment == REPEATED;
+    return always || (may(context, POLICY) && context.job->best_actions);
 }
 
 INLINE bool reads_policy(struct context context)
@@ -16,50 +17,87 @@ INLINE bool reads_policy(struct context context)
            !(may(context, CHANGING_MASKS) && job->excluded) && !updates_by_lane(context);
 }
 
-/* The greedy action in each lane's state, and the bound on the other actions' values. */
-INLINE vu read_greedy(struct context context, const struct pack *pack, vf *others)
+/* Reads the policy in the states that the pack has just entered. */
+INLINE void read_policy(struct context context, struct pack *pack)
 {
+    if (!reads_policy(context))
+        return;
     vf fields[4];
     words at = {2 * (pack->first_state.all + pack->state.all)};
     gather4(fields, (const float *)context.best_actions, at.at);
-    *others = fields[1];
-    return to_whole(fields[0]);
+    pack->greedy.all = pack->row.all + to_whole(fields[0]);
+    pack->others.all = fields[1];
 }
 
-INLINE vf read_best_value(struct context context, const struct pack *pack)
+/* The same for one lane, whose state or policy may have changed since. */
+INLINE void read_lane_policy(struct context context, struct pack *pack, int i)
 {
-    vf others;
-    words cell = {pack->row.all + read_greedy(context, pack, &others)};
-    return gather(context.q, cell.at);
+    if (!reads_policy(context))
+        return;
+    struct ql_greedy known = context.best_actions[pack->first_state.at[i] + pack->state.at[i]];
+    pack->greedy.at[i] = pack->row.at[i] + (uint32_t)(int32_t)known.action;
+    pack->others.at[i] = known.others;
+    pack->best.at[i] = context.q[pack->greedy.at[i]];
 }
 
-/* What `choose` would choose. Returns false if a tie has to be broken at random. */
-INLINE bool read_choice(struct context context, struct pack *pack, struct choice *choice)
+/* What `choose` would choose. Returns false if there may be a tie to break at random. */
+INLINE bool read_choice(struct context context, struct pack *pack, vu *action)
 {
-    vu greedy = read_greedy(context, pack, &pack->others.all), random = pack->draw.all;
+    vu greedy = pack->greedy.all - pack->row.all, random = pack->draw.all;
     vu explores = above(pack->explore_bound.all, random);
     vu any = scale(context, random * FOR_ACTION, splat(context.is.actions));
-    choice->action = greedy ^ ((greedy ^ any) & explores);
-    pack->greedy_cell.all = pack->row.all + greedy;
-    words cell = {pack->row.all + choice->action};
-    choice->value = gather(context.q, cell.at);
-    return context.job->first_best || !signs(~(explores | above_f(choice->value, pack->others.all)));
+    *action = greedy ^ ((greedy ^ any) & explores);
+    pack->greedy_left.all = pack->greedy.all;
+    pack->others_left.all = pack->others.all;
+    vu settled = explores | above_f(pack->best.all, pack->others.all);
+    return context.job->first_best || !signs(~settled);
 }
 
 /* After an update, a bit for each lane in which the greedy action may have changed. */
 INLINE unsigned in_doubt(struct context context, const struct pack *pack, vf value)
 {
-    if (!reads_policy(context) || (may(context, COUNTERFACTUAL) && context.job->counterfactual))
+    if (!reads_policy(context))
         return (1u << WIDTH) - 1;
-    vu greedy = equal(pack->cell.all, pack->greedy_cell.all);
-    vf others = pack->others.all;
+    vu greedy = equal(pack->cell.all, pack->greedy_left.all);
+    vf others = pack->others_left.all;
     return signs(~above_f(select_f(greedy, value, others), select_f(greedy, others, value)));
 }
 
-/* Settles one lane's doubt. */
-INLINE void follow_policy(struct context context, const struct pack *pack, int i,
-                          const struct lane *lane, uint32_t round)
+#if WIDTH > 1
+/* As find_greedy, for a row that two vectors cover. They may overlap. */
+INLINE uint32_t search_row(const float *values, uint32_t actions, float *others)
 {
+    vf low, high, none = splat_f(-INFINITY);
+    memcpy(&low, values, sizeof low);
+    memcpy(&high, values + actions - WIDTH, sizeof high);
+    vf best = max_across(max_f(low, high));
+    vu in_low = at_least_f(low, best), in_high = at_least_f(high, best);
+    vf lower = max_across(max_f(select_f(in_low, none, low), select_f(in_high, none, high)));
+    unsigned bits = signs(in_low) | signs(in_high) << (actions - WIDTH);
+    *others = UNLIKELY(bits & (bits - 1)) ? best[0] : lower[0];
+    return (uint32_t)__builtin_ctz(bits | 1u << (actions - 1));
+}
+#endif
+
+/* Settles one lane's doubt. */
+INLINE void follow_policy(struct context context, struct pack *pack, int i, const struct lane *lane,
+                          uint32_t round)
+{
+    const struct ql_job *job = context.job;
+    uint32_t actions = context.is.actions;
+    uint32_t row = context.is.environment == REPEATED ? pack->first_state.at[i] + pack->left.at[i]
+                                                      : pack->cell.at[i] / actions;
+#if WIDTH > 1
+    if (actions - WIDTH <= WIDTH && !(may(context, CHANGING_MASKS) && job->excluded)) {
+        float others;
+        uint32_t action = search_row(context.q + row * actions, actions, &others);
+        note_greedy(&context.best_actions[row], action, others,
+                    &job->stable_since[number(job, lane->run)], lane->steps_at_round_0 + round);
+        read_lane_policy(context, pack, i);
+        return;
+    }
+#endif
     lane->run->steps = lane->steps_at_round_0 + round;
-    find_greedy(context.job, lane->run, (pack->cell.at[i] - pack->base.at[i]) / context.is.actions);
+    find_greedy(job, lane->run, row - pack->first_state.at[i]);
+    read_lane_policy(context, pack, i);
 }
