@@ -3,16 +3,8 @@
  * context.row[a] is the value of action a in each lane. */
 #include "tiles.h"
 
-INLINE bool tiled(struct context context)
-{
-    return context.is.features == TILES;
-}
-
 /* Whether a value is the sum of several weights. */
-INLINE bool overlapping(struct context context)
-{
-    return tiled(context) && context.job->tiles.tilings > 1;
-}
+#define overlapping(context) (tiled(context) && (context).job->tiles.tilings > 1)
 
 /* Moves on to the rows of the pack's new observations. */
 INLINE void observe(struct context context, struct pack *pack)

@@ -13,6 +13,8 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+/* For what few loops use: inlined in all, only to be removed again, it would slow the build. */
+#define APART static __attribute__((noinline))
 #define UNLIKELY(condition) (__builtin_expect(!!(condition), 0) != 0)
 
 /* One call's work: runs next to end - 1, whose tables lie within 32-bit reach of run `first`. */

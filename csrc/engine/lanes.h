@@ -185,17 +185,14 @@ INLINE struct context agent_of(struct context context, uint32_t k)
     return own;
 }
 
-INLINE bool may(struct context context, unsigned needs)
-{
-    return context.is.needs & needs;
-}
+/* The commonest questions are macros: each inlined copy of a context slows the build. */
+#define may(context, wanted) (((context).is.needs & (wanted)) != 0)
+#define tiled(context) ((context).is.features == TILES)
 
 /* Whether updates go through ql_learn. */
-INLINE bool updates_by_lane(struct context context)
-{
-    const struct ql_job *job = context.job;
-    return may(context, LANE_UPDATES) && (job->residue || job->traces || job->memory);
-}
+#define updates_by_lane(context)   \
+    (may(context, LANE_UPDATES) && \
+     ((context).job->residue || (context).job->traces || (context).job->memory))
 
 /* Whether it is a table of 4 or 6 actions, with no further needs. */
 INLINE bool is_plain(struct context context)

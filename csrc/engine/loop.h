@@ -94,30 +94,32 @@ INLINE uint64_t step(struct context context, const struct ql_table *table, struc
     uint64_t due = 0;
     words joint[PACKS];
 
+#if WIDTH == 1
+    if (context.is.environment == TURNS) {
+        due = take_turn(context, packs, lanes, round);
+        EACH_AGENT(k, context)
+            due |= packs[k].deadline.all == round;
+        return due;
+    }
+#endif
     if (context.is.environment == TABLE) {
 #pragma GCC unroll 4
         for (unsigned p = 0; p < used; p++)
             table_sample(context, table, &packs[p], act(context, &packs[p]));
-    } else if (context.is.environment == COMPILED) {
-        for (unsigned p = 0; p < used; p++)
-            packs[p].exchange->action.all = act(context, &packs[p]);
-        for (unsigned p = 0; p < used; p++)
-            compiled_call(context, &packs[p], live_in(p, live));
-    } else if (context.is.environment == REPEATED) {
+    } else {
 #pragma GCC unroll 2
         EACH_AGENT(k, context) {
             struct context own = agent_of(context, k);
-            for (unsigned p = 0; p < used; p++)
-                joint[p].all = (k ? joint[p].all : splat(0)) +
-                               joint_share(own, act(own, &packs[k * PACKS + p]));
+            for (unsigned p = 0; p < used; p++) {
+                vu action = act(own, &packs[k * PACKS + p]);
+                if (context.is.environment == COMPILED)
+                    packs[p].exchange->action.all = action;
+                else
+                    joint[p].all = (k ? joint[p].all : splat(0)) + joint_share(own, action);
+            }
         }
-    } else {
-#if WIDTH == 1
-        due = take_turn(context, packs, lanes, round);
-        EACH_AGENT(k, context)
-            due |= packs[k].deadline.all == round;
-#endif
-        return due;
+        for (unsigned p = 0; context.is.environment == COMPILED && p < used; p++)
+            compiled_call(context, &packs[p], live_in(p, live));
     }
 
     uint64_t doubts[QL_MAX_AGENTS];
@@ -179,9 +181,7 @@ INLINE void train_range(const struct ql_job *job, struct run_range range, struct
 {
     struct context context = context_of(job, is, range.first, row);
     bool plain = is_plain(context);
-    bool duel = is.environment == REPEATED && !is.any_rule && job->agents == 2;
-    struct context two = context;
-    two.agents = 2;
+    bool plain_game = is.environment == REPEATED && !is.any_rule;
 #if WIDTH == 1
     struct guesses guesses;
     if (plain)
@@ -205,12 +205,12 @@ INLINE void train_range(const struct ql_job *job, struct run_range range, struct
 
         /* Constants for the commonest cases save about a twentieth. */
         uint64_t finished;
-        if (plain && live == LANES && slots == 1)
-            finished = take_steps(context, 1, packs, lanes, LANES, range.stop, &round, look);
+        struct context usual = context;
+        usual.agents = plain_game ? 2 : 1;
+        if (live == LANES && (plain ? slots == 1 : plain_game && job->agents == 2))
+            finished = take_steps(usual, 1, packs, lanes, LANES, range.stop, &round, look);
         else if (plain && live == LANES && slots == 3)
             finished = take_steps(context, 3, packs, lanes, LANES, range.stop, &round, look);
-        else if (duel && live == LANES)
-            finished = take_steps(two, 0, packs, lanes, LANES, range.stop, &round, look);
         else
             finished = take_steps(context, slots, packs, lanes, live, range.stop, &round, look);
 

@@ -10,9 +10,11 @@ INLINE uint32_t mover(struct context context, const uint64_t *record)
 }
 
 /* Returns whether the episode terminated. */
-INLINE bool take_turn(struct context context, struct pack *packs, const struct lane *lanes,
-                      uint32_t round)
+APART bool take_turn(struct context context, struct pack *packs, const struct lane *lanes,
+                     uint32_t round)
 {
+    context.is = (struct specialisation){
+        TURNS, context.is.features, context.is.rule, context.is.actions, false, ANYTHING, true};
     const struct ql_job *job = context.job;
     uint64_t index = number(job, lanes->run), *record = record_of(job, lanes->run);
     uint32_t player = mover(context, record), next = 0;

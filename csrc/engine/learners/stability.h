@@ -2,20 +2,15 @@
  * reads its action and its bootstrap off job->best_actions, which changes no result. */
 #include "greedy.h"
 
-INLINE bool follows_policy(struct context context)
-{
-    bool always = context.is.environment == REPEATED;
-    return always || (may(context, POLICY) && context.job->best_actions);
-}
+#define follows_policy(context) \
+    ((context).is.environment == REPEATED || (may(context, POLICY) && (context).job->best_actions))
 
-INLINE bool reads_policy(struct context context)
-{
-    const struct ql_job *job = context.job;
-    bool in_lanes = context.is.environment != CALLER && context.is.environment != TURNS;
-    return follows_policy(context) && in_lanes && !tiled(context) && context.is.rule == QL_MAX &&
-           !(may(context, SOFTMAX) && job->softmax) && !(may(context, MASKS) && job->masked) &&
-           !(may(context, CHANGING_MASKS) && job->excluded) && !updates_by_lane(context);
-}
+#define reads_policy(context)                                                              \
+    (follows_policy(context) && (context).is.rule == QL_MAX && !tiled(context) &&          \
+     (context).is.environment != CALLER && (context).is.environment != TURNS &&            \
+     !(may(context, SOFTMAX) && (context).job->softmax) &&                                 \
+     !(may(context, MASKS) && (context).job->masked) &&                                    \
+     !(may(context, CHANGING_MASKS) && (context).job->excluded) && !updates_by_lane(context))
 
 /* Reads the policy in the states that the pack has just entered. */
 INLINE void read_policy(struct context context, struct pack *pack)
