@@ -90,6 +90,12 @@ def _optimum(ax: Any, mdp: MDP | None, cases: set[tuple[float, int | None]]) -> 
             drawn.add(label)
 
 
+def _until_first_stop(edges: Array, values: Estimate, spent: Any) -> Estimate:
+    """Once a stable run has stopped, a mean would be over the slower runs alone."""
+    gone = edges[:-1] >= np.fmin.reduce(np.ravel(spent))
+    return values._replace(mean=np.where(gone, np.nan, values.mean))
+
+
 def curves(
     source: Result | Study | Mapping[str, Result],
     figure: str = "returns",
@@ -110,6 +116,10 @@ def curves(
             (label_of(each), source.edges(index), source.curve(index, figure))
             for index, each in enumerate(source.configurations)
         ]
+        spent = [
+            source.per_run(each.unit)[k] if each.until_stable else np.inf
+            for k, each in enumerate(settings)
+        ]
     else:
         results = (
             {source.settings.algorithm or "agents": source}
@@ -119,9 +129,10 @@ def curves(
         if not isinstance(results, Mapping) or {type(r) for r in results.values()} != {Result}:
             raise TypeError("expected a result, a study, or a dict of results by label")
         settings, models = [r.settings for r in results.values()], [r.mdp for r in results.values()]
-        lines, measures = [], set()
+        lines, measures, spent = [], set(), []
         for label, result in results.items():
             curve = result.curve
+            stops = getattr(result, curve.unit) if result.settings.until_stable else np.inf
             if (values := getattr(curve, figure)) is None:
                 raise ValueError(f"{label} has no greedy curve: train it with exact_curve=True")
             measures.add(curve.per_step)
@@ -132,7 +143,9 @@ def curves(
                     (f"{name}agent {k}", curve.edges, estimate(own))
                     for k, own in enumerate(by_agent)
                 ]
+                spent += [stops] * len(by_agent)
                 continue
+            spent.append(stops)
             values, model = np.atleast_2d(values), result.mdp
             found = estimate(values)
             if figure == "greedy" and model is not None:
@@ -145,8 +158,8 @@ def curves(
         raise ValueError("some of these count steps and some episodes: plot them apart")
 
     ax = axes_for(ax)
-    for (label, edges, values), style in zip(lines, _styles(ax), strict=False):
-        _band(ax, edges[1:], values, label, **style)
+    for (label, edges, values), stops, style in zip(lines, spent, _styles(ax), strict=False):
+        _band(ax, edges[1:], _until_first_stop(edges, values, stops), label, **style)
     if optimum and figure != "lengths" and len(set(models)) == 1 and models[0]:
         _optimum(ax, models[0], {(each.gamma, each.limit_on(models[0])) for each in settings})
     if figure != "lengths":

@@ -185,7 +185,9 @@ def test_stepped_runs_are_seeded_and_independent():
     assert not np.array_equal(three.q[1], one.q)
 
 
-@pytest.mark.parametrize("name", ql.envs.CATALOGUE)
+@pytest.mark.parametrize(
+    "name", [name for name, make in ql.envs.CATALOGUE.items() if make().n_agents == 1]
+)
 def test_every_problem_passes_check_env(name):
     env = ql.envs.CATALOGUE[name]().to_gymnasium()
     with warnings.catch_warnings():

@@ -207,7 +207,9 @@ def test_pictures(baseline):
     assert image[3, 9] == MARKET.action_values[1][baseline.act((3, 9), run=2, agent=1)]
     auction = ql.train(ql.envs.first_price_auction(), steps=99)
     assert ql.plot.strategy(auction).lines[0].get_ydata().tolist() == auction.q[0, 0].tolist()
-    assert [line.get_label() for line in ql.plot.curves(baseline).lines] == ["agent 0", "agent 1"]
+    lines = ql.plot.curves(baseline).lines
+    assert [line.get_label() for line in lines] == ["agent 0", "agent 1"]
+    assert lines[0].get_xdata()[-2] < baseline.steps.min() <= lines[0].get_xdata()[-1]
     plt.close("all")
 
 
