@@ -13,7 +13,8 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
-/* For what few loops use: inlined in all, only to be removed again, it would slow the build. */
+/* For what few loops use: inlined in all, only to be removed again, it would slow the build.
+ * Such a function takes a pointer to a copy of the context, so that the caller's stays constant. */
 #define APART static __attribute__((noinline))
 #define UNLIKELY(condition) (__builtin_expect(!!(condition), 0) != 0)
 

@@ -77,9 +77,13 @@ INLINE uint64_t update_all(struct context context, const words *joint, struct pa
     uint64_t doubts = 0;
     for (unsigned p = 0; p < packs_for(live); p++) {
         const struct lane *own = lanes + p * WIDTH;
-        uint64_t bits =
-            every ? update_every_action(context, &packs[p], &joint[p], own, live_in(p, live))
-                  : update(context, &packs[p], own, live_in(p, live), round);
+        uint64_t bits;
+        if (every) {
+            struct context copy = context;
+            bits = update_every_action(&copy, &packs[p], &joint[p], own, live_in(p, live));
+        } else {
+            bits = update(context, &packs[p], own, live_in(p, live), round);
+        }
         doubts |= bits << (p * WIDTH);
     }
     return among_live(doubts, live);
@@ -96,7 +100,8 @@ INLINE uint64_t step(struct context context, const struct ql_table *table, struc
 
 #if WIDTH == 1
     if (context.is.environment == TURNS) {
-        due = take_turn(context, packs, lanes, round);
+        struct context copy = context;
+        due = take_turn(&copy, packs, lanes, round);
         EACH_AGENT(k, context)
             due |= packs[k].deadline.all == round;
         return due;

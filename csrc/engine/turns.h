@@ -10,9 +10,10 @@ INLINE uint32_t mover(struct context context, const uint64_t *record)
 }
 
 /* Returns whether the episode terminated. */
-APART bool take_turn(struct context context, struct pack *packs, const struct lane *lanes,
+APART bool take_turn(const struct context *copy, struct pack *packs, const struct lane *lanes,
                      uint32_t round)
 {
+    struct context context = *copy;
     context.is = (struct specialisation){
         TURNS, context.is.features, context.is.rule, context.is.actions, false, ANYTHING, true};
     const struct ql_job *job = context.job;

@@ -41,7 +41,7 @@ INLINE void compiled_reset(struct context context, struct pack *pack, int lane, 
 
 /* Where players take turns, the first resets the environment for all. A move that a truncation
  * left without its update is dropped. */
-APART void players_reset(struct context context, struct pack *pack, int lane, struct ql_run *run)
+INLINE void players_reset(struct context context, struct pack *pack, int lane, struct ql_run *run)
 {
     const struct ql_job *first = context.first_job;
     uint64_t index = number(context.job, run);

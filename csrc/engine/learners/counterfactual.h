@@ -1,8 +1,9 @@
 /* In a repeated game, updates every action as if it had been played against what the others
  * played. All targets come from the table as it was before. Returns what `update` does. */
-APART unsigned update_every_action(struct context context, const struct pack *taken,
+APART unsigned update_every_action(const struct context *copy, const struct pack *taken,
                                    const words *joint, const struct lane *lanes, unsigned live)
 {
+    struct context context = *copy;
     context.is = (struct specialisation){
         REPEATED, ONE_ROW, context.is.rule, context.is.actions, false, ANYTHING, true};
     const struct ql_game *game = &context.job->game;
