@@ -82,6 +82,7 @@ INLINE void store_lane(struct context context, struct pack *pack, int i, const s
     run->action = pack->action.at[i];
     run->rewarded = (pack->rewarded.at[i] << 1) != 0;
     pack->action.at[i] = 0;
+    pack->greedy.at[i] = pack->row.at[i]; /* its last step may have been a restart */
 }
 
 /* Adds each lane's reward to its episode's return. */

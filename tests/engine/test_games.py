@@ -158,3 +158,7 @@ def test_a_game_resumes_exactly(folder, problem, options):
     assert_same_result(again, whole)
     longer = ql.train(problem, steps=300, **options).resume(steps=400)
     assert_same_bits(longer.q[~whole.stable], whole.q[~whole.stable])
+
+
+def test_lanes_that_finish_on_a_restart_idle_within_the_tables():
+    check((15, 15), 1, [{}, {}], steps=40, restart_after=20)
