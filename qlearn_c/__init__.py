@@ -6,6 +6,7 @@ from .article.game import ArticleRun, Game, article_exploration, play_game, trai
 from .article.table import QTable
 from .engine.curve import Curve
 from .engine.features import Tiles
+from .engine.rule import Rule
 from .engine.schedules import (
     Schedule,
     article_schedule,
@@ -19,6 +20,7 @@ from .engine.settings import Settings
 from .engine.threads import backends
 from .exact.evaluation import evaluate
 from .exact.limit_play import LimitPlay
+from .exact.prediction import policy_values
 from .exact.solving import Solution, solve
 from .problems.mdp import MDP
 from .problems.repeated import RepeatedGame
@@ -28,9 +30,10 @@ from .storage.stored import load
 from .studies.study import Best, Study
 from .studies.sweep import sweep
 from .training.agent import Agent
+from .training.prediction import Prediction
 from .training.result import Result
 from .training.scoring import Score
-from .training.train import train
+from .training.train import predict, train
 
 __all__ = [
     "MDP",
@@ -42,9 +45,11 @@ __all__ = [
     "Game",
     "Interrupted",
     "LimitPlay",
+    "Prediction",
     "QTable",
     "RepeatedGame",
     "Result",
+    "Rule",
     "Schedule",
     "Score",
     "Settings",
@@ -63,6 +68,8 @@ __all__ = [
     "load",
     "play_game",
     "plot",
+    "policy_values",
+    "predict",
     "schedule",
     "solve",
     "sweep",

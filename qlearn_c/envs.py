@@ -6,17 +6,24 @@ Figures and examples are those of Sutton and Barto, *Reinforcement Learning: An 
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ._support import checks
 from ._support.grid import Grid
 from ._support.native import Array
 from .article.game import Game
 from .problems.boards import landings
+from .problems.listed import ProblemList
 from .problems.markets import first_price_auction, logit_pricing, second_price_auction
 from .problems.mdp import MDP
+from .problems.outcomes import Outcomes
 from .problems.problem import Problem
 from .problems.repeated import RepeatedGame
 from .problems.simulators import built_in
@@ -24,8 +31,10 @@ from .problems.simulators.compiled import Compiled
 
 __all__ = [
     "CATALOGUE",
+    "access_control",
     "acrobot",
     "article",
+    "bandit",
     "blackjack",
     "cart_pole",
     "cliff_walking",
@@ -33,7 +42,9 @@ __all__ = [
     "gridworld",
     "maximization_bias",
     "mountain_car",
+    "random_walk",
     "russell_norvig",
+    "testbed",
     "windy",
 ]
 
@@ -106,6 +117,62 @@ def maximization_bias() -> MDP:
     )
 
 
+def random_walk(states: int = 5, left_reward: float = 0) -> MDP:
+    """Example 6.2, meant for γ = 1. It has one action. State 0 and the last are terminal.
+
+    Example 7.1 has 19 states, and a `left_reward` of -1.
+    """
+    end = checks.integer("states", states, 1, 10**6) + 1
+    rewards = {0: checks.real("left_reward", left_reward), end: 1}
+    moves = [(s, 0, 0.5, to, rewards.get(to, 0)) for s in range(1, end) for to in (s - 1, s + 1)]
+    return MDP.from_transitions(moves, terminal=[0, end], start=end // 2, name="random_walk")
+
+
+def access_control() -> MDP:
+    """Example 10.2, which never ends. A state is (free servers, priority)."""
+    servers, priorities, frees = 10, (1, 2, 4, 8), 0.06
+    moves = []
+    for free, priority, accepts in itertools.product(range(servers + 1), priorities, (0, 1)):
+        busy, action = servers - free + accepts, ("reject", "accept")[accepts]
+        for freed, following in itertools.product(range(busy + 1), priorities * (busy <= servers)):
+            chance = math.comb(busy, freed) * math.prod(
+                [frees] * freed + [1 - frees] * (busy - freed)
+            )
+            state = (servers - busy + freed, following)
+            moves.append(((free, priority), action, chance / 4, state, priority * accepts))
+    start = {(servers, each): 1 / 4 for each in priorities}
+    return MDP.from_transitions(moves, start=start, name="access_control")
+
+
+def _bandits(means: Array, noise: Any, name: str) -> MDP:
+    """A state for each row of means. Every step is an episode."""
+    count, arms = means.shape
+    ones, states = np.ones(means.size), np.repeat(np.arange(count), arms)
+    outcomes = Outcomes(np.arange(means.size + 1), ones, states, means.ravel(), ones)
+    return MDP(outcomes, arms, np.ones(count, bool), None, noise, name=name)
+
+
+def bandit(means: ArrayLike, deviation: ArrayLike = 1) -> MDP:
+    """Section 2.1: one state, and Gaussian rewards. `deviation` may be given for each arm."""
+    values = checks.finite("means", means)
+    if values.ndim != 1:
+        raise ValueError("means must be a list, with a number for each arm")
+    noise = checks.finite("deviation", deviation)
+    return _bandits(values[None], noise[None] if noise.ndim else noise, "bandit")
+
+
+def testbed(problems: int = 2000, arms: int = 10, seed: int = 0) -> ProblemList:
+    """Section 2.3: a list of bandits, whose arms' means are drawn from N(0, 1)."""
+    shape = (
+        checks.integer("problems", problems, 1, checks.MAX_RUNS),
+        checks.integer("arms", arms, 1),
+    )
+    checks.problem_size(*shape)
+    means = np.random.RandomState(checks.integer("seed", seed, 0, 2**32 - 1)).standard_normal(shape)
+    union = _bandits(means.astype(np.float32), 1, "testbed")
+    return ProblemList(union, np.ones((shape[0], 1)))
+
+
 def blackjack() -> Compiled:
     """Example 5.1, as Gymnasium's Blackjack-v1. Action 0 sticks, and 1 hits."""
     return built_in.BLACKJACK.problem("blackjack", None)
@@ -142,6 +209,7 @@ def prisoners_dilemma(
 CATALOGUE: dict[str, Callable[..., Problem]] = {
     make.__name__: make
     for make in (
+        access_control,
         acrobot,
         article,
         blackjack,
@@ -154,8 +222,10 @@ CATALOGUE: dict[str, Callable[..., Problem]] = {
         maximization_bias,
         mountain_car,
         prisoners_dilemma,
+        random_walk,
         russell_norvig,
         second_price_auction,
+        testbed,
         windy,
     )
 }

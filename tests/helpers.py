@@ -23,6 +23,21 @@ ALGORITHMS = {
     "sarsa_lambda": {"lam": 0.7, "traces": "accumulating"},
     "dyna_q": {"planning_steps": 3, "recall": 3},
 }
+METHODS = {
+    "3-step sarsa": ("sarsa", {"n_step": 3}),
+    "5-step expected sarsa": ("expected_sarsa", {"n_step": 5}),
+    "every-visit": ("monte_carlo", {}),
+    "first-visit": ("monte_carlo", {"first_visit": True}),
+    "true online sarsa": ("sarsa_lambda", {"lam": 0.8, "traces": "dutch"}),
+    "true online q": ("q_lambda", {"lam": 0.8, "traces": "dutch"}),
+    "sweeping": ("prioritized_sweeping", {"planning_steps": 3, "theta": 0.01}),
+    "differential q": ("differential_q", {"eta": 0.5, "gamma": 1}),
+    "differential sarsa": ("differential_sarsa", {"eta": 0.1, "gamma": 1}),
+    "ucb": ("q_learning", {"ucb": 2, "epsilon": None}),
+    "sarsa by ucb": ("sarsa", {"ucb": 0.5, "epsilon": None}),
+    "expected sarsa by ucb": ("expected_sarsa", {"ucb": 0.5, "epsilon": None}),
+}
+"""Each is an algorithm and its options. The differential ones need a problem that never ends."""
 
 
 def toy(name, **options):
@@ -34,7 +49,9 @@ def stepped(name, **options):
     return gymnasium.wrappers.TransformReward(gymnasium.make(name, **options), float)
 
 
-def random_mdp(seed, states=7, actions=4, outcomes=3, masked=False, noisy=False, shared=False):
+def random_mdp(
+    seed, states=7, actions=4, outcomes=3, masked=False, noisy=False, shared=False, ends=0.1
+):
     """With `shared`, all pairs have the same probabilities."""
     random = np.random.default_rng(seed)
     common, rows = random.dirichlet(np.full(outcomes, 3.0)), []
@@ -42,7 +59,7 @@ def random_mdp(seed, states=7, actions=4, outcomes=3, masked=False, noisy=False,
         own = common if shared else random.dirichlet(np.ones(random.integers(1, outcomes + 1)))
         for p in own:
             reward = random.choice([0, 1, random.normal()])
-            rows.append((s, a, p, random.integers(states), reward, random.random() < 0.1))
+            rows.append((s, a, p, random.integers(states), reward, random.random() < ends))
     mask = random.random((states, actions)) < 0.6
     mask[np.arange(states), random.integers(actions, size=states)] = True
     return ql.MDP.from_transitions(

@@ -160,7 +160,7 @@ static int agent_act(struct ql_agent *agent, int64_t state, const uint8_t *mask,
     struct tile_rows tiles;
     struct pack pack = {.tiles = ready(&tiles)};
     place(context, agent, &pack, state);
-    int best = inspect(context, &pack, mask);
+    int best = inspect(context, &pack, job->policy ? NULL : mask);
     if (best < 0 || greedy)
         return best;
     if (context.excluded)
@@ -178,6 +178,13 @@ static int agent_act(struct ql_agent *agent, int64_t state, const uint8_t *mask,
     if (again && !sarsa)
         draw_word(random); /* no update has spent the last draw */
     uint32_t draw = sarsa ? draw_word(run->event_random) : XOSHIRO_OUTPUT(random[0], random[3]);
+    if (job->policy)
+        return (int)ql_given_action(job, pack.state.all, mask, draw);
+    if (job->own_choice) {
+        pack.explore.all = stage.explore;
+        uint32_t chosen = choose_by_lane(job, &pack, &(struct lane){run, run->steps, stage}, 1, 1);
+        return rule_has_failed(job, agent->run) ? QL_RULE_FAILED : (int)chosen;
+    }
     uint32_t action = choose_with(context, &pack, stage.explore, draw);
     run->action = here ? action : run->action;
     return (int)action;
@@ -188,11 +195,19 @@ static int agent_update(struct ql_agent *agent, int64_t state, int64_t action, d
                         int64_t next_action)
 {
     struct context context = agent_context(agent->job, agent->run, agent->scratch);
+    const struct ql_job *job = agent->job;
+    struct ql_run *run = &job->runs[agent->run];
     int64_t actions = context.is.actions;
+    if (job->policy)
+        action = 0, next_mask = NULL;
     if (!is_state(agent, state) || !is_state(agent, next) || action < 0 || action >= actions ||
         next_action < -1 || next_action >= actions || !(fabs(reward) <= FLT_MAX) ||
         (terminated | truncated) & ~1)
         return QL_BAD_ARGUMENT;
+    if (terminated && job->average_reward)
+        return QL_MUST_CONTINUE;
+    if (!room_left(job, run))
+        return QL_NO_ROOM;
 
     struct tile_rows tiles;
     struct pack pack = {.tiles = ready(&tiles)};
@@ -210,11 +225,11 @@ static int agent_update(struct ql_agent *agent, int64_t state, int64_t action, d
         note_mask(context, &entered, 0, next_mask, terminated);
 
     struct lane lane;
-    struct ql_run *run = &agent->job->runs[agent->run];
-    if (!ql_agent_place(agent, state)) /* then the steps before do not lead up to this one */
-        end_episode(context, &pack, 0, run);
+    bool follows_on = ql_agent_place(agent, state);
     load_lane(context, &pack, 0, &lane, run,
               &(struct run_range){.first = agent->run, .stop = UINT64_MAX}, 0);
+    if (!follows_on)
+        end_episode(context, &pack, 0, run);
     pack.cell.all = pack.row.all + (uint32_t)action;
     pack.reward.all = (float)reward + 0.0f;
     pack.state.all = tiled(context) ? 0 : (uint32_t)next;
@@ -233,7 +248,12 @@ static int agent_update(struct ql_agent *agent, int64_t state, int64_t action, d
     bool over = check_episode(context, &pack, 0, &lane, 1, truncated);
     store_lane(context, &pack, 0, &lane, 1);
     run->acted = false;
-    int endings = over * QL_EPISODE_OVER + (run->steps >= stable_mark(agent->job, run)) * QL_STABLE;
+    bool stable = run->steps >= stable_mark(job, run);
+    if (records_bins(job))
+        ql_record_bin(job, run, lane.stage.bin, stable);
+    if (rule_has_failed(job, agent->run))
+        return QL_RULE_FAILED;
+    int endings = over * QL_EPISODE_OVER + stable * QL_STABLE;
     return isfinite(value_left(context, &pack)) ? endings : QL_OVERFLOW;
 }
 
@@ -298,6 +318,8 @@ void ql_agent_end_episode(struct ql_agent *agent)
     run->acted = false;
     if (job->traces)
         job->live_traces[agent->run] = 0;
+    if (job->pending_steps)
+        job->pending_steps[agent->run] = 0;
 }
 
 uint32_t ql_agent_restart(struct ql_agent *agent)

@@ -22,15 +22,21 @@
 enum ql_backend { QL_SCALAR, QL_AVX2, QL_NEON };
 
 /* What a step bootstraps from. Traces and planning come on top; see struct ql_job. */
-enum ql_rule { QL_MAX, QL_SARSA, QL_EXPECTED, QL_DOUBLE };
+enum ql_rule { QL_MAX, QL_SARSA, QL_EXPECTED, QL_DOUBLE, QL_OWN };
 
 struct ql_outcome {
     uint32_t next; /* the next state, plus QL_TERMINATED if the episode terminates */
     float reward;
 };
 
+/* Where a problem's episodes start: in one of `count` states, from start_states[first] on. */
+struct ql_starts {
+    uint32_t first, count;
+    uint32_t uniform; /* whether all are equally likely; else see start_bounds */
+};
+
 /* An environment given as a table. A draw, read as signed, takes the first choice whose bound
- * is not below it. */
+ * is not below it. Where runs have problems of their own, each one's pairs follow the last's. */
 struct ql_table {
     const struct ql_outcome *outcomes;
 
@@ -43,9 +49,9 @@ struct ql_table {
 
     const float *noise; /* by pair, the reward's standard deviation; or NULL */
 
-    uint32_t starts;
+    const struct ql_starts *starts; /* by problem */
     const uint32_t *start_states;
-    const int32_t *start_bounds; /* NULL if all starts are equally likely */
+    const int32_t *start_bounds;
 };
 
 /* An environment given as a function, which takes one step for each of `count` records.
@@ -60,6 +66,19 @@ enum ql_header { QL_GENERATOR, QL_FAILURE, QL_HEADER_WORDS };
 typedef void ql_advance(uint32_t count, uint32_t stride, uint64_t **records,
                         const uint32_t *actions, float *rewards, uint32_t *next,
                         float *observations);
+
+/* What a user's rule is told. Counts are from before the step. */
+struct ql_rule_step {
+    int64_t state, action, next_state, steps, episodes, episode_steps;
+    uint64_t terminated;
+    float reward, alpha, gamma, epsilon;
+};
+
+/* A rule's update, or its choice, which returns the action. The record holds the header's words, a
+ * struct ql_rule_step, and whatever the rule keeps. A function that fails sets QL_FAILURE, and
+ * returns QL_NO_ACTION. */
+typedef uint32_t ql_rule_code(uint64_t *record, float *q, float *more_tables, uint32_t states,
+                              uint32_t actions);
 
 /* A repeated game, as one of its agents sees it. */
 struct ql_game {
@@ -94,10 +113,16 @@ struct ql_schedule {
 /* What may differ between the runs of one job. */
 struct ql_setting {
     struct ql_schedule alpha;
-    struct ql_schedule explore; /* epsilon, or the softmax temperature */
+    struct ql_schedule explore; /* epsilon, the softmax temperature, or UCB's c */
     double power;               /* alpha = 1 / visits^power, if the job counts visits */
     float gamma, trace_decay;
-    uint32_t planning;
+    uint32_t planning, n_step;
+    double theta; /* the priority above which a pair is queued */
+    double eta;   /* the average reward's step size, over alpha */
+
+    /* By problem and cell, for recording. `exact` is NaN where a cell does not count. */
+    const double *exact;
+    const uint8_t *is_optimal;
 };
 
 /* With its share of the job's arrays, this is all that a run needs to carry on. */
@@ -130,6 +155,25 @@ struct ql_trace {
     float weight;
 };
 
+/* One cell of a step that awaits its return. */
+struct ql_pending {
+    uint32_t cell;
+    float reward;
+};
+
+/* Prioritized sweeping's model. Links are numbered from 1, and name only earlier ones; 0 is none. */
+struct ql_link {
+    double count; /* of the steps from `cell` to `state` that did not terminate */
+    uint32_t cell, state;
+    uint32_t same_cell, same_state;
+};
+
+struct ql_pair {
+    double count, rewards, priority;
+    uint32_t last_link;
+    uint32_t place; /* in the queue, from 1; or 0 */
+};
+
 /* A state's first best action, and a bound that no other action's value is above. */
 struct ql_greedy {
     float action, others;
@@ -152,7 +196,7 @@ struct ql_job {
     struct ql_table table;
     struct ql_game game;
     ql_advance *advance;
-    uint32_t record_words;
+    uint32_t record_words, masked_records;
     uint32_t player_word;  /* the word of a record that says whose turn it is */
     uint32_t masked;       /* whether some actions may be masked */
     uint64_t cap;          /* steps after which an episode is truncated */
@@ -160,9 +204,18 @@ struct ql_job {
 
     const struct ql_setting *settings;
     enum ql_rule rule;
-    uint32_t softmax;
+    uint32_t by_lane; /* whether updates go through ql_learn */
+    uint32_t softmax, ucb;
     uint32_t first_best; /* whether ties go to the first action, and not to a random one */
     uint32_t counterfactual;
+
+    /* A prediction follows these probabilities, and its table has one column. A state's lie
+     * `policy_stride` past the last's. */
+    const float *policy;
+    uint32_t policy_actions, policy_stride;
+
+    ql_rule_code *own_update, *own_choice;
+    uint32_t rule_words, tables;
 
     uint64_t until_stable; /* steps without a change in any greedy policy that end a run; or 0 */
     uint32_t by_episodes; /* the unit of the budget and of `edges` */
@@ -177,6 +230,7 @@ struct ql_job {
     struct ql_run *runs;
     struct ql_bin *curve;
     float *q;
+    uint32_t *problem_index; /* which of the table's problems is the run's */
     uint64_t *records;
     float *observation; /* the present one's variables, under tile coding */
     uint8_t *excluded; /* the masks last seen, where they change: see excluded_in */
@@ -197,6 +251,31 @@ struct ql_job {
     struct ql_trace *traces;
     uint32_t *live_traces;
     uint32_t trace_room, accumulate;
+    float *last_bootstrap; /* comes with dutch traces */
+
+    /* `pending` and `links` fill up. A run that may lack room for a step waits for more. */
+    struct ql_pending *pending; /* (pending_room, tilings), the oldest first */
+    uint32_t *pending_steps, pending_room;
+    float *last_target;
+    uint8_t *visited; /* by cell, for first-visit Monte Carlo; all 0 between steps */
+
+    struct ql_pair *pairs;
+    struct ql_link *links;
+    uint32_t *link_count, link_room;
+    uint32_t *last_into; /* by state, the last link that leads there */
+    uint32_t *queue, *queued;
+
+    double *average_reward;
+
+    uint64_t *rule_records;
+    float *more_tables; /* a rule's tables after q */
+    float *set_aside;   /* (tables, actions), where masks change */
+
+    uint64_t *counts; /* how often each cell's action was taken */
+    uint64_t *actions_by_bin;
+    uint64_t *optimal_by_bin; /* two counts: of the other actions taken, and of the optimal ones */
+    float *q_by_bin;
+    double *error_by_bin;
 
     struct ql_outcome *memory; /* Dyna's model: the last `recall` outcomes of each cell */
     uint32_t *seen;            /* by cell, outcomes stored, kept below 2 * recall */
@@ -228,13 +307,13 @@ void ql_find_policies(const struct ql_job *job, uint64_t count);
 
 /* Advances runs *first to end - 1 toward `stop`, in the budget's unit, for about `seconds`.
  * Moves *first up to the first run that has yet to get there, and returns how many have, counting
- * no further than 64; -1 if memory ran out; or -2 if an environment failed. */
+ * no further than 64; -1 if memory ran out; or -2 if a user's code failed. */
 int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first, uint64_t end,
              uint64_t stop, double seconds);
 
 /* One run's learner alone, for an environment that the caller steps. These functions check
  * their arguments themselves, which is quicker than in Python. After a refusal nothing has
- * changed, unless it is QL_OVERFLOW. */
+ * changed, unless it is QL_OVERFLOW or QL_RULE_FAILED. */
 struct ql_agent {
     const struct ql_job *job;
     uint64_t run;
@@ -245,7 +324,15 @@ struct ql_agent {
     uint32_t busy;
 };
 
-enum ql_refusal { QL_BAD_ARGUMENT = -1, QL_BAD_VALUE = -2, QL_OVERFLOW = -3, QL_BUSY = -4 };
+enum ql_refusal {
+    QL_BAD_ARGUMENT = -1,
+    QL_BAD_VALUE = -2,
+    QL_OVERFLOW = -3,
+    QL_BUSY = -4,
+    QL_NO_ROOM = -5,
+    QL_RULE_FAILED = -6,
+    QL_MUST_CONTINUE = -7 /* an average reward allows no termination */
+};
 
 /* A mask has a byte for each action, 1 if allowed and else 0. NULL allows all. */
 

@@ -37,6 +37,8 @@ INLINE void make_ready(struct context context, struct pack *pack, int i, const s
     uint64_t mark = least(run->episode_start + cap_of(context, run), lane->stage.step_mark);
     if (may(context, POLICY))
         mark = least(mark, stable_mark(context.job, run));
+    if (updates_by_lane(context))
+        mark = least(mark, run->steps + room_left(context.job, run));
     pack->deadline.at[i] = round + (uint32_t)least(mark - run->steps, INT32_MAX);
     if (context.is.environment != TURNS)
         begin_episode(context, pack, i, run, lane->stage.explore);
@@ -59,6 +61,9 @@ INLINE void load_lane(struct context context, struct pack *pack, int i, struct l
     pack->base.at[i] = (uint32_t)(number(job, run) - range->first) * cells(job);
     if (may(context, POLICY))
         pack->first_state.at[i] = (uint32_t)(number(job, run) - range->first) * job->states;
+    if (may(context, OWN_PROBLEMS) && job->problem_index)
+        pack->first_pair.at[i] =
+            job->problem_index[number(job, run)] * job->states * choices(context);
     pack->action.at[i] = run->action;
     pack->rewarded.at[i] = run->rewarded;
     pack->gamma.at[i] = job->settings[run->setting].gamma;
@@ -126,7 +131,8 @@ INLINE bool check_episode(struct context context, struct pack *pack, int i,
     return true;
 }
 
-/* For a lane that terminated or met its deadline. Returns false if its run is finished. */
+/* For a lane that terminated or met its deadline. Returns false if its run is finished, or must
+ * wait for room. */
 INLINE bool handle_events(struct context context, struct pack *pack, int i, struct lane *lane,
                           uint64_t stop, uint32_t round)
 {
@@ -135,7 +141,13 @@ INLINE bool handle_events(struct context context, struct pack *pack, int i, stru
     bool compiled = context.is.environment == COMPILED || context.is.environment == TURNS;
     if (compiled && UNLIKELY(has_failed(context.job, run)))
         return false;
+    if (may(context, RECORDS) && records_bins(context.job))
+        ql_record_bin(context.job, run, lane->stage.bin,
+                      run->steps >= stable_mark(context.first_job,
+                                                context.first_job->runs + number(context.job, run)));
     if (may(context, POLICY) && run->steps >= stable_mark(context.job, run))
+        return false;
+    if (updates_by_lane(context) && !room_left(context.job, run))
         return false;
     if (UNLIKELY(run->steps >= lane->stage.step_mark ||
                  run->episodes >= lane->stage.episode_mark)) {
@@ -153,7 +165,10 @@ static struct ql_run *next_run(const struct ql_job *job, struct run_range *range
 {
     while (range->next < range->end) {
         struct ql_run *run = &job->runs[range->next++];
-        if (has_work(job, run, range->stop) && !has_failed(job, run))
+        bool ready = has_work(job, run, range->stop) && !has_failed(job, run);
+        for (uint32_t k = 0; k == 0 || k < job->agents; k++)
+            ready &= room_left(&job[k], &job[k].runs[number(job, run)]) > 0;
+        if (ready)
             return run;
     }
     return NULL;

@@ -52,13 +52,36 @@ bool ql_reset(const struct ql_job *job, struct ql_run *run);
 void ql_find_stage(const struct ql_job *job, const struct ql_run *run, uint64_t stop,
                    struct stage *stage);
 
-/* learners/update.c */
-void ql_learn(const struct ql_job *job, struct ql_run *run, uint32_t cell, float alpha,
-              float target, struct ql_outcome outcome);
+/* What ql_learn learns from. */
+struct transition {
+    const uint32_t *taken; /* the run's cell in each tiling; for Double Q, through both tables */
+    float alpha, bootstrap, target;
+    struct ql_outcome outcome;
+};
 
-/* The same for a value that is the sum of a weight in each tiling, and falls `error` short. */
-void ql_learn_tiles(const struct ql_job *job, struct ql_run *run, const uint32_t *taken,
-                    float alpha, float error);
+/* learners/update.c */
+void ql_learn(const struct ql_job *job, struct ql_run *run, const struct transition *step);
+
+/* learners/n_step.c: at an episode's end, learns from the steps that still await their returns. */
+void ql_finish_returns(const struct ql_job *job, struct ql_run *run, float alpha);
+
+/* learners/own_rule.c. They fill in what the run knows. */
+void ql_own_update(const struct ql_job *job, struct ql_run *run, struct ql_rule_step step);
+uint32_t ql_own_action(const struct ql_job *job, const struct ql_run *run, struct ql_rule_step step);
+
+/* learners/prediction.c. Where the mask allows none of the policy's actions, any allowed one. */
+uint32_t ql_given_action(const struct ql_job *job, uint32_t state, const uint8_t *mask,
+                         uint32_t draw);
+
+/* learners/ucb.c. `mean` is set to the mean value of the actions that it chose among. */
+uint32_t ql_ucb_action(const float *row, size_t stride, uint32_t actions, const uint64_t *counts,
+                       float c, uint32_t draw, float *mean);
+
+/* recording.c. The second acts if the bin has just ended, or for all bins left if `stable`. */
+void ql_record_step(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
+                    uint32_t cell);
+void ql_record_bin(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
+                   bool stable);
 
 /* learners/softmax.c; the row's values lie `stride` apart. */
 uint32_t ql_softmax_action(const float *row, size_t stride, uint32_t actions, float best,
@@ -103,6 +126,29 @@ INLINE bool has_work(const struct ql_job *job, const struct ql_run *run, uint64_
 INLINE uint64_t least(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
+}
+
+/* The steps for which the run's growing arrays surely have room. */
+INLINE uint32_t room_left(const struct ql_job *job, const struct ql_run *run)
+{
+    if (job->pending_steps && job->pending_room < job->settings[run->setting].n_step)
+        return job->pending_room - job->pending_steps[number(job, run)];
+    return job->pairs ? job->link_room - job->link_count[number(job, run)] : UINT32_MAX;
+}
+
+INLINE bool records_steps(const struct ql_job *job)
+{
+    return job->counts || job->actions_by_bin || job->optimal_by_bin;
+}
+
+INLINE bool records_bins(const struct ql_job *job)
+{
+    return job->q_by_bin || job->error_by_bin;
+}
+
+INLINE bool rule_has_failed(const struct ql_job *job, uint64_t index)
+{
+    return job->rule_records && job->rule_records[index * job->rule_words + QL_FAILURE];
 }
 
 #endif

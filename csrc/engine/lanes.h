@@ -70,6 +70,7 @@ struct pack {
     /* The environment's. */
     words state;
     words pair, outcome; /* indices into a table */
+    words first_pair;    /* of the run's own problem */
     words start;         /* of the next episode; see restarts_at_once */
     words left;          /* the state, in a repeated game */
     struct exchange *exchange;
@@ -86,7 +87,8 @@ struct pack {
     words action; /* Sarsa's next */
     words explore_bound;
     floats explore, alpha, gamma;
-    floats value; /* of the cell, before the update */
+    floats value;     /* of the cell, before the update */
+    floats bootstrap; /* for ql_learn */
 
     /* For reading the greedy policy. */
     words first_state; /* as `base`, in states */
@@ -113,11 +115,15 @@ enum need {
     CHANGING_MASKS = 2, /* job->excluded */
     NOISE = 4,
     SOFTMAX = 8,
-    LANE_UPDATES = 16, /* residues, traces or planning: see ql_learn */
+    LANE_UPDATES = 16, /* job->by_lane */
     EVALUATION = 32,   /* job->first_best, goals and squares */
     POLICY = 64,       /* job->best_actions */
     COUNTERFACTUAL = 128,
-    ANYTHING = 255,
+    RECORDS = 256, /* see recording.c; and UCB, which goes by the counts */
+    PREDICTION = 512,
+    OWN_RULE = 1024,
+    OWN_PROBLEMS = 2048,
+    ANYTHING = 4095,
 };
 
 enum environment { TABLE, COMPILED, CALLER, REPEATED, TURNS };
@@ -190,9 +196,9 @@ INLINE struct context agent_of(struct context context, uint32_t k)
 #define tiled(context) ((context).is.features == TILES)
 
 /* Whether updates go through ql_learn. */
-#define updates_by_lane(context)   \
-    (may(context, LANE_UPDATES) && \
-     ((context).job->residue || (context).job->traces || (context).job->memory))
+#define updates_by_lane(context) (may(context, LANE_UPDATES) && (context).job->by_lane)
+#define predicts(context) (may(context, PREDICTION) && (context).job->policy)
+#define has_own_rule(context) (may(context, OWN_RULE) && (context).is.rule == QL_OWN)
 
 /* Whether it is a table of 4 or 6 actions, with no further needs. */
 INLINE bool is_plain(struct context context)

@@ -80,6 +80,7 @@ INLINE uint64_t update_all(struct context context, const words *joint, struct pa
         uint64_t bits;
         if (every) {
             struct context copy = context;
+            record_steps(context, &packs[p], own, live_in(p, live));
             bits = update_every_action(&copy, &packs[p], &joint[p], own, live_in(p, live));
         } else {
             bits = update(context, &packs[p], own, live_in(p, live), round);
@@ -109,14 +110,17 @@ INLINE uint64_t step(struct context context, const struct ql_table *table, struc
 #endif
     if (context.is.environment == TABLE) {
 #pragma GCC unroll 4
-        for (unsigned p = 0; p < used; p++)
-            table_sample(context, table, &packs[p], act(context, &packs[p]));
+        for (unsigned p = 0; p < used; p++) {
+            vu action = act(context, &packs[p], lanes + p * WIDTH, live_in(p, live), round);
+            table_sample(context, table, &packs[p], action);
+        }
     } else {
 #pragma GCC unroll 2
         EACH_AGENT(k, context) {
             struct context own = agent_of(context, k);
             for (unsigned p = 0; p < used; p++) {
-                vu action = act(own, &packs[k * PACKS + p]);
+                vu action = act(own, &packs[k * PACKS + p], LANES_OF(k) + p * WIDTH,
+                                live_in(p, live), round);
                 if (context.is.environment == COMPILED)
                     packs[p].exchange->action.all = action;
                 else

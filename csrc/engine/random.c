@@ -31,7 +31,9 @@ void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numb
                 run->environment_random[k] = (uint32_t)split_mix(key[4 + k], numbers[i]);
         }
         if (job->table.starts)
-            run->state = draw_start(&job->table, environment_random(run));
+            run->state = draw_start(&job->table, own_starts(job, run), environment_random(run));
+        if (job->rule_records)
+            job->rule_records[i * job->rule_words + QL_GENERATOR] = split_mix(key[3], ~numbers[i]);
         if (job->advance) {
             record_of(job, run)[QL_GENERATOR] = split_mix(key[7], ~numbers[i]);
             if (ql_reset(job, run) && job->excluded && !job->moves)

@@ -78,10 +78,13 @@ static bool covers(const struct loop *loop, const struct ql_job *job)
 {
     unsigned needs = (job->masked ? MASKS : 0u) | (job->excluded ? CHANGING_MASKS : 0u) |
                      (job->table.noise ? NOISE : 0u) | (job->softmax ? SOFTMAX : 0u) |
-                     (job->residue || job->traces || job->memory ? LANE_UPDATES : 0u) |
+                     (job->by_lane ? LANE_UPDATES : 0u) |
                      (job->first_best || job->goals ? EVALUATION : 0u) |
                      (job->best_actions ? POLICY : 0u) |
-                     (job->counterfactual ? COUNTERFACTUAL : 0u);
+                     (job->counterfactual ? COUNTERFACTUAL : 0u) |
+                     (records_steps(job) || records_bins(job) ? RECORDS : 0u) |
+                     (job->policy ? PREDICTION : 0u) | (job->rule == QL_OWN ? OWN_RULE : 0u) |
+                     (job->problem_index ? OWN_PROBLEMS : 0u);
     return loop->environment == environment_of(job) && loop->features == features_of(job) &&
            (loop->rule == ANY || loop->rule == (int)job->rule) &&
            (loop->actions == ANY || loop->actions == (int)job->actions) && !(needs & ~loop->needs);

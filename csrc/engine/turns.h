@@ -25,7 +25,7 @@ APART bool take_turn(const struct context *copy, struct pack *packs, const struc
     if (own.excluded)
         note_mask(own, pack, 0, mask_of(record), false);
     begin_episode(own, pack, 0, lanes[player].run, pack->explore.all);
-    uint32_t action = act(own, pack);
+    uint32_t action = act(own, pack, &lanes[player], 1, round);
     advance(pack);
     own.job->moves[index] = (struct ql_move){action + 1, 0};
 

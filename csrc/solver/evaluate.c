@@ -49,13 +49,15 @@ static void begin(struct ql_evaluation *work)
     while (work->count > 0)
         work->places[work->states[--work->count]] = 0;
 
-    for (uint32_t k = 0; k < work->starts; k++)
-        work->here.mass[place_of(work, work->start_states[k])] = work->start_probability[k];
-    work->here.high = work->starts;
+    uint32_t first = work->problem_index[work->policy] * work->own_states;
+    for (uint32_t s = first; s < first + work->own_states; s++)
+        if (work->start[s] > 0)
+            work->here.mass[place_of(work, (int32_t)s)] = work->start[s];
+    work->here.high = work->count;
 
     for (uint32_t k = 0; k < work->count; k++) {
         uint32_t s = (uint32_t)work->states[k];
-        uint64_t entry = work->policy * work->problem->states + s;
+        uint64_t entry = work->policy * work->own_states + s - first;
         work->reward[k] = work->goal[k] = 0;
         work->first[k + 1] = work->first[k];
         if (work->actions)
@@ -130,7 +132,7 @@ int ql_evaluate(struct ql_evaluation *work, double seconds)
     for (uint64_t effort = 0; work->policy < work->policies;) {
         if (work->step == 0) {
             begin(work);
-            effort += work->count;
+            effort += work->count + work->own_states / 8;
         }
         uint32_t nodes = 1 + work->here.high - work->here.low;
         effort += nodes;

@@ -59,12 +59,13 @@ struct ql_spread {
 
 struct ql_evaluation {
     const struct ql_problem *problem;
-    uint32_t starts;
-    const int32_t *start_states;
-    const double *start_probability;
+    /* The problem may be several, of `own_states` each. A policy is for one of those. */
+    uint32_t own_states;
+    const uint32_t *problem_index; /* by policy */
+    const double *start;           /* by state */
     uint64_t cap, policies;
-    const int32_t *actions; /* (policies, states); or NULL, and then: */
-    const double *probability;/* (policies, states, actions) */
+    const int32_t *actions; /* (policies, own_states); or NULL, and then: */
+    const double *probability; /* (policies, own_states, actions) */
     double *returns;        /* by policy */
     double *truncated;      /* by policy, the probability that an episode reaches the cap */
     double *goals;          /* by policy, the probability that it terminates in a goal */

@@ -108,6 +108,10 @@ def flags(name: str, values: Any, shape: tuple[int, ...]) -> Array:
     return result
 
 
+def flag(name: str, value: Any) -> bool:
+    return bool(flags(name, [value], (1,))[0])
+
+
 def problem_size(states: int, actions: int, outcomes: int = 0) -> None:
     integer("the number of states", states, 1, MAX_STATES)
     integer("the number of actions", actions, 1, MAX_ACTIONS)

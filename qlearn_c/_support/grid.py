@@ -58,6 +58,11 @@ class Grid:
         """Where the agent can stand."""
         return np.isin(self.cells, [b".", b"S"])
 
+    @property
+    def goals(self) -> Array:
+        """By state."""
+        return np.asarray(self.cells.ravel() == b"G")
+
     def check_fits(self, states: int, actions: int) -> None:
         if (states, actions) != (self.cells.size, len(self.moves)):
             raise ValueError(f"this board does not have {states} cells and {actions} moves")

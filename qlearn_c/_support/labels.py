@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import difflib
 import numbers
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,13 @@ class Axis:
     that has them, and later tables are matched to that.
     """
 
-    def __init__(self, noun: str, size: int | None = None, settled: bool = False) -> None:
+    def __init__(
+        self, noun: str, size: int | None = None, settled: bool = False, labels: Any = None
+    ) -> None:
         """If `settled`, the order was fixed before this call, and text labels cannot tell it."""
         self._noun, self.size, self._settled = noun, size, settled
-        self._order: list[Any] | None = None
+        self._order: list[Any] | None = labels and list(labels)
+        self._named = labels is not None
 
     def order(self, name: str, labels: list[Any], partial: bool) -> Iterable[Any]:
         if len(set(labels)) < len(labels):
@@ -58,11 +62,41 @@ class Axis:
 
     def place(self, given: Any) -> Any:
         """The number of a label, or of each in a list. A number that is no label stays as it is."""
+        if self._named:
+            return self._place_label(given)
         if self._order is None or np.asarray(given).dtype.kind == "b":
             return given
         if isinstance(given, list | tuple | set | np.ndarray) or is_labelled(given):
             return [self.place(each) for each in given]
         return self._order.index(given) if given in self._order else given
+
+    def has(self, label: Any) -> bool:
+        return isinstance(label, Hashable) and label in (self._order or ())
+
+    def label(self, number: int) -> Any:
+        return self._order[number] if self._order else number
+
+    def _place_label(self, given: Any) -> Any:
+        """Where the problem has labels, a number that is none of them means nothing."""
+        places = {label: k for k, label in enumerate(self._order or ())}
+        if isinstance(given, Hashable) and not is_labelled(given) and given in places:
+            return places[given]
+        several = np.iterable(given) and not isinstance(given, str)
+        listed = list(given) if several else [given]
+        if len(listed) == len(places) and {type(each) for each in listed} <= {bool, np.bool_}:
+            return listed
+        for each in listed:
+            if not isinstance(each, Hashable) or each not in places:
+                raise ValueError(unknown_label(self._noun, each, list(places)))
+        return [places[each] for each in listed]
+
+
+def unknown_label(noun: str, label: Any, labels: Sequence[Any]) -> str:
+    known = {str(each): each for each in labels[:10_000]}
+    close = difflib.get_close_matches(str(label), known, n=1)
+    hint = f" (did you mean {known[close[0]]!r}?)" if close else ""
+    some = ", ".join([*map(repr, labels[:8]), *["…"] * (len(labels) > 8)])
+    return f"{label!r} is unknown as {'' if ' ' in noun else 'a '}{noun}{hint}: choose from {some}"
 
 
 def numbered_axes(states: int, actions: int) -> tuple[Axis, Axis]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -119,3 +120,12 @@ def copied(array: Array) -> Array:
 def frozen(array: Array) -> Array:
     """A copy that nobody can make writable again, so that a checked index stays checked."""
     return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
+
+
+def under(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    return {f"{prefix}{name}": array for name, array in arrays.items()}
+
+
+def within(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The inverse of `under`."""
+    return {n.removeprefix(prefix): array for n, array in arrays.items() if n.startswith(prefix)}

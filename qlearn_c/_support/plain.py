@@ -28,6 +28,15 @@ def encode(value: Any) -> Any:
     )
 
 
+def label(value: Any) -> Any:
+    """A label as a file keeps it: what is no number, text or tuple of those becomes its text."""
+    if isinstance(value, tuple):
+        return tuple(map(label, value))
+    if isinstance(value, frozenset):
+        return f"{{{', '.join(sorted(map(repr, value)))}}}"
+    return value if type(value) in (int, float, bool, str, bytes, type(None)) else str(value)
+
+
 def _decode(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_decode, value))

@@ -10,6 +10,7 @@ import builtins
 import copy
 import dis
 import enum
+import hashlib
 import importlib
 import marshal
 import types
@@ -120,3 +121,19 @@ class Snapshot:
 
 
 _DATA = (int, float, complex, str, bytes, tuple, np.ndarray, np.generic)
+
+
+def snapshot_of(name: str, function: Any, *signatures: str) -> Snapshot:
+    plain = getattr(function, "py_func", function)
+    counts = [each.count(",") + 1 for each in signatures]
+    if isinstance(plain, types.FunctionType):
+        most = plain.__code__.co_argcount
+        least = most - len(plain.__defaults__ or ()) * (name != "mask")
+        if any(least <= count <= most for count in counts):
+            return Snapshot(plain)
+    forms = " or ".join(f"def {name}({each})" for each in signatures)
+    raise TypeError(f"{name} must be a plain function, {forms}, got {function!r}")
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()

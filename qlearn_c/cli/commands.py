@@ -17,7 +17,6 @@ from ..article.table import QTable
 from ..engine.settings import OPTIONS
 from ..envs import CATALOGUE
 from ..exact.solving import solve
-from ..plot.policies import has_variables
 from ..problems.conversion import as_mdp, as_problem
 from ..problems.mdp import MDP
 from ..storage.stored import load
@@ -89,21 +88,22 @@ def _article(options: Namespace) -> None:
 
 def _train(options: Namespace) -> None:
     env = _problem(options)
-    problem = as_problem(env)
-    check_outputs(options, board=problem.grid is not None or has_variables(problem))
+    check_outputs(options)
     deliver(report_on(train(env, **_given(options, OPTIONS), **_work(options))), options)
 
 
 def _solve(options: Namespace) -> None:
     mdp = as_mdp(_problem(options), options.action_mask)
-    check_outputs(options, board=mdp.grid is not None)
+    check_outputs(options)
     if options.time_limit is not None:
         mdp = mdp.with_time_limit(options.time_limit)
-    deliver(report_on(solve(mdp, **_given(options, ["gamma"]))), options)
+    deliver(report_on(solve(mdp, **_given(options, ["gamma", "average_reward"]))), options)
 
 
 def _sweep(options: Namespace) -> None:
     env, given = _problem(options), _given(options, OPTIONS)
+    if "record" in given:
+        given["record"] = [",".join(given["record"])]
     grid = {name: values for name, values in given.items() if len(values) > 1}
     fixed = {name: values[0] for name, values in given.items() if len(values) == 1}
     if options.plot and not grid:

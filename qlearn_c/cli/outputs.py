@@ -20,7 +20,7 @@ from .._support.extras import require
 from .._support.files import check_writable, is_special, replacing
 from .reports import Report
 
-_FLAGS = ("save", "json", "csv", "plot", "curve")
+_FLAGS = ("save", "json", "csv", "rows", "plot", "curve")
 _PICTURES = ("plot", "curve")
 
 
@@ -33,7 +33,7 @@ def _picture_format(path: str) -> str:
     return checks.one_of("picture ending", suffix, (".png", ".svg", ".pdf", ".jpg"))[1:]
 
 
-def check_outputs(options: Namespace, board: bool = True) -> None:
+def check_outputs(options: Namespace) -> None:
     """Finds the mistakes that would otherwise show only after the work is done."""
     taken = {os.path.realpath(options.problem): "the input"} if "problem" in options else {}
     checkpoint = getattr(options, "checkpoint", None)
@@ -50,8 +50,6 @@ def check_outputs(options: Namespace, board: bool = True) -> None:
         if flag in _PICTURES:
             _picture_format(path)
             require("matplotlib", "plot").use("agg")
-    if options.plot and not board:
-        raise ValueError(f"{options.problem} has no board for --plot: leave it out")
 
 
 def _plain(value: Any) -> Any:
@@ -65,11 +63,19 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _cell(value: Any) -> Any:
+    """A spreadsheet would take some text for a formula, unless a quote goes before it."""
+    if value is None or isinstance(value, int | float):
+        return value
+    text = str(value)
+    return f"'{text}" if text.lstrip()[:1] in tuple("=+-@") else text
+
+
 def _csv(rows: list[dict[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]))
     writer.writeheader()
-    writer.writerows(rows)
+    writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
     return text.getvalue()
 
 
@@ -78,7 +84,7 @@ def _write(flag: str, contents: Any, path: str) -> None:
         if flag in _PICTURES:
             contents.figure.savefig(file, format=_picture_format(path), dpi=120)
             require("matplotlib.pyplot", "plot").close(contents.figure)
-        elif flag == "csv":
+        elif flag in ("csv", "rows"):
             file.write(_csv(_plain(contents)).encode())
         else:
             file.write(f"{json.dumps(_plain(contents), default=str)}\n".encode())

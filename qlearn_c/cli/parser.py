@@ -79,6 +79,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "count": number,
     "real": float,
     "name": str,
+    "names": str,
     "schedule": schedule,
     "tiles": tiles,
     "flag": lambda text: option(f"={text}")[1],
@@ -155,9 +156,9 @@ def _add_settings(parser: argparse.ArgumentParser, names: Any, nargs: str | None
         group.add_argument(flag, type=kind, nargs=nargs, metavar="X", help=text)
 
 
-def _add_work(parser: argparse.ArgumentParser, runs: int | None) -> None:
+def _add_work(parser: argparse.ArgumentParser, runs: str) -> None:
     add = parser.add_argument_group("the work").add_argument
-    add("--runs", type=number, default=runs, help=f"independent runs (default {runs or 1})")
+    add("--runs", type=number, help=f"independent runs (default {runs})")
     add("--seed", type=int, help="by default one is drawn, and printed")
     add("--bins", type=number, default=100, help="points of the learning curve (default 100)")
     add("--threads", type=int, help="default: all cores")
@@ -182,7 +183,7 @@ def build_parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=text, description=text, **_help(_EXAMPLES[name]))
 
     board, figures = "a picture of the policy (.png, .svg, .pdf)", "the figures, as JSON"
-    curve = "a picture of the learning curves"
+    curve, rows = "a picture of the learning curves", "each state's action and value, as CSV"
 
     sub = command("article", "run the article's experiment")
     sub.add_argument("--seed", type=int, default=0, help="default 0")
@@ -191,20 +192,31 @@ def build_parser() -> argparse.ArgumentParser:
     sub = command("train", "learn a problem, and compare with the optimum")
     _add_problem(sub)
     _add_settings(sub, OPTIONS)
-    _add_work(sub, None)
+    _add_work(sub, "1")
     _add_outputs(
-        sub, save="the result (.npz)", plot=board, curve=curve, json=figures, csv="the curve"
+        sub,
+        save="the result (.npz)",
+        plot=board,
+        curve=curve,
+        json=figures,
+        csv="the curve",
+        rows=rows,
     )
 
     sub = command("solve", "find the optimal values and policy")
     _add_problem(sub)
     _add_settings(sub, ["gamma", "time_limit"])
+    sub.add_argument(
+        "--average-reward",
+        action="store_true",
+        help="in place of gamma, for a problem that never ends",
+    )
     _add_outputs(sub, plot=board, json=figures, csv="each state's value and action")
 
     sub = command("sweep", "compare settings over many seeds")
     _add_problem(sub)
     _add_settings(sub, OPTIONS, "+")
-    _add_work(sub, 100)
+    _add_work(sub, "100")
     sub.add_argument(
         "--metric",
         help=f"what makes one best: {' or '.join(METRICS)}; in a game also gain and others",
@@ -221,5 +233,5 @@ def build_parser() -> argparse.ArgumentParser:
     sub = command("show", "print a saved file, or a problem")
     _add_problem(sub, "a saved result, study or table, ")
     same = "as the command that made it would"
-    _add_outputs(sub, plot=same, curve=same, json=same, csv=same)
+    _add_outputs(sub, plot=same, curve=same, json=same, csv=same, rows=rows)
     return parser

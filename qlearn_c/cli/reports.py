@@ -17,7 +17,9 @@ from ..exact.evaluation import evaluate, is_per_step
 from ..exact.solving import Solution
 from ..studies.study import Study
 from ..training.games import has_cycles
+from ..training.prediction import Prediction
 from ..training.result import Result
+from ..training.trained import Trained
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,25 @@ class Report:
     save: Callable[[str], None] | None = None
     json: Callable[[], dict[str, Any]] | None = None
     csv: Callable[[], list[dict[str, Any]]] | None = None
+    rows: Callable[[], list[dict[str, Any]]] | None = None
     plot: Callable[[], Any] | None = None
     curve: Callable[[], Any] | None = None
-    work: Result | Study | None = None
+    work: Trained | Study | None = None
     """What a failed write must not lose."""
 
 
 def _rows(**columns: Any) -> list[dict[str, Any]]:
     lists = [np.asarray(column).tolist() for column in columns.values()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def _labels(model: Any) -> dict[str, Any]:
+    """What the numbers in its arrays stand for."""
+    if model is None or not model.labelled:
+        return {}
+    states, actions = model.numbering
+    named = {"states": states, "actions": actions}
+    return {name: list(map(space.value, range(space.size))) for name, space in named.items()}
 
 
 @singledispatch
@@ -82,11 +94,14 @@ def _(solution: Solution) -> Report:
             "gamma": solution.gamma,
             "optimal_return": best,
             "per_step": per_step,
+            **_labels(solution.mdp),
             "v": v,
             "q": solution.q,
             "policy": solution.policy,
         },
-        csv=lambda: _rows(state=range(len(v)), value=v, action=solution.policy),
+        csv=solution.rows
+        if solution.mdp.labelled
+        else lambda: _rows(state=range(len(v)), value=v, action=solution.policy),
         plot=lambda: plot.policy(solution),
     )
 
@@ -141,12 +156,40 @@ def _(result: Result) -> Report:
             "path": result.path,
             **{name: getattr(result, name) for name in ("steps", "episodes", "truncations")},
             **scores(),
+            **_labels(result.mdp),
             "policy": result.policy,
             "curve": rows(),
         },
         csv=rows,
+        rows=result.rows,
         plot=lambda: (plot.strategy if result.path == "game" else plot.policy)(result),
         curve=lambda: plot.curves(result),
+    )
+
+
+@report_on.register
+def _(prediction: Prediction) -> Report:
+    def errors() -> list[dict[str, Any]]:
+        curve = prediction.curve
+        found = estimate(np.atleast_2d(curve.error if curve.error is not None else np.nan))
+        columns = {"error": found.mean, "error_low": found.low, "error_high": found.high}
+        return _rows(**{curve.unit: curve.edges[1:]}, **columns)
+
+    scored = "error" in (prediction.settings.record or ())
+    return Report(
+        prediction.summary,
+        work=prediction,
+        save=prediction.save,
+        json=lambda: {
+            "settings": prediction.settings.options(),
+            "seed": prediction.seed,
+            **_labels(prediction.mdp),
+            "v": prediction.v,
+            "curve": errors() if scored else None,
+        },
+        csv=errors if scored else None,
+        rows=prediction.rows,
+        curve=(lambda: plot.curves(prediction)) if scored else None,
     )
 
 

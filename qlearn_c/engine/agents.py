@@ -11,10 +11,10 @@ from .strategies import Strategy
 
 GAME_WIDE = (
     *("steps", "episodes", "until_stable", "time_limit", "restart_after"),
-    *("features", "parameters", "exploring_starts"),
+    *("features", "parameters", "exploring_starts", "record"),
 )
 """The options that no agent can have for itself."""
-_EXPLORATION = ("epsilon", "temperature")
+_EXPLORATION = ("epsilon", "temperature", "ucb")
 _OF_FIXED = ("policy", "gamma", "epsilon")
 """γ counts in the check for an equilibrium, and ε is the probability of a mistake."""
 

@@ -15,9 +15,10 @@ from .._support import checks
 from .._support.native import Array, Struct, copied, dtype_of, ffi, lib, padded, pointer
 from ..problems.problem import Problem
 from . import curve
-from .environments import ChangingMasks
+from .environments import ChangingMasks, OwnProblems
 from .learner import Table
 from .parts import Declaration, Part, Plan
+from .recording import MAX_BYTES
 from .runs import Runs
 from .schedules import Schedule, laid_out
 from .settings import Settings, parts_of, resolve, starting_values
@@ -68,6 +69,16 @@ def check_room(size: int) -> None:
     )
 
 
+def _check_records(plan: Plan, count: int) -> None:
+    if plan.first.record:
+        by_bin = [name for name, each in declarations(plan).items() if each.merge]
+        if (size := count * _bytes({name: _shares(plan)[name] for name in by_bin})) > MAX_BYTES:
+            raise ValueError(
+                f"these records would take {size / 2**30:,.1f} GiB, and {MAX_BYTES // 2**30} is "
+                "the most: use fewer bins or runs, or record less"
+            )
+
+
 def _key(seed: int, evaluating: bool, player: int) -> Array:
     """The first half is the learner's own. A game's agents share the second, for its starts."""
     purpose = (1,) if evaluating else ()
@@ -78,14 +89,15 @@ def _key(seed: int, evaluating: bool, player: int) -> Array:
     return key
 
 
-def _initial_q(plan: Plan, group: Group) -> Any:
+def _initial_q(plan: Plan, group: Group, problems: Array | int) -> Any:
     if group.initial_q is not None:
         return group.initial_q
     value, model = np.float32(group.settings.initial_q / plan.tilings), plan.problem.model
-    if value and model is not None and "initial_q" in group.settings.defaults:
-        # Optimism is for the states in which there is something to learn.
+    if value and model is not None and (plan.predicts or "initial_q" in group.settings.defaults):
+        # It is for the states in which there is something to learn.
         facts = model.structure
-        return np.where(facts.reached & ~facts.absorbing, value, np.float32(0))[:, None]
+        learns = ~facts.terminal if plan.predicts else facts.reached & ~facts.absorbing
+        return np.where(learns.reshape(-1, plan.table[0], 1)[problems], value, np.float32(0))
     return value
 
 
@@ -117,6 +129,7 @@ class Batch:
         edges = curve.edges_for(groups[0].settings, bins)
         plan = Plan(problem, [group.settings for group in groups], len(edges) - 1, evaluating)
         shares = _shares(plan)
+        _check_records(plan, count)
         check_room(count * _bytes(shares))
         arrays = {name: padded((count, *shape), dtype) for name, (shape, dtype) in shares.items()}
         batch = cls(plan, edges, arrays)
@@ -126,7 +139,10 @@ class Batch:
             part = slice(at, at := at + len(group.runs))
             numbers[part] = np.arange(group.runs.start, group.runs.stop)
             batch.runs["setting"][part] = index
-            if (initial := _initial_q(plan, group)).ndim or initial:
+            problems: Any = 0
+            if own := batch.part(OwnProblems):
+                problems = own.problem_index[part] = numbers[part] % np.uint64(problem.n_problems)
+            if (initial := _initial_q(plan, group, problems)).ndim or initial:
                 batch.q[part] = initial
         for each in batch.parts:
             each.start(batch)
@@ -181,6 +197,19 @@ class Batch:
     def adopt_problem(self, same: Problem) -> None:
         self.plan = replace(self.plan, problem=same)
         self.__dict__.pop("job", None)
+
+    def problem_index(self, runs: slice = slice(None)) -> Array | int:
+        """Which of a list of problems those runs have."""
+        return own.problem_index[runs] if (own := self.part(OwnProblems)) else 0
+
+    @cached_property
+    def mask(self) -> Array | None:
+        """The problem's, shaped like `q`."""
+        problem = self.problem
+        if problem.mask is None or self.plan.predicts:
+            return None
+        masks = problem.masks[self.problem_index()] if hasattr(problem, "masks") else problem.mask
+        return np.broadcast_to(masks, self.q.shape)
 
     @property
     def curve(self) -> Array:
@@ -253,13 +282,33 @@ class Batch:
         return job
 
     def _setting(self, settings: Settings, stages: list[Any]) -> dict[str, Any]:
-        """Adds what its schedules point to to `stages`."""
-        fields = {n: v for part in self.parts for n, v in part.setting_fields(settings).items()}
+        """Adds what it points to to `stages`."""
+        fields: dict[str, Any] = {}
+        for part in self.parts:
+            fields |= part.setting_fields(self.plan, settings)
         for name, value in fields.items():
             if isinstance(value, Schedule):
                 fields[name] = laid_out(value)
                 stages += fields[name][:2]
+            elif isinstance(value, np.ndarray):
+                fields[name] = pointer("uint8_t" if value.dtype == bool else "double", value)
+                stages.append(fields[name])
         return fields
+
+    def make_room(self) -> bool:
+        """Enlarges the arrays that have filled up, and returns whether there were any."""
+        grew = [part for part in self.parts if part.make_room(self)]
+        for part in grew if "job" in vars(self) else ():
+            if self.problem.path == "agent":  # another thread may be in C, with the old ones
+                self.job.kept[f"old {len(self.job.kept)}"] = [self.job.kept[n] for n in vars(part)]
+            self.job.set(**vars(part))
+            self.job.set(**part.job_fields(self.plan))
+        return bool(grew)
+
+    def failure(self) -> Exception:
+        """Why the user's code failed."""
+        found = (part.failure(each) for each in self.learners for part in each.parts)
+        return next(error for error in found if error is not None)
 
     def extend(self, amount: int, bins: int) -> None:
         """Sets the budget to `amount` past the furthest run."""
@@ -268,10 +317,19 @@ class Batch:
         if budget != self.budget:
             edges = curve.stretched_edges(self.edges, reached, budget, bins)
             plan = replace(self.plan, bins=len(edges) - 1)
+            _check_records(plan, len(self))
             check_room(len(self) * bytes_per_run(plan))
+            merged = [
+                (part, name, curve.merged_bins(vars(part)[name], each.merge, self.edges, edges))
+                for part in self.parts
+                for name, each in part.declarations().items()
+                if each.merge
+            ]
             totals = curve.rebinned(self.curve, self.spent, self.edges, edges)
             self.__dict__.pop("job", None)
             self.plan, self.edges, self._counts.curve = plan, edges, totals
+            for part, name, values in merged:
+                setattr(part, name, values)
 
     def values(self, *at: Any) -> Array:
         """The tables, or those at (run) or (run, state), with -inf for masked actions."""
@@ -283,9 +341,7 @@ class Batch:
         q: Array = self.q[at]
         if masks := self.part(ChangingMasks):
             return np.where(masks.excluded[at], -np.inf, q)
-        if self.problem.mask is not None:
-            return np.where(self.problem.mask[at[1:]], q, -np.inf)
-        return q
+        return q if self.mask is None else np.where(self.mask[at], q, -np.inf)
 
     def rows_of(self, observations: Sequence[Any]) -> Array:
         """(observations, tilings): the rows of `q` that add up to each one's values."""
@@ -321,14 +377,14 @@ class Batch:
 
     def _unsound(self) -> Array:
         """Where `q` is NaN or infinite, but for masked actions; or has diverged."""
-        q, mask = self.q, self.problem.mask
+        q, mask = self.q, self.mask
         if self.plan.tilings > 1:
             return np.asarray(~(np.abs(q) <= self._plausible()[:, None, None]))
         return np.asarray(~np.isfinite(q) & (True if mask is None else mask))
 
     def unsound_cell(self) -> str | None:
         quick = (
-            self.problem.mask is None
+            self.mask is None
             and self.plan.tilings == 1
             and lib.ql_all_finite(pointer("float", self.q), self.q.size)
         )
@@ -345,8 +401,14 @@ class Batch:
                 each.runs[count][diverged] = self.budget
         return diverged
 
+    def verify(self) -> None:
+        for each in self.learners:
+            for part in each.parts:
+                part.verify(each)
+
     def check_overflow(self) -> None:
         """After training. A value that once overflowed stays infinite or NaN."""
+        self.verify()
         if (cell := self.unsound_cell()) and self.plan.tilings > 1:
             raise OverflowError(f"{cell}, because the values diverged: {AGAINST_DIVERGENCE}")
         if cell:

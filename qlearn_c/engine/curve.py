@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._support.native import Array, frozen
+from .._support.native import Array, frozen, padded
 
 MAX_BINS = 10**6
 
@@ -35,6 +35,16 @@ class Curve:
     """With `exact_curve=True`, the greedy policy's exact return at the end of each bin."""
     per_step: bool = False
     """Whether the problem never ends, so that `returns` and `greedy` are rewards per step."""
+
+    # These are there if `record=` named them.
+    error: NDArray[np.float64] | None = None
+    """The RMS error to the exact values, at the end of each bin."""
+    optimal: NDArray[np.float64] | None = None
+    """The share of each bin's actions that were optimal."""
+    actions: NDArray[np.int64] | None = None
+    """(bins, actions): how often each was taken."""
+    q: NDArray[np.float32] | None = None
+    """(bins, states, actions): the table at the end of each bin."""
 
 
 def per_episode(total: Array, episodes: Array) -> Array:
@@ -80,13 +90,30 @@ def stretched_edges(old: Array, reached: int, budget: int, bins: int) -> Array:
     return np.unique(edges)
 
 
+def merged_bins(values: Array, merge: str, old: Array, new: Array) -> Array:
+    """(runs, bins, ...) for new edges: by their "sum", or the "last" where an edge is in both."""
+    merged = padded((len(values), len(new) - 1, *values.shape[2:]), values.dtype)
+    if merge == "sum":
+        homes, first = np.unique(_homes(old, new), return_index=True)
+        merged[:, homes] = np.add.reduceat(values, first, axis=1)
+    else:
+        _, kept, into = np.intersect1d(old[1:], new[1:], return_indices=True)
+        merged[:] = np.nan
+        merged[:, into] = values[:, kept]
+    return merged
+
+
+def _homes(old: Array, new: Array) -> Array:
+    return np.asarray(np.minimum(np.searchsorted(new, old[:-1], side="right") - 1, len(new) - 2))
+
+
 def rebinned(totals: Array, progress: Array, old: Array, new: Array) -> Array:
     """Each run's totals, moved from bins with the old edges to those from `stretched_edges`."""
     merged = np.zeros((len(totals), len(new) - 1), totals.dtype)
-    home = np.minimum(np.searchsorted(new, old[:-1], side="right") - 1, len(new) - 2)
+    home = _homes(old, new)
     homes, first = np.unique(home, return_index=True)
     for name in ("returns", "episodes", "steps", "truncated"):
-        merged[name][:, homes] = np.add.reduceat(totals[name], first, axis=1)
+        merged[name] = merged_bins(totals[name], "sum", old, new)
     latest = np.searchsorted(old, progress)[:, None] - 1
     last = np.minimum(np.append(first[1:], len(home)) - 1, latest)
     for name in ("open_return", "open_steps"):

@@ -33,7 +33,7 @@ def rough_steps(unit: str, budget: int) -> int:
     return budget if unit == "steps" else 30 * budget
 
 
-def _within(low: int, value: float, high: int) -> int:
+def clipped(low: int, value: float, high: int) -> int:
     return int(min(max(low, value), high))
 
 
@@ -43,7 +43,9 @@ class Draft:
     def __init__(self, problem: Problem, given: dict[str, Any], kind: Algorithm) -> None:
         self.problem, self.given, self.kind = problem, given, kind
         self.values: dict[str, Any] = {}
-        self.is_recipe = "alpha" in given and ("epsilon" in given or "temperature" in given)
+        self.explores_otherwise = "temperature" in given or "ucb" in given
+        explores = "epsilon" in given or self.explores_otherwise or kind.predicts
+        self.is_recipe = "alpha" in given and explores
         """Whether it gives its own step size and exploration, and so is left as a book has it."""
         self._in_c = problem.path not in ("stepped", "agent")
         self._is_agent = problem.path == "agent"
@@ -65,7 +67,7 @@ class Draft:
 
     @property
     def pairs(self) -> int:
-        return self._states * self.problem.n_actions
+        return self._states * (1 if self.kind.predicts else self.problem.n_actions)
 
     def features(self) -> Tiles | None:
         states, actions = self.problem.n_states, self.problem.n_actions
@@ -83,9 +85,9 @@ class Draft:
     def _deterministic(self) -> bool:
         """As far as C can know."""
         model = self.problem.model if self._in_c else None
-        return bool(
-            model and model.reward_noise is None and len(model.outcomes.reward) == self.pairs
-        )
+        if model is None or model.reward_noise is not None:
+            return False
+        return len(model.outcomes.reward) == model.n_states * model.n_actions
 
     @cached_property
     def _horizon(self) -> float:
@@ -104,12 +106,12 @@ class Draft:
         return int(steps) // 4 if self.kind.costly else int(steps)
 
     @cached_property
-    def _steps(self) -> int:
+    def planned_steps(self) -> int:
         unit, budget = self.budget
         return rough_steps(unit, budget or 0)
 
     @cached_property
-    def _ample_steps(self) -> int:
+    def ample_steps(self) -> int:
         if self.values["features"]:
             return self._fewer_if_costly(10**7)
         each = 1000 if self.is_recipe else round(20 * self._horizon)
@@ -117,8 +119,8 @@ class Draft:
         if self.problem.model and not (
             self.is_recipe or self._deterministic
         ):  # close actions take many samples to tell apart
-            least = _within(least, 40_000 * self.pairs, 4 * least)
-        return self._fewer_if_costly(_within(least, each * self.pairs, 10**9))
+            least = clipped(least, 40_000 * self.pairs, 4 * least)
+        return self._fewer_if_costly(clipped(least, each * self.pairs, 10**9))
 
     def gamma(self) -> float:
         return 0.99
@@ -136,22 +138,22 @@ class Draft:
         if "episodes" in self.given or self._is_agent:
             return None
         if self._in_c:
-            return self._ample_steps
-        return _within(10**5, (100 if self.is_recipe else 1000) * self.pairs, 10**6)
+            return self.ample_steps
+        return clipped(10**5, (100 if self.is_recipe else 1000) * self.pairs, 10**6)
 
     def alpha(self) -> Schedule | float:
-        if not self._steps or self._cannot_forget:
+        if not self.planned_steps or self._cannot_forget:
             return visits(0.6)
-        return _LONG_ALPHA if 2 * self._steps >= self._ample_steps else _SHORT_ALPHA
+        return _LONG_ALPHA if 2 * self.planned_steps >= self.ample_steps else _SHORT_ALPHA
 
     def epsilon(self) -> Schedule | float | None:
-        if "temperature" in self.given:
+        if self.explores_otherwise:
             return None
-        if not self._steps:
+        if not self.planned_steps:
             return 0.1
         if self.kind.on_policy:
             return _ON_POLICY_EPSILON
-        return _LONG_EPSILON if 2 * self._steps >= self._ample_steps else _SHORT_EPSILON
+        return _LONG_EPSILON if 2 * self.planned_steps >= self.ample_steps else _SHORT_EPSILON
 
     def initial_q(self) -> float | None:
         if self.is_recipe or self._is_agent:
@@ -160,7 +162,7 @@ class Draft:
             return SLIGHT_OPTIMISM
         # An optimistic value shrinks by α(1 - γ) an update, so unlearning it takes this long.
         needed = self._fewer_if_costly(10 * self._horizon * self.pairs)
-        if self._steps < needed or "alpha" in self.given or self._cannot_forget:
+        if self.planned_steps < needed or "alpha" in self.given or self._cannot_forget:
             return SLIGHT_OPTIMISM if model.outcomes.reward.max() > 0 else 0.0
         # Rewards on the way add up to a high bound, which a state that is rarely reached would
         # keep, and lure the policy with.
@@ -187,11 +189,20 @@ class Draft:
         model = self.problem.model if self._in_c else None
         return bool(restarts and model and model.structure.continuing) or None
 
+    def lam(self) -> float:
+        return 0.5
+
+    def traces(self) -> str:
+        return "replacing"
+
+    def record(self) -> tuple[str, ...] | None:
+        return None
+
     def recall(self) -> int:
         """The book's single outcome where that is all there is; otherwise one would mislead."""
         if self._deterministic:
             return 1
-        return _within(1, 2**23 // self.pairs, 256)
+        return clipped(1, 2**23 // self.pairs, 256)
 
 
 class TurnsDraft(Draft):
@@ -200,11 +211,11 @@ class TurnsDraft(Draft):
     _cannot_forget = False
 
     @cached_property
-    def _ample_steps(self) -> int:
-        return _within(10**7, 0 if self.values["features"] else 100 * self.pairs, 10**9)
+    def ample_steps(self) -> int:
+        return clipped(10**7, 0 if self.values["features"] else 100 * self.pairs, 10**9)
 
     def epsilon(self) -> Schedule | float | None:
-        if "temperature" in self.given or self.kind.on_policy:
+        if self.explores_otherwise or self.kind.on_policy:
             return super().epsilon()
         return _SELF_PLAY_EPSILON
 
@@ -234,7 +245,7 @@ class RepeatedDraft(Draft):
     def steps(self) -> int | None:
         given = self.given.get("epsilon")
         rate = (given.rate if isinstance(given, Schedule) else 0) or self._rate
-        return None if "episodes" in self.given else _within(10**7, round(400 / rate), 10**9)
+        return None if "episodes" in self.given else clipped(10**7, round(400 / rate), 10**9)
 
     def until_stable(self) -> int | None:
         return None if self.given.keys() & {"steps", "episodes"} else 100_000
@@ -244,7 +255,7 @@ class RepeatedDraft(Draft):
 
     def epsilon(self) -> Schedule | float | None:
         steps = self.values["steps"] or self.values["episodes"] * self.values["time_limit"]
-        return None if "temperature" in self.given else decay(max(self._rate, 10 / steps))
+        return None if self.explores_otherwise else decay(max(self._rate, 10 / steps))
 
     def initial_q(self) -> float | None:
         """They follow from the payoffs."""
@@ -254,7 +265,13 @@ class RepeatedDraft(Draft):
         return None
 
 
-def draft_for(problem: Problem) -> type[Draft]:
+def draft_for(problem: Problem, algorithm: Any, kind: Algorithm) -> type[Draft]:
+    if kind.predicts and problem.path == "agent":
+        raise ValueError(
+            f"{algorithm} is for ql.predict: to predict here, give the agent one action"
+        )
     if not isinstance(problem, Player):
-        return Draft
+        return kind.draft
+    if kind.predicts or not kind.discounts:
+        raise ValueError(f"{algorithm} is not for a game's agents: choose another algorithm")
     return RepeatedDraft if problem.repeated else TurnsDraft

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def _exploring_starts(name: str, given: Any, draft: Draft) -> bool | None:
-    wanted = bool(checks.flags(name, [given], (1,))[0])
+    wanted = checks.flag(name, given)
     if wanted and draft.problem.path != "model":
         raise ValueError(f"{name} needs a model, and {draft.problem.name} starts by its own reset")
     return wanted or None
@@ -45,9 +45,20 @@ class TableEnvironment(Part):
         return plan.problem.path == "model"
 
     def job_fields(self, plan: Plan) -> dict[str, Any]:
-        assert plan.problem.model is not None
-        model = plan.problem.model
+        model = plan.problem.models
+        assert model is not None
         return {"table": model.table_from_anywhere if plan.first.exploring_starts else model.table}
+
+
+@dataclass(eq=False)
+class OwnProblems(Part):
+    """Which of a list of problems each run has."""
+
+    problem_index: Array = per_run("uint32_t", values=lambda k, plan: k < plan.problem.n_problems)
+
+    @classmethod
+    def applies(cls, plan: Plan) -> bool:
+        return plan.problem.n_problems > 1
 
 
 class Parameters(dict[str, Any]):
@@ -92,7 +103,11 @@ class CompiledEnvironment(Part):
         return plan.problem.path == "compiled"
 
     def job_fields(self, plan: Plan) -> dict[str, Any]:
-        return {"advance": plan.problem.code.address(), "record_words": self.records.shape[1]}
+        return {
+            "advance": plan.problem.code.address(),
+            "record_words": self.records.shape[1],
+            "masked_records": plan.problem.changing_masks,
+        }
 
     def step_cost(self, plan: Plan) -> int:
         """A step may take any time, so the clock is looked at often."""
@@ -103,7 +118,8 @@ class CompiledEnvironment(Part):
         np.take(records, batch.runs["setting"].astype(np.intp), axis=0, out=self.records)
 
     def failure(self, batch: Batch) -> Any:
-        return batch.problem.code.failure(self.records[self.records[:, lib.QL_FAILURE].argmax()])
+        record = self.records[self.records[:, lib.QL_FAILURE].argmax()]
+        return batch.problem.code.failure(record) if record[lib.QL_FAILURE] else None
 
 
 @dataclass(eq=False)
@@ -112,14 +128,14 @@ class FixedMask(Part):
 
     @classmethod
     def applies(cls, plan: Plan) -> bool:
-        return plan.problem.mask is not None
+        return plan.problem.mask is not None and not plan.predicts
 
     def job_fields(self, plan: Plan) -> dict[str, Any]:
         return {"masked": True}
 
     def accept_edits(self, batch: Batch) -> None:
-        assert batch.problem.mask is not None
-        np.copyto(batch.q, -np.inf, where=~batch.problem.mask)
+        assert batch.mask is not None
+        np.copyto(batch.q, -np.inf, where=~batch.mask)
 
 
 @dataclass(eq=False)
@@ -135,7 +151,7 @@ class ChangingMasks(Part):
 
     @classmethod
     def applies(cls, plan: Plan) -> bool:
-        return plan.problem.changing_masks
+        return plan.problem.changing_masks and not plan.predicts
 
 
 @dataclass(eq=False)
@@ -146,7 +162,10 @@ class OpenEpisodes(Part):
     open_episode: Array = per_run("uint64_t")
     open_length: Array = per_run("uint64_t")
     open_actions: Array = per_run(
-        "uint16_t", lambda plan: (0,), ragged=True, values=lambda a, plan: a < plan.table[1]
+        "uint16_t",
+        lambda plan: (0,),
+        ragged=True,
+        values=lambda a, plan: a < plan.problem.n_actions,
     )
 
     @classmethod

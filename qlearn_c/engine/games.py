@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._support.native import Array, ffi, padded
+from .._support.native import Array, ffi, padded, within
 from ..problems.players import Player, players_of
 from ..problems.problem import Problem
 from .batch import Batch, Group, bytes_per_run, check_room
@@ -73,11 +73,8 @@ class GameBatch(Batch):
 
     @classmethod
     def copy_of(cls, plan: Plan, edges: Array, arrays: Mapping[str, Array]) -> Batch:
-        def own(prefix: str) -> dict[str, Array]:
-            return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
-
         plans = enumerate(plan.learners)
-        return cls(plan, [Batch.copy_of(each, edges, own(prefix_of(k))) for k, each in plans])
+        return cls(plan, [Batch.copy_of(p, edges, within(prefix_of(k), arrays)) for k, p in plans])
 
     @property
     def learners(self) -> list[Batch]:
@@ -108,6 +105,11 @@ class GameBatch(Batch):
         jobs = ffi.new("struct ql_job[]", [each.c[0] for each in own])
         jobs[0].agents, jobs[0].step_cost = len(own), sum(each.c.step_cost for each in own)
         return _Jobs(jobs + 0, (jobs, own))
+
+    def make_room(self) -> bool:
+        if grew := sum(agent.make_room() for agent in self._agents):
+            self.__dict__.pop("job", None)
+        return bool(grew)
 
     def extend(self, amount: int, bins: int) -> None:
         check_room(len(self) * bytes_per_run(replace(self.plan, bins=bins)))

@@ -1,8 +1,7 @@
-"""The learner's parts: features, the table, step sizes, exploration, Double Q, traces, planning."""
+"""The learner's parts: features, table, step sizes, exploration, Double Q, average reward."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
@@ -22,12 +21,10 @@ if TYPE_CHECKING:
 
 SMALL_ALPHA = 1e-3
 """Below this, a step can vanish in float32's rounding, so each cell carries its residue."""
-MAX_PLANNING_CELLS = 4_000_000
-"""Planning steps × actions. C cannot be interrupted within a step."""
 
 
 def _schedule(name: str, given: Any, draft: Draft) -> Schedule:
-    high = checks.MAX_FLOAT32 if name == "temperature" else 1
+    high = checks.MAX_FLOAT32 if name in ("temperature", "ucb") else 1
     high = draft.tilings if name == "alpha" else high
     if isinstance(given, int | float):
         return as_schedule(name, given, high)
@@ -43,9 +40,16 @@ def _schedule(name: str, given: Any, draft: Draft) -> Schedule:
     return schedule
 
 
-def _temperature(name: str, given: Any, draft: Draft) -> Schedule:
-    if "epsilon" in draft.given:
-        raise ValueError("give epsilon for ε-greedy or temperature for softmax, not both")
+def _exploration(name: str, given: Any, draft: Draft) -> Schedule:
+    ways = {"epsilon": "ε-greedy", "temperature": "softmax", "ucb": "upper confidence bounds"}
+    if len(both := [f"{n} for {way}" for n, way in ways.items() if n in draft.given]) > 1:
+        raise ValueError(f"give {both[0]} or {both[1]}, not both")
+    if draft.kind.predicts and (name != "epsilon" or as_schedule(name, given).extremes[1]):
+        raise ValueError(f"a prediction follows its policy, and does not explore: leave {name} out")
+    if name != "epsilon" and getattr(draft.values["algorithm"], "chooses", False):
+        raise ValueError(f"the rule makes its own choice, by t.epsilon if any: leave {name} out")
+    if name == "ucb" and draft.tilings > 1:
+        raise ValueError("ucb needs separate states: use ql.Tiles(tilings=1), or epsilon")
     return _schedule(name, given, draft)
 
 
@@ -114,10 +118,11 @@ class Table(Part):
             "epsilon",
             "the probability of a uniformly random action: a number or a schedule",
             "schedule",
-            _schedule,
+            _exploration,
             methodcaller("epsilon"),
         ),
-        Option("temperature", "explore by softmax instead", "schedule", _temperature),
+        Option("temperature", "explore by softmax instead", "schedule", _exploration),
+        Option("ucb", "explore by upper confidence bounds instead: c", "schedule", _exploration),
         Option(
             "ties", "which of several best actions: random or first", "name", _ties, "random", True
         ),
@@ -139,7 +144,7 @@ class Table(Part):
     def job_fields(self, plan: Plan) -> dict[str, Any]:
         return {"rule": plan.first.kind.rule, "first_best": plan.first.ties == "first"}
 
-    def setting_fields(self, settings: Settings) -> dict[str, Any]:
+    def setting_fields(self, plan: Plan, settings: Settings) -> dict[str, Any]:
         explore = settings.exploration
         return {"alpha": settings.alpha, "explore": explore, "gamma": settings.gamma}
 
@@ -155,6 +160,32 @@ class Softmax(Part):
 
     def job_fields(self, plan: Plan) -> dict[str, Any]:
         return {"softmax": True}
+
+
+@dataclass(eq=False)
+class UpperBounds(Part):
+    """It goes by the counts that `VisitCounts` keeps."""
+
+    @classmethod
+    def applies(cls, plan: Plan) -> bool:
+        return plan.first.ucb is not None
+
+    def job_fields(self, plan: Plan) -> dict[str, Any]:
+        return {"ucb": True}
+
+
+@dataclass(eq=False)
+class GivenPolicy(Part):
+    """The policy whose values are learned."""
+
+    @classmethod
+    def applies(cls, plan: Plan) -> bool:
+        return plan.predicts
+
+    def job_fields(self, plan: Plan) -> dict[str, Any]:
+        shares = plan.first.policy.probabilities
+        stride = shares.shape[1] * (len(shares) > 1)
+        return {"policy": shares, "policy_actions": shares.shape[1], "policy_stride": stride}
 
 
 @dataclass(eq=False)
@@ -182,7 +213,7 @@ class Visits(Part):
     def applies(cls, plan: Plan) -> bool:
         return plan.first.alpha.kind == "visits"
 
-    def setting_fields(self, settings: Settings) -> dict[str, Any]:
+    def setting_fields(self, plan: Plan, settings: Settings) -> dict[str, Any]:
         return {"power": settings.alpha.start}
 
 
@@ -195,7 +226,11 @@ class Residues(Part):
     @classmethod
     def applies(cls, plan: Plan) -> bool:
         low, high = plan.first.alpha.extremes
-        return Visits.applies(plan) or (low < SMALL_ALPHA and high > 0)
+        small = Visits.applies(plan) or (low < SMALL_ALPHA and high > 0)
+        return small and plan.first.kind.rule != lib.QL_OWN
+
+    def job_fields(self, plan: Plan) -> dict[str, Any]:
+        return {"by_lane": True}
 
     def accept_edits(self, batch: Batch) -> None:
         """A residue larger than its cell's last digit belonged to an older value."""
@@ -204,91 +239,35 @@ class Residues(Part):
         self.residue[np.abs(self.residue) > np.abs(cells) * np.float32(2**-23)] = 0
 
 
-def _trace_room(plan: Plan) -> int:
-    """At most this many traces are large enough for C to keep."""
-    decay = max(each.gamma * each.lam for each in plan.settings)
-    if decay > 0.9999:
-        return plan.cells
-    lifetime = math.log((1 - decay) / lib.QL_TRACE_RANGE) / math.log(decay) if decay else 0
-    return min(plan.cells, plan.tilings * (int(1.01 * lifetime) + 2))
-
-
 @dataclass(eq=False)
-class Traces(Part):
+class Differential(Part):
+    """The estimate of the average reward, which takes the place of discounting."""
+
     options = (
         Option(
-            "lam",
-            "λ: traces decay by γλ each step",
+            "eta",
+            "the average reward's step size is eta × alpha",
             "real",
-            lambda name, given, _: checks.real(name, given, 0, 1),
-            0.5,
-        ),
-        Option(
-            "traces",
-            "replacing or accumulating",
-            "name",
-            lambda name, given, _: checks.one_of(name, given, ("replacing", "accumulating")),
-            "replacing",
-            shared=True,
+            lambda name, given, _: checks.real(name, given, 0, 100),
+            0.1,
         ),
     )
 
-    traces: Array = per_run(
-        "struct ql_trace",
-        lambda plan: (_trace_room(plan),),
-        ragged=True,
-        cell=lambda cell, plan: cell < plan.cells,
-    )
-    live_traces: Array = per_run("uint32_t", values=lambda live, plan: live <= _trace_room(plan))
+    average_reward: Array = per_run("double")
 
     def job_fields(self, plan: Plan) -> dict[str, Any]:
-        return {"trace_room": _trace_room(plan), "accumulate": plan.first.traces == "accumulating"}
+        return {"by_lane": True}
 
-    def setting_fields(self, settings: Settings) -> dict[str, Any]:
-        return {"trace_decay": settings.lam}
+    def setting_fields(self, plan: Plan, settings: Settings) -> dict[str, Any]:
+        return {"eta": settings.eta}
 
-    def step_cost(self, plan: Plan) -> int:
-        return _trace_room(plan)
-
-
-def _planning_steps(name: str, given: Any, draft: Draft) -> int:
-    return checks.integer(name, given, 0, MAX_PLANNING_CELLS // draft.problem.n_actions)
+    def verify(self, batch: Batch) -> None:
+        if batch.problem.path == "compiled" and batch.ended().any():
+            raise ValueError(must_continue(batch))
 
 
-@dataclass(eq=False)
-class Planning(Part):
-    """Dyna's model."""
-
-    options = (
-        Option("planning_steps", "updates from the model a step", "count", _planning_steps, 5),
-        Option(
-            "recall",
-            "how many of each pair's latest outcomes the model keeps",
-            "count",
-            lambda name, given, _: checks.integer(name, given, 1, 2**20),
-            methodcaller("recall"),
-            shared=True,
-        ),
+def must_continue(batch: Batch) -> str:
+    return (
+        f"{batch.plan.first.algorithm} is for problems that never end, and an episode of "
+        f"{batch.problem.name} terminated: use q_learning, or go on from a start in its place"
     )
-
-    memory: Array = per_run(
-        "struct ql_outcome",
-        lambda plan: (plan.cells, plan.first.recall),
-        next=lambda state, plan: state % np.uint32(lib.QL_TERMINATED) < plan.table[0],
-    )
-    seen: Array = per_run(
-        "uint32_t", lambda plan: (plan.cells,), values=lambda n, plan: n < 2 * plan.first.recall
-    )
-    known: Array = per_run(
-        "uint32_t", lambda plan: (plan.cells,), values=lambda cell, plan: cell < plan.cells
-    )
-    known_pairs: Array = per_run("uint32_t", values=lambda count, plan: count <= plan.cells)
-
-    def job_fields(self, plan: Plan) -> dict[str, Any]:
-        return {"recall": plan.first.recall}
-
-    def setting_fields(self, settings: Settings) -> dict[str, Any]:
-        return {"planning": settings.planning_steps}
-
-    def step_cost(self, plan: Plan) -> int:
-        return plan.problem.n_actions * int(max(each.planning_steps for each in plan.settings))

@@ -11,7 +11,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from .._support.native import Array
+from .._support import checks
+from .._support.labels import Axis, numbered_axes
+from .._support.native import Array, padded
 from ..problems.players import players_of
 from ..problems.problem import Problem
 from .features import Coding, coding_of
@@ -28,7 +30,7 @@ class Option(NamedTuple):
     name: str
     meaning: str
     kind: str
-    """"count", "real", "name", "flag", "schedule", "tiles"; or one that cannot be typed."""
+    """"count", "real", "name", "flag", "schedule", "tiles", "names"; or no typed one."""
     check: Callable[[str, Any, Draft], Any]
     """From the name, the value and the call, the value to keep."""
     default: Any = None
@@ -65,7 +67,18 @@ class Plan:
 
     @functools.cached_property
     def table(self) -> tuple[int, int]:
-        return self.coding.rows if self.coding else self.problem.n_states, self.problem.n_actions
+        """A prediction's has one column."""
+        rows = self.coding.rows if self.coding else self.problem.n_states
+        return rows, 1 if self.predicts else self.problem.n_actions
+
+    @property
+    def axes(self) -> tuple[Axis, Axis]:
+        """By which a pandas object is read as a table."""
+        return self.problem.axes if self.problem.labelled else numbered_axes(*self.table)
+
+    @property
+    def predicts(self) -> bool:
+        return self.problem.n_agents == 1 and self.first.kind.predicts
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -101,6 +114,8 @@ class Declaration(NamedTuple):
     """For a struct by column, and otherwise under the name `values`."""
     ragged: bool
     """Whether the last axis is mere room, so that a file may have more or less of it."""
+    merge: str | None
+    """Where the first axis is the curve's bins, what merged ones keep: the "sum" or the "last"."""
 
 
 def per_run(
@@ -108,10 +123,20 @@ def per_run(
     shape: Callable[[Plan], tuple[int, ...]] = lambda plan: (),
     *,
     ragged: bool = False,
+    merge: str | None = None,
     **bounds: Bound,
 ) -> Any:
     """Declares an array with a share for each run. It starts as zeros."""
-    return dataclasses.field(metadata={"array": Declaration(ctype, shape, bounds, ragged)})
+    return dataclasses.field(metadata={"array": Declaration(ctype, shape, bounds, ragged, merge)})
+
+
+def grown(array: Array, room: int) -> Array:
+    """A copy of a ragged array, with that much room for each run."""
+    size = len(array) * (room + array.shape[1]) * array.itemsize
+    checks.memory("what these runs remember", size, "use fewer runs, or shorter episodes")
+    larger = padded((len(array), room), array.dtype)
+    larger[:, : array.shape[1]] = array
+    return larger
 
 
 @dataclass(eq=False)
@@ -134,7 +159,7 @@ class Part:
         """Of `struct ql_job`, beside its arrays. None keeps an array from C."""
         return {}
 
-    def setting_fields(self, settings: Settings) -> dict[str, Any]:
+    def setting_fields(self, plan: Plan, settings: Settings) -> dict[str, Any]:
         """Of `struct ql_setting`."""
         return {}
 
@@ -147,6 +172,17 @@ class Part:
 
     def accept_edits(self, batch: Batch) -> None:
         """Follows `q`, at the start and after the user may have written to it."""
+
+    def make_room(self, batch: Batch) -> bool:
+        """Replaces any array that has filled up by a larger one. Returns whether it did."""
+        return False
+
+    def verify(self, batch: Batch) -> None:
+        """Raises if the training so far has shown that it cannot give a right answer."""
+
+    def failure(self, batch: Batch) -> Exception | None:
+        """Why the user's code failed, if it has."""
+        return None
 
     def check(self, batch: Batch) -> dict[str, Any]:
         """What must hold between its stored arrays, by what a failure is to be called."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._support import checks
-from .._support.native import Array, Struct
+from .._support.native import Array, Struct, dtype_of
 from ..problems.players import Player
 from .defaults import Draft
 from .parts import Option, Part, Plan, per_run
@@ -25,18 +25,24 @@ def _player(name: str, draft: Draft) -> Player:
 
 
 def _policy(name: str, given: Any, draft: Draft) -> Strategy:
+    if draft.kind.predicts:
+        return Strategy.to_predict(given, draft.problem, draft.values["features"] is not None)
+    if not isinstance(draft.problem, Player):
+        raise ValueError("policy is for ql.predict, or for one of a game's agents: leave it out")
     if draft.values["features"]:
         raise ValueError("a fixed policy needs numbered states, and these are under tiles")
-    return Strategy.of(given, _player(name, draft))
+    return Strategy.of(given, draft.problem)
 
 
 def _counterfactual(name: str, given: Any, draft: Draft) -> bool | None:
-    if not checks.flags(name, [given], (1,))[0]:
+    if not checks.flag(name, given):
         return None
     if draft.problem.path != "game":
         raise ValueError(f"{name} needs the payoffs of a RepeatedGame: leave it out here")
     if draft.values["algorithm"] not in ("q_learning", "expected_sarsa"):
         raise ValueError(f"{name} applies only to q_learning and expected_sarsa: choose one")
+    if draft.values["n_step"]:
+        raise ValueError(f"{name} updates have one step each: leave n_step out")
     return True
 
 
@@ -50,7 +56,11 @@ class Repeated(Part):
             lambda name, given, draft: _player(name, draft),
         ),
         Option(
-            "policy", "for an agent, a fixed strategy in place of learning", "strategy", _policy
+            "policy",
+            "the policy whose values are predicted; or for a game's agent, a fixed strategy",
+            "strategy",
+            _policy,
+            lambda draft: "random" if draft.kind.predicts else None,
         ),
         Option(
             "counterfactual",
@@ -69,8 +79,9 @@ class Repeated(Part):
         player = plan.problem
         assert isinstance(player, Player) and player.repeated is not None
         game, states = player.repeated, np.arange(player.n_states, dtype=np.uint32)
+        anywhere = np.array([(0, len(states), True)], dtype_of("struct ql_starts"))
         return {
-            "table": Struct("ql_table", starts=len(states), start_states=states),
+            "table": Struct("ql_table", starts=anywhere, start_states=states),
             "game": Struct(
                 "ql_game",
                 payoffs=game.payoffs[..., player.player].astype(np.float32, order="C")

@@ -87,7 +87,7 @@ class Runs(Part):
         event_random=_seeded,
         steps=lambda steps, plan: steps <= checks.MAX_COUNT,
         state=lambda state, plan: state < plan.table[0],
-        action=lambda a, plan: (a < plan.problem.n_actions) | (a == lib.QL_NO_ACTION),
+        action=lambda a, plan: (a < plan.table[1]) | (a == lib.QL_NO_ACTION),
         setting=lambda index, plan: index < len(plan.settings),
     )
     curve: Array = per_run("struct ql_bin", lambda plan: (plan.bins,))
@@ -99,7 +99,7 @@ class Runs(Part):
     def job_fields(self, plan: Plan) -> dict[str, Any]:
         return {
             "states": plan.table[0],
-            "actions": plan.problem.n_actions,
+            "actions": plan.table[1],
             "cap": _first_cap(plan),
             "later_cap": plan.first.training_cap,
             "by_episodes": plan.first.unit == "episodes",
@@ -131,4 +131,4 @@ class Tally(Part):
 
     def job_fields(self, plan: Plan) -> dict[str, Any]:
         grid = plan.problem.grid
-        return {"is_goal": grid and np.asarray(grid.cells.ravel() == b"G")}
+        return {"is_goal": grid and grid.goals}

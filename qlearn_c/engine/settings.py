@@ -8,23 +8,38 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._support import checks
-from .._support.labels import aligned, numbered_axes
+from .._support.labels import aligned
 from ..article.table import QTable
 from ..problems.players import players_of
 from ..problems.problem import Problem
 from .agents import GAME_WIDE, options_by_agent, own_names
-from .algorithms import ALGORITHMS, Algorithm
+from .algorithms import ALGORITHMS, Algorithm, checked_algorithm, kind_of_algorithm
 from .defaults import NEARLY_ONE, draft_for
 from .environments import (
     ChangingMasks,
     CompiledEnvironment,
     FixedMask,
     OpenEpisodes,
+    OwnProblems,
     TableEnvironment,
 )
-from .learner import Features, Planning, Residues, Softmax, Table, TablePair, Traces, Visits
+from .learner import (
+    Differential,
+    Features,
+    GivenPolicy,
+    Residues,
+    Softmax,
+    Table,
+    TablePair,
+    UpperBounds,
+    Visits,
+)
+from .multistep import DutchTraces, FirstVisits, MonteCarlo, NSteps, Traces
 from .parts import Option, Part, Plan
+from .planning import Dyna, Planning, Sweeping
 from .players import Repeated, Turns
+from .recording import ActionCounts, Errors, OptimalCounts, Snapshots, VisitCounts
+from .rule import OwnRule
 from .runs import Runs, Tally
 from .schedules import Schedule
 from .stability import Stability
@@ -33,9 +48,11 @@ Taker = TypeVar("Taker")
 
 PARTS: tuple[type[Part], ...] = (
     *(Features, Runs, Tally),
-    *(TableEnvironment, CompiledEnvironment, FixedMask, ChangingMasks, OpenEpisodes),
-    *(Table, Softmax, TablePair, Visits, Residues, Traces, Planning),
+    *(TableEnvironment, OwnProblems, CompiledEnvironment, FixedMask, ChangingMasks, OpenEpisodes),
+    *(Table, Softmax, UpperBounds, GivenPolicy, TablePair, Visits, Residues, Differential),
+    *(Traces, DutchTraces, NSteps, MonteCarlo, FirstVisits, Planning, Dyna, Sweeping, OwnRule),
     *(Repeated, Turns, Stability),
+    *(VisitCounts, ActionCounts, Snapshots, Errors, OptimalCounts),
 )
 """In the order in which their options are settled, and their arrays follow `q`."""
 
@@ -64,7 +81,8 @@ class Settings:
     In a game, `agents` has each one's own, and an option on which they differ is None.
     """
 
-    algorithm: str
+    algorithm: Any
+    """A name, or a `Rule` as it was."""
     alpha: Schedule
     gamma: float
     time_limit: int
@@ -108,11 +126,16 @@ class Settings:
 
     @property
     def kind(self) -> Algorithm:
-        return ALGORITHMS[self.algorithm]
+        return kind_of_algorithm(self.algorithm)
+
+    @property
+    def discount(self) -> float | None:
+        """γ, or None where the average reward counts."""
+        return self.gamma if self.kind.discounts else None
 
     @property
     def exploration(self) -> Schedule:
-        schedule: Schedule = self.temperature or self.epsilon
+        schedule: Schedule = self.temperature or self.ucb or self.epsilon
         return schedule
 
     @property
@@ -159,6 +182,7 @@ def family(problem: Problem, settings: Settings) -> tuple[Any, ...]:
         return tuple(map(family, players_of(problem), settings.agents))
     shared = [getattr(settings, name) for name, option in OPTIONS.items() if option.shared]
     shared += [name in settings.defaults for name in ("time_limit", "restart_after")]
+    shared += [settings.policy] * settings.kind.predicts
     return (*shared, *parts_of(Plan(problem, [settings], 1)))
 
 
@@ -192,8 +216,12 @@ def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
             given["parameters"] = {**given.get("parameters", {}), name: given.pop(name)}
     if problem.n_agents > 1:
         return _resolve_game(problem, given)
-    algorithm = checks.one_of("algorithm", given.get("algorithm", _ALGORITHM.default), ALGORITHMS)
-    draft = draft_for(problem)(problem, given, ALGORITHMS[algorithm])
+    algorithm = checked_algorithm(given.get("algorithm", _ALGORITHM.default))
+    if algorithm == "monte_carlo" and "policy" in given:
+        algorithm = "monte_carlo_prediction"
+    kind, defaults = kind_of_algorithm(algorithm), frozenset(OPTIONS.keys() - given.keys())
+    given["algorithm"] = algorithm
+    draft = draft_for(problem, algorithm, kind)(problem, given, kind)
     for name, option in OPTIONS.items():
         value = given.get(name)
         if name in TAKERS and algorithm not in TAKERS[name]:
@@ -203,7 +231,7 @@ def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
         elif value is None:
             value = option.default(draft) if callable(option.default) else option.default
         draft.values[name] = None if value is None else option.check(name, value, draft)
-    return Settings(draft.values, frozenset(OPTIONS.keys() - given.keys()))
+    return Settings(draft.values, defaults)
 
 
 def starting_values(plan: Plan, given: Any, runs: int | None = None) -> Any:
@@ -213,12 +241,13 @@ def starting_values(plan: Plan, given: Any, runs: int | None = None) -> Any:
     problem, table = plan.problem, plan.table
     shapes = list(dict.fromkeys([(), table, plan.shape, *([(runs, *plan.shape)] if runs else [])]))
     given = given.values if isinstance(given, QTable) else given
-    given = aligned("initial_q", given, *numbered_axes(*table))
-    values = checks.numeric("initial_q", given)
+    values = checks.numeric("initial_q", aligned("initial_q", given, *plan.axes))
+    if plan.predicts and values.shape[-1:] == table[:1] and values.shape[-2:] != table:
+        values = values[..., None]
     if values.shape not in shapes:
         allowed = " or ".join(map(str, shapes[1:]))
         raise ValueError(f"initial_q must be a number or have shape {allowed}, got {values.shape}")
     values = values if values.ndim else values / plan.tilings
-    if problem.mask is not None and values.ndim:
+    if problem.mask is not None and values.ndim and not plan.predicts:
         values = np.where(problem.mask, values, 0)
     return checks.finite("initial_q", values).astype(np.float32, order="C") + np.float32(0)

@@ -11,6 +11,7 @@ from .._support import checks
 from .._support.labels import aligned, numbered_axes
 from .._support.native import Struct, lib
 from .batch import AGAINST_DIVERGENCE, Batch
+from .learner import must_continue
 
 
 def mask_bytes(mask: Any, actions: int, name: str = "mask") -> bytes:
@@ -65,6 +66,10 @@ class SingleRun:
         """Raises the error for what C returned, once the arguments are known to be in range."""
         if refusal == lib.QL_BUSY:
             raise RuntimeError("another thread is using this agent: let one call it at a time")
+        if refusal == lib.QL_MUST_CONTINUE:
+            raise ValueError(where + must_continue(self._batch))
+        if refusal == lib.QL_RULE_FAILED:
+            raise self._batch.failure()
         if refusal == lib.QL_BAD_ARGUMENT:
             raise ValueError("the mask allows no action: allow at least one")
         q = self._batch.q[self.c.run]

@@ -207,7 +207,8 @@ class Stepper:
     ) -> tuple[int, int, Any]:
         """Converts unusual types, and names what is wrong."""
         name = self._problem.name
-        if refusal == lib.QL_BAD_ARGUMENT:
+        if refusal in (lib.QL_BAD_ARGUMENT, lib.QL_NO_ROOM):
+            self._batch.make_room()
             check_answer(name, "step", answer)
             observation, reward, terminated, truncated, info = answer
             if isinstance(reward, bool | np.ndarray | np.generic):

@@ -1,4 +1,4 @@
-"""A fixed strategy, as the table that an agent with α = 0 follows it by."""
+"""A given policy: a prediction's, or the fixed strategy that an agent with α = 0 follows."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ import numpy as np
 from .._support import checks
 from .._support.native import Array, lib
 from ..problems.players import Player
+from ..problems.policies import read_policy
+from ..problems.problem import Problem
 
 _NEVER = -1e30
 """Stands in for log 0, since -inf would be a mask."""
@@ -44,6 +46,32 @@ class Strategy:
                 f"{actions} float probabilities; once, or for each of {states:,} states"
             )
         return cls(rows.astype(np.float32).tobytes(), actions)
+
+    @classmethod
+    def to_predict(cls, given: Any, problem: Problem, tiled: bool) -> Strategy:
+        if not isinstance(given, Strategy):
+            rows = read_policy(given, problem)
+            rows = rows[:1] if (rows == rows[0]).all() else rows
+            given = cls(rows.astype(np.float32).tobytes(), problem.n_actions)
+        if given.actions != problem.n_actions or given.states not in (1, problem.n_states):
+            raise ValueError("the policy is for a problem of another size")
+        if not (given.probabilities >= 0).all() or not np.allclose(
+            given.probabilities.sum(1), 1, 1e-3
+        ):
+            raise ValueError("policy's probabilities must add up to 1, and none be negative")
+        if tiled and given.states > 1:
+            raise ValueError(
+                "under tiles a policy must be the same in all states: leave features out, or "
+                "write it into a Simulator that has one action"
+            )
+        strategy: Strategy = given
+        return strategy
+
+    @property
+    def shares(self) -> Array:
+        """The probabilities in float64, where they sum to 1."""
+        rows = self.probabilities.astype(np.float64)
+        return np.asarray(rows / rows.sum(axis=1, keepdims=True))
 
     @property
     def probabilities(self) -> Array:

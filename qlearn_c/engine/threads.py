@@ -11,7 +11,6 @@ from .._support.native import SLICE, ffi, lib, succeeded
 from .._support.signals import uninterrupted
 from .batch import Batch
 from .defaults import rough_steps
-from .environments import CompiledEnvironment
 from .players import Turns
 
 _CODES = {"scalar": lib.QL_SCALAR, "avx2": lib.QL_AVX2, "neon": lib.QL_NEON}
@@ -46,7 +45,7 @@ class Threads:
     """The threads that work on one batch, each on its own share of the runs."""
 
     def __init__(self, batch: Batch, threads: int, backend: str | None) -> None:
-        self._batch, self._job, self._forced = batch, batch.job, backend
+        self._batch, self._forced = batch, backend
         settings, runs = batch.plan.first, len(batch)
         steps = runs * rough_steps(settings.unit, batch.budget)
         shares = min(threads, runs, 1 + steps * batch.job.c.step_cost // (4 * _FEWEST_STEPS))
@@ -65,12 +64,13 @@ class Threads:
     def _train(self, share: _Share, stop: int) -> _Share:
         runs, code = share.runs, _CODES[self._backend_for(share.left)]
         first = ffi.new("uint64_t *", runs.start)
-        left = lib.ql_train(self._job.c, code, first, runs.stop, stop, SLICE)
-        if left == -2 and (environment := self._batch.part(CompiledEnvironment)):
-            raise environment.failure(self._batch)
-        return _Share(range(first[0], runs.stop), succeeded(left))
+        job = self._batch.job
+        left = lib.ql_train(job.c, code, first, runs.stop, stop, SLICE)
+        return _Share(range(first[0], runs.stop), left)
 
     def _slice(self, shares: list[_Share], stop: int) -> list[_Share]:
+        self._batch.make_room()
+        self._batch.job  # noqa: B018, it is built once, before the threads ask for it
         if self._pool is None:
             return [self._train(shares[0], stop)]
         with uninterrupted():  # or a save could find the other threads still at work
@@ -81,6 +81,9 @@ class Threads:
         """Takes every run to `stop`. Yields between slices, while no thread is at work."""
         shares = [_Share(runs, len(runs)) for runs in self._shares]
         while shares := [share for share in self._slice(shares, stop) if share.left]:
+            if any(share.left == -2 for share in shares):
+                raise self._batch.failure()
+            succeeded(min(share.left for share in shares))
             yield False
 
     def close(self) -> None:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._support import checks
-from .._support.labels import Axis, aligned, is_labelled, numbered_axes
+from .._support.labels import Axis, aligned, is_labelled
 from .._support.native import SLICE, Array, Struct, lib
 from .._support.progress import ProgressBar, Tick
 from ..problems.conversion import as_mdp
+from ..problems.listed import ProblemList
 from ..problems.mdp import MDP
 from ..problems.outcomes import SUM_TOLERANCE
+from ..problems.policies import read_policy
 
 
 class Evaluation(NamedTuple):
@@ -37,7 +40,9 @@ def is_per_step(mdp: MDP, limit: int | None) -> bool:
 
 def _refuse_masked(mdp: MDP, bad: Any) -> None:
     if (at := checks.first_where(bad & mdp.structure.reached)) is not None:
-        raise ValueError(f"the policy takes a masked action in state {at[-1]}: take an allowed one")
+        raise ValueError(
+            f"the policy takes a masked action in state {mdp.states[at[-1]]!r}: take an allowed one"
+        )
 
 
 def _actions(mdp: MDP, policy: Array) -> Array:
@@ -68,14 +73,18 @@ def evaluate(mdp: Any, policy: Any, *, time_limit: int | None = None) -> Any:
     """The expected undiscounted return of one episode from the start distribution.
 
     `policy` is integer actions, (S,) or (runs, S); or float probabilities, (S, A) or
-    (runs, S, A). The answer is a float, or one for each run. As in training, an episode stops
+    (runs, S, A); or a dict or a function, as for `predict`. The answer is a float, or one for each
+    run. As in training, an episode stops
     at `time_limit`, else at the problem's own, else after 100,000 steps. For a problem that never
     ends and has no time limit, the answer is the reward per step.
     """
     problem = as_mdp(mdp)
     states, actions = problem.n_states, problem.n_actions
     cap = problem.episode_cap if time_limit is None else checks.integer("time_limit", time_limit, 1)
-    axes = numbered_axes(states, actions)
+    axes = problem.axes
+    named = problem.labelled and is_labelled(policy) and np.ndim(policy) == 1
+    if named or isinstance(policy, Mapping | str) or callable(policy):
+        policy = np.broadcast_to(read_policy(policy, problem), (states, actions))
     if is_labelled(policy) and np.ndim(policy) == 2 and np.shape(policy) != (states, actions):
         policy = aligned("policy", policy.T, axes[0], Axis("run")).T
     policy = aligned("policy", policy, *axes)
@@ -96,10 +105,19 @@ def evaluate(mdp: Any, policy: Any, *, time_limit: int | None = None) -> Any:
 
 
 def evaluate_checked(
-    mdp: MDP, policies: Array, cap: int, tick: Tick, most_effort: float = np.inf
+    models: MDP | ProblemList,
+    policies: Array,
+    cap: int,
+    tick: Tick,
+    most_effort: float = np.inf,
+    which: Array | int = 0,
 ) -> Evaluation:
-    """For checked actions or probabilities. A policy that takes more effort gets NaN."""
-    states, links, starts = mdp.n_states, len(mdp.outcomes.reward), np.flatnonzero(mdp.start)
+    """For checked actions or probabilities, each on the problem that `which` gives it.
+
+    A policy that takes more effort gets NaN.
+    """
+    mdp = models.model
+    states, links = mdp.n_states, len(mdp.outcomes.reward)
     stochastic = policies.dtype.kind == "f"
     shape = policies.shape[: -1 - stochastic]
     found = Evaluation(
@@ -108,15 +126,15 @@ def evaluate_checked(
     work = Struct(
         "ql_evaluation",
         problem=mdp.graph.struct,
-        starts=len(starts),
-        start_states=starts.astype(np.int32),
-        start_probability=mdp.start[starts],
+        own_states=models.n_states,
+        problem_index=np.full(shape, which, np.uint32),
+        start=models.starts,
         cap=cap,
         most_effort=most_effort,
         policies=found.returns.size,
         actions=None if stochastic else np.ascontiguousarray(policies, np.int32),
         probability=policies if stochastic else None,
-        is_goal=mdp.grid and np.asarray(mdp.grid.cells.ravel() == b"G"),
+        is_goal=models.goals,
         **found._asdict(),
         states=np.zeros(states, np.int32),
         places=np.zeros(states, np.uint32),
@@ -138,10 +156,11 @@ def evaluate_checked(
     return found
 
 
-def upper_bound(mdp: MDP, limit: int | None, tick: Tick) -> float:
-    """The most that any policy earns within the limit, or per step where that is the measure."""
+def upper_bounds(models: MDP | ProblemList, limit: int | None, tick: Tick) -> Array:
+    """By problem, the most that any policy earns within the limit; or per step, if none ends."""
+    mdp = models.model
     facts, cap = mdp.structure, limit or mdp.episode_cap
     v, rates = mdp.graph.best_totals(facts.reward, facts.usable, cap, facts.can_terminate, tick)
     if is_per_step(mdp, limit):
         v = np.where(np.isnan(rates), v / cap, rates)
-    return float((mdp.start * v).sum())
+    return np.asarray((models.starts * v.reshape(models.starts.shape)).sum(axis=1))

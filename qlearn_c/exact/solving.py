@@ -14,13 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._support import checks
-from .._support.grid import show_policy
 from .._support.native import SLICE, Array, Struct, lib
 from .._support.progress import Tick, silently
 from ..problems.conversion import as_mdp
+from ..problems.listing import SHOWN, Rows, html_table, listed_states, policy_rows, policy_text
 from ..problems.mdp import MDP
 from ..problems.outcomes import Outcomes
 from ..problems.structure import ROUNDING
+from .average import best_average
 from .elimination import MAX_STATES, eliminate
 
 _HORIZON = 1e9
@@ -35,18 +36,33 @@ class Solution:
     """(states, actions), with -inf for masked actions."""
     v: NDArray[np.float64]
     policy: NDArray[np.intp]
+    average_reward: float | None = None
+    """The best from the start, if that was asked for. `q` and `v` are then differential."""
+
+    def act(self, observation: Any) -> Any:
+        """An optimal action, by its label or in the environment's own form."""
+        states, actions = self.mdp.numbering
+        return actions.value(int(self.policy[states.number(observation, "a state")]))
+
+    def rows(self, *, all_actions: bool = False) -> Rows:
+        """For `pandas.DataFrame`: each state that is not terminal, its action and its value."""
+        return policy_rows(self.mdp, listed_states(self.mdp), self.q, self.policy, all_actions)
+
+    def _lines(self) -> list[str]:
+        found = f" at gamma {self.gamma:g}: value {self.mdp.start @ self.v:.6g} at the start"
+        if self.average_reward is not None:
+            found = f": average reward {self.average_reward:.6g}"
+        return [f"optimum of {self.mdp.name}{found}", *self.mdp.notes]
 
     def __repr__(self) -> str:
-        title = f"optimum of {self.mdp.name} at gamma {self.gamma:g}"
-        body = show_policy(self.mdp.grid, self.policy, whole=False)
-        return f"{title}: value {self.mdp.start @ self.v:.6g} at the start\n{body}"
+        return "\n".join([*self._lines(), policy_text(self.mdp, self.policy)])
 
-
-def _unbounded(bad: Any, why: str) -> None:
-    if (at := checks.first_where(bad)) is not None:
-        raise ValueError(
-            f"at gamma 1, state {at[0]} has no finite value: {why}. Use a gamma below 1"
-        )
+    def _repr_html_(self) -> str | None:
+        if not self.mdp.labelled:
+            return None
+        states = listed_states(self.mdp)
+        rows = policy_rows(self.mdp, states[:SHOWN], self.q, self.policy, False)
+        return html_table(self._lines(), rows, len(states) > SHOWN)
 
 
 class _Solver:
@@ -72,6 +88,13 @@ class _Solver:
         lib.ql_prepare(self.system.c, gamma)
         self.constant[~self.allowed] = -np.inf
 
+    def _unbounded(self, bad: Any, why: str) -> None:
+        if (at := checks.first_where(bad)) is not None:
+            raise ValueError(
+                f"at gamma 1, state {self.mdp.states[at[0]]!r} has no finite value: {why}. Use a "
+                "gamma below 1"
+            )
+
     def chosen(self) -> Array:
         return np.asarray(np.arange(self.mdp.n_actions) == self.choice[:, None])
 
@@ -86,7 +109,7 @@ class _Solver:
                 continue
             if self.gamma == 1:
                 ends = self.mdp.graph.way_out(self.chosen(), self.choice < 0).exists
-                _unbounded(~ends, "a loop from there earns more on every round")
+                self._unbounded(~ends, "a loop from there earns more on every round")
             if done:
                 return
             # Sweeps crawl where episodes are very long. A small problem can jump instead.
@@ -116,13 +139,15 @@ class _Solver:
         graph = self.mdp.graph
         nil = self.mdp.structure.unrewarded
         stays = self.allowed & np.isneginf(self.constant)
-        _unbounded((stays & ~nil & (self.reward > 0)).any(axis=1), "staying there pays for ever")
+        self._unbounded(
+            (stays & ~nil & (self.reward > 0)).any(axis=1), "staying there pays for ever"
+        )
 
         # Where one can go on for nothing, stopping is worth 0. Elsewhere it must never be best.
         idling = graph.sustainable(self.allowed & nil)
         absorbed = np.asarray(idling.any(axis=1))
         ends = graph.way_out(self.allowed, absorbed).exists
-        _unbounded(~ends, "no episode from there ends, and its rewards never stop")
+        self._unbounded(~ends, "no episode from there ends, and its rewards never stop")
 
         penalty = 1e3 * self.mdp.n_states * np.abs(self.reward).max()
         while penalty < 1e300:
@@ -130,7 +155,7 @@ class _Solver:
             if (absorbed | (self.choice >= 0)).all():
                 break
             penalty *= 1e12
-        _unbounded(~absorbed & (self.choice < 0), "its episodes are too long for float64")
+        self._unbounded(~absorbed & (self.choice < 0), "its episodes are too long for float64")
         return np.where(self.choice < 0, idling.argmax(axis=1), self.choice)
 
 
@@ -143,7 +168,13 @@ def _soonest(mdp: MDP, usable: Array, ends: Array, tick: Tick) -> Array:
     return _Solver(race, 1, 1e-6, tick).solve_undiscounted()
 
 
-def optimum(mdp: MDP, gamma: float, tick: Tick, tolerance: float = 1e-9) -> Solution:
+def optimum(
+    mdp: MDP, gamma: float | None, tick: Tick, tolerance: float = 1e-9, problems: int = 1
+) -> Solution:
+    """Without a gamma, for the average reward. The MDP may be the union of several problems."""
+    if gamma is None:
+        averages, q = best_average(mdp, tick, tolerance, problems)
+        return Solution(mdp, 1.0, q, q.max(axis=1), q.argmax(axis=1), float(mdp.start @ averages))
     solver = _Solver(mdp, gamma, tolerance, tick)
     policy = solver.solve_undiscounted() if gamma == 1 else solver.solve_discounted()
 
@@ -168,7 +199,9 @@ def optimum(mdp: MDP, gamma: float, tick: Tick, tolerance: float = 1e-9) -> Solu
     return Solution(mdp, gamma, q, v, np.where(ends, way, policy).astype(np.intp))
 
 
-def solve(mdp: Any, gamma: float = 0.99, *, tolerance: float = 1e-9) -> Solution:
+def solve(
+    mdp: Any, gamma: float | None = None, *, average_reward: bool = False, tolerance: float = 1e-9
+) -> Solution:
     """The optimal values of an MDP, a Game or a Gymnasium environment with a model.
 
     Values are within `tolerance` of the truth, times the largest reward if that is below 1; or
@@ -176,6 +209,12 @@ def solve(mdp: Any, gamma: float = 0.99, *, tolerance: float = 1e-9) -> Solution
     is more. The time limit plays no part. Among tied actions the policy takes one that leads
     toward an end, and at γ = 1 one that ends soonest. There, a value without bound raises
     ValueError.
+
+    γ is 0.99 by default. With `average_reward`, a problem that never ends is solved for its reward
+    per step instead.
     """
-    problem, gamma = as_mdp(mdp), checks.real("gamma", gamma, 0, 1)
-    return optimum(problem, gamma, silently, checks.real("tolerance", tolerance, 0))
+    if average_reward and gamma is not None:
+        raise ValueError("the average reward is not discounted: leave gamma out")
+    if not average_reward:
+        gamma = checks.real("gamma", 0.99 if gamma is None else gamma, 0, 1)
+    return optimum(as_mdp(mdp), gamma, silently, checks.real("tolerance", tolerance, 0))

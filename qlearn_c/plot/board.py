@@ -20,9 +20,8 @@ class Board:
     def __init__(self, grid: Grid | None, tie: float) -> None:
         if grid is None:
             raise ValueError(
-                "this has no board to draw on: a policy can be drawn for a map, a Game, "
-                "FrozenLake, CliffWalking, or observations with variables. Draw its learning "
-                "curves instead, or film it with plot.episode"
+                "this has no board to draw on, as a map, a Game, FrozenLake and CliffWalking have: "
+                "draw a result with plot.policy, or film it with plot.episode"
             )
         self._grid, self._tie = grid, tie
         self._image: Any = None

@@ -11,12 +11,12 @@ import numpy as np
 from .._support import checks
 from .._support.intervals import Estimate, estimate, skewed_estimate
 from .._support.native import Array
-from ..problems.mdp import MDP
 from ..studies.study import Study
 from ..studies.tabulation import label_of, text_of
-from ..training.result import Result
+from ..training.prediction import Prediction
 from ..training.scoring import Optimum
 from ..training.summary import bounds_of
+from ..training.trained import Trained
 from .axes import COLOURS, axes_for, plain
 
 _DASHES = ("-", "--", "-.", ":")
@@ -24,6 +24,11 @@ _LABELS = {
     "returns": "training {}, including exploration",
     "lengths": "steps of a training episode",
     "greedy": "exact {} of the greedy policy",
+    "error": "RMS error to the exact values",
+    "optimal": "share of optimal actions",
+    "final_error": "final RMS error",
+    "mean_error": "RMS error, averaged over the bins",
+    "mean_optimal": "share of optimal actions, over all training",
     "mean_return": "mean training {}, including exploration",
     "final_return": "{} of the final greedy policy",
 }
@@ -79,14 +84,14 @@ def _finish(ax: Any, xlabel: str, figure: str, per_step: bool) -> Any:
     return ax
 
 
-def _optimum(ax: Any, mdp: MDP | None, cases: set[tuple[float, int | None]]) -> None:
+def _optimum(ax: Any, mdp: Any, cases: set[tuple[float | None, int | None]]) -> None:
     """A line at the optimal policy's return, for each distinct (gamma, time limit)."""
     drawn = {line.get_label() for line in ax.lines}
     for gamma, limit in sorted(cases, key=str) if mdp else ():
-        best = Optimum(mdp, gamma, limit).of_policy() if mdp else None
-        if best is not None and (label := f"optimal policy: {best:.4g}") not in drawn:
+        found = Optimum(mdp, gamma, limit).of_policy()
+        if found is not None and (label := f"optimal policy: {np.mean(found):.4g}") not in drawn:
             style = {"color": "0.3", "linestyle": (0, (4, 2)), "linewidth": 1}
-            ax.axhline(best, label=label, gid="optimum", **style)
+            ax.axhline(np.mean(found), label=label, gid="optimum", **style)
             drawn.add(label)
 
 
@@ -97,18 +102,25 @@ def _until_first_stop(edges: Array, values: Estimate, spent: Any) -> Estimate:
 
 
 def curves(
-    source: Result | Study | Mapping[str, Result],
-    figure: str = "returns",
+    source: Trained | Study | Mapping[str, Trained],
+    figure: str | None = None,
     *,
     optimum: bool = True,
     ax: Any = None,
 ) -> Any:
     """Learning curves: the mean over runs, its 95% band, and the optimal policy's return.
 
-    `source` is a result, results by label, or a study. `figure` is "returns", "lengths", or
-    for a result trained with `exact_curve=True`, "greedy".
+    `source` is a result or prediction, those by label, or a study. `figure` is "returns" or
+    "lengths"; "error" or "optimal" where `record=` named them; or after `exact_curve=True`,
+    "greedy". By default it is the returns, or a prediction's error.
     """
-    checks.one_of("figure", figure, ("returns", "lengths", "greedy"))
+    first = next(iter(source.values()), None) if isinstance(source, Mapping) else source
+    predicts = isinstance(first, Prediction) or (
+        isinstance(first, Study) and first.internals.design.predicts
+    )
+    figure = figure or ("error" if predicts else "returns")
+    checks.one_of("figure", figure, ("returns", "lengths", "greedy", "error", "optimal"))
+    earned = figure in ("returns", "greedy")
     if isinstance(source, Study):
         settings, models = source.settings, [source.mdp]
         measures = {source.per_step}
@@ -123,10 +135,12 @@ def curves(
     else:
         results = (
             {source.settings.algorithm or "agents": source}
-            if isinstance(source, Result)
+            if isinstance(source, Trained)
             else source
         )
-        if not isinstance(results, Mapping) or {type(r) for r in results.values()} != {Result}:
+        if not isinstance(results, Mapping) or {
+            isinstance(r, Trained) for r in results.values()
+        } != {True}:
             raise TypeError("expected a result, a study, or a dict of results by label")
         settings, models = [r.settings for r in results.values()], [r.mdp for r in results.values()]
         lines, measures, spent = [], set(), []
@@ -134,7 +148,8 @@ def curves(
             curve = result.curve
             stops = getattr(result, curve.unit) if result.settings.until_stable else np.inf
             if (values := getattr(curve, figure)) is None:
-                raise ValueError(f"{label} has no greedy curve: train it with exact_curve=True")
+                mend = "exact_curve=True" if figure == "greedy" else f"record=[{figure!r}]"
+                raise ValueError(f"{label} has no {figure} curve: train it with {mend}")
             measures.add(curve.per_step)
             if result.settings.agents and figure == "returns":
                 name = f"{label}, " * (len(results) > 1)
@@ -152,7 +167,7 @@ def curves(
                 bounds = bounds_of(model, result.settings.time_limit, curve.per_step)
                 found = skewed_estimate(values, bounds)
             lines.append((str(label), curve.edges, found))
-    if len(measures) > 1 and figure != "lengths":
+    if len(measures) > 1 and earned:
         raise ValueError("some of these are returns and some rewards per step: plot them apart")
     if len({each.unit for each in settings}) > 1:
         raise ValueError("some of these count steps and some episodes: plot them apart")
@@ -160,9 +175,9 @@ def curves(
     ax = axes_for(ax)
     for (label, edges, values), stops, style in zip(lines, spent, _styles(ax), strict=False):
         _band(ax, edges[1:], _until_first_stop(edges, values, stops), label, **style)
-    if optimum and figure != "lengths" and len(set(models)) == 1 and models[0]:
-        _optimum(ax, models[0], {(each.gamma, each.limit_on(models[0])) for each in settings})
-    if figure != "lengths":
+    if optimum and earned and not predicts and len(set(models)) == 1 and models[0]:
+        _optimum(ax, models[0], {(each.discount, each.limit_on(models[0])) for each in settings})
+    if earned:
         _zoom(ax)
     return _finish(ax, settings[0].unit, figure, measures.pop())
 

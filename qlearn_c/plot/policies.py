@@ -19,12 +19,13 @@ from ..training.result import Result
 from ..training.train import train
 from .axes import axes_for, film
 from .board import Board
+from .tables import draw_table
 from .variables import Slice, Variable, draw_actions
 
 
 def has_variables(problem: Problem) -> bool:
     """Whether its observations are more than the numbers of its states."""
-    return problem.grid is None and problem.numbering[0].kind != "number"
+    return problem.grid is None and problem.numbering[0].kind not in ("number", "label")
 
 
 def _learned(q: Array, initial: float | None = None) -> Array:
@@ -47,22 +48,28 @@ def policy(
     Every action whose value is within the share `tie` of the best gets an arrow. A state whose
     values have not moved is left blank.
 
-    Without a board, it is the greedy action over the variables `x` and `y`, as in `values`.
+    Without a board, it is the greedy action over the variables `x` and `y`, as in `values`; or
+    without variables, a table of states and actions.
     """
     if isinstance(source, Result | Agent) and has_variables(source.internals.batch.problem):
         return draw_actions(Slice(source, run, x, y, at), ax)
     source = source.table if isinstance(source, ArticleRun) else source
+    problem: Any = source.internals.batch.problem if isinstance(source, Result | Agent) else None
     if isinstance(source, Result):
-        grid, q = source.grid, _learned(source.to_table(run).values, source.settings.initial_q)
+        table = source.to_table(run)
+        grid, q = table.grid, _learned(table.values, source.settings.initial_q)
     elif isinstance(source, Agent):
         grid, q = source.grid, _learned(source.q, source.settings.initial_q)
     elif isinstance(source, Solution):
-        grid, q = source.mdp.grid, source.q.astype(np.float32)
+        problem, grid, q = source.mdp, source.mdp.grid, source.q.astype(np.float32)
     elif isinstance(source, QTable):
         grid, q = source.grid, _learned(source.values)
     else:
         raise TypeError(f"expected a result, a solution or a table, got {type(source).__name__}")
-    board = Board(grid, checks.real("tie", tie, 0, 1))
+    tie = checks.real("tie", tie, 0, 1)
+    if grid is None and problem is not None:
+        return draw_table(problem, q, run, tie, ax)
+    board = Board(grid, tie)
     ax = axes_for(ax, board.figure_size)
     board.paint(ax, q, board.value_range([q]))
     return ax

@@ -1,8 +1,8 @@
-"""Problems from arrays, and from lists of transitions. Each reader returns `MDP`'s arguments."""
+"""Problems from arrays, and what the readers that return `MDP`'s arguments share."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from .._support import checks
 from .._support.labels import Axis, aligned, is_labelled
 from .._support.native import Array
-from .columns import read_columns
 from .outcomes import start_distribution, tabulate, terminal_flags
 
 _MAX_DENSE = 2**31
@@ -81,14 +80,14 @@ def _reward_matrices(R: Any, axes: Axes, actions: int, terminal: Array) -> list[
     )
 
 
-def _terminal(terminal: Any, axes: Axes, states: int) -> Array:
+def terminal_states(terminal: Any, axes: Axes, states: int) -> Array:
     """A Series of booleans is read by label. In one that lists states, the index means nothing."""
     if is_labelled(terminal) and np.asarray(terminal).dtype.kind == "b":
         terminal = aligned("terminal", terminal, axes[0], fill=False)
     return terminal_flags(None if terminal is None else axes[0].place(terminal), states)
 
 
-def _arguments(
+def arguments_of(
     pair: Array,
     columns: list[Array],
     terminal: Array,
@@ -102,11 +101,18 @@ def _arguments(
     mask = checks.flags("mask", mask, shape) | terminal[:, None]
     if is_labelled(start):
         start = aligned("start", start, axes[0], fill=np.asarray(start).dtype.type(0).item())
-    elif np.isscalar(start):
+    elif isinstance(start, Mapping):
+        shares, start = start, np.zeros(len(terminal))
+        places = checks.indices("start's states", axes[0].place(list(shares)), len(terminal))
+        start[places] = checks.numeric("start", list(shares.values()))
+    elif np.isscalar(start) or (start is not None and axes[0].has(start)):
         start = axes[0].place(start)
     start = start_distribution(~terminal if start is None else start, len(terminal))
     if (at := checks.first_where(terminal & (start > 0))) is not None:
-        raise ValueError(f"state {at[0]} is terminal, so no episode can start there: change start")
+        raise ValueError(
+            f"state {axes[0].label(at[0])!r} is terminal, so no episode can start there: "
+            "change start"
+        )
     return {
         "outcomes": tabulate(pair, columns, terminal, mask),
         "n_actions": shape[1],
@@ -135,7 +141,7 @@ def read_arrays(P: Any, R: Any, terminal: Any, start: Any, mask: Any, noise: Any
     outcomes = sum(m.nnz if _is_sparse(m) else np.count_nonzero(m) for m in matrices)
     checks.problem_size(states, actions, int(outcomes))
     axes[0].size, axes[1].size = states, actions
-    terminal = _terminal(terminal, axes, states)
+    terminal = terminal_states(terminal, axes, states)
 
     parts = []
     for action, rewards in enumerate(_reward_matrices(R, axes, actions, terminal)):
@@ -144,36 +150,4 @@ def read_arrays(P: Any, R: Any, terminal: Any, start: Any, mask: Any, noise: Any
         parts.append((pair, probability, columns, _look_up(rewards, rows, columns)))
     pair, *table = map(np.concatenate, zip(*parts, strict=True))
     table.append(np.zeros(len(pair), bool))
-    return _arguments(pair, table, terminal, axes, start, mask, noise)
-
-
-def read_transitions(
-    transitions: Iterable[Any],
-    states: int | None,
-    actions: int | None,
-    terminal: Any,
-    start: Any,
-    mask: Any,
-    noise: Any = None,
-) -> dict[str, Any]:
-    table = read_columns(transitions)
-    if states is not None:
-        states = checks.integer("n_states", states, 1, checks.MAX_STATES)
-    if actions is not None:
-        actions = checks.integer("n_actions", actions, 1, checks.MAX_ACTIONS)
-    state = checks.indices("states", table[:, 0], states or checks.MAX_STATES)
-    action = checks.indices("actions", table[:, 1], actions or checks.MAX_ACTIONS)
-    following = checks.indices("next states", table[:, 3], states or checks.MAX_STATES)
-    terminated = checks.flags("terminated", table[:, 5], (len(table),))
-    states = states or int(max(state.max(), following.max())) + 1
-    actions = actions or int(action.max()) + 1
-    checks.problem_size(states, actions, len(table))
-
-    # A state that no episode ever stands in needs no moves of its own.
-    needed = np.zeros(states, bool)
-    needed[state] = needed[following[~terminated & (table[:, 2] != 0)]] = True
-    axes = Axis("state", states), Axis("action", actions)
-    terminal = _terminal(terminal, axes, states) | ~needed
-    columns = [table[:, 2], following, table[:, 4], terminated]
-    pair = state.astype(np.int64) * actions + action
-    return _arguments(pair, columns, terminal, axes, start, mask, noise)
+    return arguments_of(pair, table, terminal, axes, start, mask, noise)

@@ -1,35 +1,38 @@
-"""The rows or columns that `from_transitions` is given, as one array."""
+"""Rows or columns, in any of the forms that people have them in, as columns by meaning."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._support import checks
 from .._support.labels import is_labelled, match_columns
-from .._support.native import Array
 
-_FORM = "(state, action, probability, next_state, reward), with or without terminated"
-_ALIASES = {
+ALIASES = {
     "state": {"state", "s", "from", "fromstate", "currentstate", "observation", "obs"},
     "action": {"action", "a"},
     "probability": {"probability", "prob", "p"},
     "next_state": {
         *("nextstate", "next", "sp", "s'", "s′", "s2", "snext", "nexts", "sprime", "newstate"),
-        *("to", "tostate", "nextobservation", "nextobs"),
+        *("to", "tostate", "nextobservation", "nextobs", "statenext"),
     },
     "reward": {"reward", "r"},
-    "terminated": {"terminated", "terminal", "done", "isterminated", "isterminal", "isdone"},
+    "terminated": {"terminated", "terminal", "isterminated", "isterminal"},
+    "done": {"done", "isdone"},
+    "truncated": {"truncated", "istruncated", "timeout"},
 }
-_INDEX = re.compile(r"index|unnamed: 0|", re.IGNORECASE)
-"""What pandas calls a frame's index, once it has become a column."""
-_LOG = (
-    "these look like logged steps (state, action, reward, next_state, done), and a model needs "
-    f"each outcome's probability: write them as {_FORM}, or learn from the log with Agent.update"
-)
+_PLURALS = {"states", "actions", "rewards", "nextstates", "observations", "nextobservations"}
+_PLURALS |= {"dones", "terminals", "timeouts"}
+
+
+class Columns(NamedTuple):
+    found: dict[str, Any]
+    """By meaning."""
+    others: list[Any] | None
+    """The names that mean nothing; or None if the columns were known by position."""
 
 
 def _names(thing: Any) -> list[Any] | None:
@@ -44,58 +47,76 @@ def _names(thing: Any) -> list[Any] | None:
     return None if names == list(range(len(names))) else names
 
 
-def _by_name(thing: Any, names: list[Any]) -> list[Any]:
-    found = match_columns(names, _ALIASES)
-    if missing := [each for each in list(_ALIASES)[:5] if each not in found]:
-        if missing == ["probability"]:
-            raise ValueError(_LOG)
-        raise ValueError(
-            f"the transitions have no {missing[0]} among {names}: name them {_FORM}, or give "
-            "plain rows in that order"
+def _meanings(names: list[Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    for meaning, name in given.items():
+        checks.one_of("meaning of a column", meaning, ALIASES)
+        if name not in names:
+            raise ValueError(f"there is no column {name!r} for {meaning}: choose from {names}")
+    aliases = {
+        meaning: spellings | {f"{each}s" for each in spellings} & _PLURALS
+        for meaning, spellings in ALIASES.items()
+        if meaning not in given
+    }
+    found = match_columns([name for name in names if name not in given.values()], aliases)
+    if twice := [name for name in found.values() if names.count(name) > 1]:
+        raise ValueError(f"there are two columns {twice[0]!r}: keep one")
+    return found | dict(given)
+
+
+def _by_position(rows: Any, order: Sequence[str], least: int, form: str) -> dict[str, Any]:
+    if isinstance(rows, np.ndarray) and rows.ndim == 2 and least <= rows.shape[1] <= len(order):
+        return dict(zip(order, rows.T, strict=False))
+    widths = (
+        set(map(len, rows)) if all(hasattr(t, "__len__") for t in set(map(type, rows))) else {0}
+    )
+    if min(widths) < least or max(widths) > len(order) or isinstance(rows[0], str):
+        k, row = next(
+            (k, row)
+            for k, row in enumerate(rows)
+            if isinstance(row, str)
+            or not hasattr(row, "__len__")
+            or not least <= len(row) <= len(order)
         )
-    others = (n for n in names if n not in found.values() and not _INDEX.fullmatch(str(n)))
-    if "terminated" not in found and (spare := next(others, None)) is not None:
-        raise ValueError(f"the transitions' {spare!r} is unknown: name it terminated, or drop it")
-    thing = thing._asdict() if hasattr(thing, "_asdict") else thing
-    return [thing[found[each]] for each in _ALIASES if each in found]
+        raise ValueError(f"row {k} is {row!r}: write it as {form}")
+    if len(widths) > 1:
+        rows = [(*row, False, False) for row in rows]
+    return {order[k]: list(map(itemgetter(k), rows)) for k in range(max(widths))}
 
 
-def _rows(transitions: Any) -> list[Any]:
-    if is_labelled(transitions):
-        transitions = list(transitions.itertuples(index=False, name=None))
-    rows: list[Any] = []
-    for row in transitions:
-        if type(row) not in (tuple, list) and (names := _names(row)):
-            row = _by_name(row, names)
-        if not hasattr(row, "__len__") or len(row) not in (5, 6):
-            raise ValueError(f"transition {len(rows)} is {row!r}: write it as {_FORM}")
-        if isinstance((row := (*row, False)[:6])[4], bool | np.bool_):
-            raise ValueError(_LOG)
-        rows.append(row)
-    return rows
-
-
-def _is_log(table: Array) -> bool:
-    """Whether the rewards could be flags, while the probabilities could not be probabilities."""
-    if table[:, 5].any() or not np.isin(table[:, 4], (0, 1)).all():
-        return False
-    pair = np.unique(table[:, :2], axis=0, return_inverse=True)[1].ravel()
-    return bool(np.mean(np.abs(np.bincount(pair, table[:, 2]) - 1) > 0.05) >= 0.5)
-
-
-def read_columns(transitions: Any) -> Array:
-    """(outcomes, 6) of float64, in the order of `_ALIASES`."""
-    if names := _names(transitions):
-        columns = [np.asarray(column).tolist() for column in _by_name(transitions, names)]
-        rows = checks.numeric("transitions", [*columns, np.zeros_like(columns[0])][:6]).T
+def read_columns(
+    data: Any, order: Sequence[str], least: int, form: str, given: Mapping[str, Any] | None = None
+) -> Columns:
+    """Plain rows have the first `least` or more of `order`. `given` names columns by meaning."""
+    if isinstance(data, str | bytes) or not hasattr(data, "__iter__"):
+        raise TypeError(
+            f"expected a DataFrame, a dict of columns or rows, got {type(data).__name__}: read a "
+            "file with pandas first"
+        )
+    if names := _names(data):
+        found = _meanings(names, given or {})
+        columns = {meaning: data[name] for meaning, name in found.items()}
     else:
-        rows = checks.numeric("transitions", _rows(transitions))
-    if not len(rows):
-        raise ValueError(f"there are no transitions: list them as {_FORM}")
-    if rows.ndim != 2:
-        raise ValueError(f"transitions must hold plain numbers: write each as {_FORM}")
-    table = rows.astype(np.float64)
-    whole = bool((table[:, 2] == np.round(table[:, 2])).all())
-    if not names and (whole or table[:, 2].min() < 0 or table[:, 2].max() > 1) and _is_log(table):
-        raise ValueError(_LOG)
-    return table
+        rows = data.to_numpy(object) if is_labelled(data) else data
+        rows = rows if isinstance(rows, list | np.ndarray) else list(rows)
+        if not len(rows):
+            raise ValueError(f"there are no rows: list them as {form}")
+        if not (names := _names(rows[0])):
+            if given:
+                raise ValueError(f"these rows have no names: leave columns out, and write {form}")
+            return Columns(_by_position(rows, order, least, form), None)
+        if isinstance(rows[0], Mapping):
+            names = list(dict.fromkeys(name for row in rows for name in row))
+        found = _meanings(names, given or {})
+        getter: Any = attrgetter if hasattr(rows[0], "_fields") else itemgetter
+        columns = {
+            meaning: [row.get(name) for row in rows]
+            if isinstance(rows[0], Mapping)
+            else list(map(getter(name), rows))
+            for meaning, name in found.items()
+        }
+    lengths = {len(each) if hasattr(each, "__len__") else -1 for each in columns.values()}
+    if len(lengths) > 1 or -1 in lengths:
+        raise ValueError("the columns differ in length: give each an entry for every row")
+    if lengths == {0}:
+        raise ValueError(f"there are no rows: list them as {form}")
+    return Columns(columns, [name for name in names if name not in found.values()])

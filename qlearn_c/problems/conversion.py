@@ -9,6 +9,7 @@ import numpy as np
 from ..article.game import Game
 from .gymnasium import layers, model
 from .gymnasium.stepped import Stepped
+from .listed import ProblemList
 from .mdp import MDP
 from .problem import Problem
 from .repeated import RepeatedGame
@@ -29,6 +30,10 @@ def _advice(env: Any) -> str:
             "info), step returning (observation, reward, terminated, truncated, info), and "
             "spaces from gymnasium.spaces"
         )
+    if isinstance(env, ProblemList | list) and len(env) and isinstance(env[0], MDP):
+        return "hand in one problem of the list"
+    if hasattr(env, "columns"):
+        return "use MDP.from_log or MDP.from_transitions"
     if callable(env):
         return "call it first"
     if hasattr(env, "step"):
@@ -81,6 +86,12 @@ def as_problem(
     if not layers.is_environment(env):
         if reset_options is not None:
             raise ValueError("reset_options is for a Gymnasium environment: leave it out")
+        if isinstance(env, ProblemList):
+            return env
+        if isinstance(env, list | tuple) and not all(isinstance(each, str) for each in env):
+            return ProblemList.of(
+                [as_mdp(each, action_mask and not isinstance(each, MDP)) for each in env]
+            )
         if not isinstance(env, Simulator | Compiled | RepeatedGame):
             return as_mdp(env, action_mask)
         problem = env.problem() if isinstance(env, Simulator) else env

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -21,10 +21,12 @@ from ..article.game import Game
 from . import arrays, boards, maps, sampler
 from .graph import Graph
 from .gymnasium import model
+from .logs import read_log
 from .outcomes import Outcomes, checked, start_distribution
 from .problem import Problem
 from .spaces import Space
 from .structure import Structure
+from .transitions import read_transitions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +48,11 @@ class MDP(Problem):
     name: str = "MDP"
     grid: Grid | None = None
     spaces: tuple[Space, Space] | None = None
-    """The observations and actions of the Gymnasium environment that this was read from."""
+    """The labels, or the spaces of the Gymnasium environment that this was read from."""
+    counts: Array | None = None
+    """(states, actions), how often the log that this was read from has each pair."""
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading that log."""
 
     path = "model"
 
@@ -55,7 +61,7 @@ class MDP(Problem):
         settle("n_actions", checks.integer("n_actions", self.n_actions, 1, checks.MAX_ACTIONS))
         if not isinstance(self.outcomes, Outcomes):
             raise TypeError("make an MDP with MDP.from_arrays, from_transitions or from_map")
-        settle("outcomes", checked(self.outcomes, self.n_actions))
+        settle("outcomes", checked(self.outcomes, self.n_actions, self.spaces))
         settle("start", start_distribution(self.start, self.n_states))
         settle("name", str(self.name))
         shape = (self.n_states, self.n_actions)
@@ -65,7 +71,8 @@ class MDP(Problem):
             mask = checks.flags("mask", self.mask, shape)
             if (at := checks.first_where(~mask.any(axis=1))) is not None:
                 raise ValueError(
-                    f"the mask allows no action in state {at[0]}: allow one, or make it terminal"
+                    f"the mask allows no action in state {self.states[at[0]]!r}: allow one, or "
+                    "make it terminal"
                 )
             settle("mask", None if mask.all() else frozen(mask))
         if self.reward_noise is not None:
@@ -75,8 +82,11 @@ class MDP(Problem):
             settle("reward_noise", frozen(np.broadcast_to(noise, shape)) if noise.any() else None)
         if self.grid is not None:
             self.grid.check_fits(*shape)
-        if self.spaces is not None and tuple(space.size for space in self.spaces) != shape:
-            raise ValueError("the spaces must have a value for each state and each action")
+        if self.counts is not None:
+            if np.shape(self.counts) != shape:
+                raise ValueError(f"counts must have shape {shape}")
+            settle("counts", frozen(checks.numeric("counts", self.counts).astype(np.int64)))
+        settle("notes", tuple(map(str, self.notes)))
 
     @classmethod
     def from_arrays(
@@ -104,12 +114,12 @@ class MDP(Problem):
     @classmethod
     def from_transitions(
         cls,
-        transitions: Iterable[Sequence[Any]],
+        transitions: Any,
         *,
         n_states: int | None = None,
         n_actions: int | None = None,
-        terminal: ArrayLike | None = None,
-        start: ArrayLike | None = None,
+        terminal: Any = None,
+        start: Any = None,
         time_limit: int | None = None,
         mask: ArrayLike | None = None,
         reward_noise: Any = None,
@@ -118,10 +128,39 @@ class MDP(Problem):
         """From rows of (state, action, probability, next_state, reward[, terminated]).
 
         A DataFrame, a dict of columns and rows with named fields are read by those names.
+        States and actions are numbers from 0, or any hashable labels. With labels, a pair that has
+        no row is masked.
         """
-        given = arrays.read_transitions(
+        given = read_transitions(
             transitions, n_states, n_actions, terminal, start, mask, reward_noise
         )
+        return cls(**given, time_limit=time_limit, name=name)
+
+    @classmethod
+    def from_log(
+        cls,
+        log: Any,
+        *,
+        columns: Mapping[str, Any] | None = None,
+        min_count: int = 1,
+        terminal: Any = None,
+        start: Any = None,
+        n_states: int | None = None,
+        n_actions: int | None = None,
+        time_limit: int | None = None,
+        name: str = "log",
+    ) -> MDP:
+        """The maximum-likelihood model of logged steps. Its `notes` say what was assumed.
+
+        Args:
+            log: A DataFrame, a dict of columns, or rows of (state, action, reward, next_state
+                [, terminated]). States and actions are any hashable labels.
+            columns: Your own names by meaning, such as {"reward": "profit"}.
+            min_count: Masks the pairs seen fewer times, but for each state's most seen.
+            terminal: States in which an episode ends.
+            start: A state, or probabilities by state. By default, where the log's episodes begin.
+        """
+        given = read_log(log, columns, n_states, n_actions, terminal, start, min_count)
         return cls(**given, time_limit=time_limit, name=name)
 
     @classmethod
@@ -213,12 +252,41 @@ class MDP(Problem):
     def model(self) -> MDP:
         return self
 
-    def transitions(self, state: int, action: int) -> list[tuple[float, int, float, bool]]:
+    @cached_property
+    def _names(self) -> tuple[Space, Space]:
+        plain = Space("number", self.n_states), Space("number", self.n_actions)
+        return self.numbering if self.labelled else plain
+
+    @property
+    def states(self) -> Sequence[Any]:
+        """Their labels, in the order of a table's rows; or else their numbers."""
+        return self._names[0].keys or range(self.n_states)
+
+    @property
+    def actions(self) -> Sequence[Any]:
+        return self._names[1].keys or range(self.n_actions)
+
+    def transitions(self, state: Any, action: Any) -> list[tuple[float, Any, float, bool]]:
         """The pair's outcomes, each (probability, next_state, reward, terminated)."""
-        state = checks.integer("state", state, 0, self.n_states - 1)
-        pair = state * self.n_actions + checks.integer("action", action, 0, self.n_actions - 1)
+        states, actions = self._names
+        pair = states.number(state, "state") * self.n_actions + actions.number(action, "action")
         first, *columns = self.outcomes
-        return list(zip(*(c[first[pair] : first[pair + 1]].tolist() for c in columns), strict=True))
+        found = zip(*(c[first[pair] : first[pair + 1]].tolist() for c in columns), strict=True)
+        return [(p, states.value(following), r, ends) for p, following, r, ends in found]
+
+    @property
+    def starts(self) -> Array:
+        """As a list of problems has them."""
+        return self.start[None]
+
+    @property
+    def goals(self) -> Array | None:
+        return None if self.grid is None else self.grid.goals
+
+    @cached_property
+    def answers(self) -> dict[Any, Any]:
+        """For the library's own use: exact answers that a training needs again and again."""
+        return {}
 
     @cached_property
     def graph(self) -> Graph:
@@ -231,13 +299,12 @@ class MDP(Problem):
     @cached_property
     def table(self) -> Struct:
         """The problem as the engine samples it."""
-        return sampler.lay_out(self.outcomes, self.start, self.reward_noise)
+        return sampler.lay_out(self.outcomes, self.starts, self.reward_noise)
 
     @cached_property
     def table_from_anywhere(self) -> Struct:
         """The same with exploring starts."""
-        facts = self.structure
-        starts = facts.reached & ~facts.absorbing | (self.start > 0)
+        starts = self.structure.exploring_starts[None]
         return sampler.lay_out(self.outcomes, starts / starts.sum(), self.reward_noise)
 
     @cached_property
@@ -253,9 +320,8 @@ class MDP(Problem):
 
     def remarks(self) -> list[str]:
         cells = "".join(self.grid.rows) if self.grid else ""
-        return ["The map has no goal: mark one with G, for F is floor."] * (
-            "H" in cells and "G" not in cells
-        )
+        aimless = "H" in cells and "G" not in cells
+        return [*self.notes, *["The map has no goal: mark one with G, for F is floor."] * aimless]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, MDP) and self._digest == other._digest
@@ -279,4 +345,4 @@ class MDP(Problem):
             *(["noisy rewards"] if self.reward_noise is not None else []),
         ]
         board = f"\n{self.grid.draw(whole=False)}" if self.grid else ""
-        return f"{self.name}: {', '.join(facts)}{board}"
+        return "\n".join([f"{self.name}: {', '.join(facts)}{board}", *self.notes])

@@ -71,7 +71,7 @@ def tabulate(pair: Array, columns: list[Array], terminal: Array, mask: Array) ->
     return Outcomes(first, probability, next_state, reward, terminated | terminal[next_state])
 
 
-def checked(outcomes: Outcomes, actions: int) -> Outcomes:
+def checked(outcomes: Outcomes, actions: int, spaces: Any = None) -> Outcomes:
     """A frozen copy that C can trust, with each pair's probabilities scaled to sum to 1."""
     first, probability, next_state, reward, terminated = (
         checks.numeric(name, column) for name, column in outcomes._asdict().items()
@@ -82,9 +82,14 @@ def checked(outcomes: Outcomes, actions: int) -> Outcomes:
     shapes = {column.shape for column in (probability, next_state, reward, terminated)}
     if spare or first.ndim != 1 or first[0] != 0 or shapes != {(first[-1],)}:
         raise ValueError("the outcomes' arrays do not fit each other")
+    if spaces is not None and tuple(space.size for space in spaces) != (states, actions):
+        raise ValueError("the spaces must have a value for each state and each action")
 
     def pair_name(pair: int) -> str:
-        return "state {}, action {}".format(*divmod(pair, actions))
+        state, action = divmod(pair, actions)
+        if spaces is not None:
+            state, action = spaces[0].value(state), spaces[1].value(action)
+        return f"state {state!r}, action {action!r}"
 
     def refuse(bad: Array, values: Array, what: str, mend: str) -> None:
         if (at := checks.first_where(bad)) is not None:

@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from .._support.grid import Grid
+from .._support.labels import Axis
 from .._support.native import Array
 from .spaces import Space
 
 if TYPE_CHECKING:
+    from .listed import ProblemList
     from .mdp import MDP
 
 DEFAULT_CAP = 100_000
@@ -44,6 +46,28 @@ class Problem:
     def model(self) -> MDP | None:
         """What gives it exact answers, if anything does."""
         return None
+
+    @property
+    def n_problems(self) -> int:
+        """More than 1 where each run has its own."""
+        return 1
+
+    @property
+    def models(self) -> MDP | ProblemList | None:
+        """The model, or the list of which that is the union."""
+        return self.model
+
+    def grid_of(self, run: int) -> Grid | None:
+        return self.grid
+
+    @property
+    def labelled(self) -> bool:
+        return any(space.kind == "label" for space in self.spaces or ())
+
+    @property
+    def axes(self) -> tuple[Axis, Axis]:
+        """By which a pandas object is read."""
+        return self.numbering[0].axis("state"), self.numbering[1].axis("action")
 
     @property
     def changing_masks(self) -> bool:

@@ -44,15 +44,22 @@ def _lay_outcomes(outcomes: Outcomes) -> dict[str, Any]:
     return {"outcomes": packed, "first": outcomes.first, "bounds": bounds}
 
 
-def lay_out(outcomes: Outcomes, start: Array, noise: Array | None) -> Struct:
-    starts = np.flatnonzero(start)
-    shares = start[starts]
-    uniform = (shares == shares[0]).all()
+def lay_out(outcomes: Outcomes, starts: Array, noise: Array | None) -> Struct:
+    """`starts` is (problems, states), and the outcomes are those of all problems' states."""
+    problems, states = starts.shape
+    if problems > 1:
+        outcomes = outcomes._replace(next_state=outcomes.next_state % states)
+    owner, start_states = np.nonzero(starts)
+    shares = starts[owner, start_states]
+    first = np.searchsorted(owner, np.arange(problems + 1)).astype(np.uint32)
+    each = np.empty(problems, dtype_of("struct ql_starts"))
+    each["first"], each["count"] = first[:-1], np.diff(first)
+    each["uniform"] = np.logical_and.reduceat(shares == shares[first[owner]], first[:-1])
     return Struct(
         "ql_table",
         **_lay_outcomes(outcomes),
         noise=None if noise is None else noise.astype(np.float32),
-        starts=len(starts),
-        start_states=starts.astype(np.uint32),
-        start_bounds=None if uniform else _bounds(np.array([0, len(shares)], np.uint32), shares),
+        starts=each,
+        start_states=start_states.astype(np.uint32),
+        start_bounds=_bounds(first, shares),
     )

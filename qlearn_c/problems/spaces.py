@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 
 from .._support import checks, plain
 from .._support.extras import require
+from .._support.labels import Axis, unknown_label
 from .._support.native import Array, lib
 
 _REMEMBERED = 2**16
@@ -36,12 +37,12 @@ class Space:
     """A space in plain data, usable without Gymnasium. The last part counts fastest."""
 
     kind: str
-    """`number`, `real`, or a `tuple`, `dict` or `array` of parts."""
+    """`number`, `real`, `label`, or a `tuple`, `dict` or `array` of parts."""
     count: int = 1
     start: int = 0
     parts: tuple[Space, ...] = ()
     keys: tuple[Any, ...] = ()
-    """A dict's keys, or an array's shape."""
+    """A dict's keys, an array's shape, or the labels."""
     dtype: str = "int64"
     low: float = 0
     high: float = 0
@@ -76,6 +77,19 @@ class Space:
         )
 
     @classmethod
+    def labelled(cls, labels: Sequence[Any]) -> Space:
+        return cls("label", len(labels), keys=tuple(labels))
+
+    @cached_property
+    def places(self) -> dict[Any, int]:
+        """The labels' numbers."""
+        return {label: k for k, label in enumerate(self.keys)}
+
+    def axis(self, noun: str) -> Axis:
+        """By which a pandas object is read."""
+        return Axis(noun, self.size, True, self.keys if self.kind == "label" else None)
+
+    @classmethod
     def _array(cls, space: Any, role: str, low: Array, high: Array) -> Space:
         parts, size = [], 1
         for least, most in zip(low.flat, high.flat, strict=True):
@@ -92,7 +106,7 @@ class Space:
     @cached_property
     def size(self) -> int:
         """How many values it has; 0 if it is continuous."""
-        leaves = {"number": self.count, "real": 0}
+        leaves = {"number": self.count, "label": self.count, "real": 0}
         return leaves.get(self.kind, math.prod(part.size for part in self.parts))
 
     @property
@@ -100,7 +114,7 @@ class Space:
         return self.size > 0
 
     def _leaves(self, label: str) -> Iterator[tuple[str, Space]]:
-        if self.kind in ("number", "real"):
+        if self.kind in ("number", "real", "label"):
             yield self.label or label, self
         for k, part in enumerate(self.parts):
             own = f"{label}[{k}]" if len(self.parts) > 1 else label
@@ -172,6 +186,13 @@ class Space:
                 value = np.asarray(value).item() + 0
             last = self.start + self.count - 1
             return checks.integer(noun, value, self.start, last) - self.start
+        if self.kind == "label":
+            value = (
+                tuple(np.asarray(value, object)) if isinstance(value, list | np.ndarray) else value
+            )
+            if value not in self.places and (value := plain.label(value)) not in self.places:
+                raise ValueError(unknown_label(noun, value, self.keys))
+            return self.places[value]
         number = 0
         for part, item in zip(self.parts, self._items(value, noun), strict=True):
             number = number * part.size + part.number(item, noun)
@@ -186,7 +207,7 @@ class Space:
                 for each in given.reshape(-1) if given.ndim == 1 else [given.tolist()]:
                     self.number(each, noun)
             return checks.indices(noun, shifted, self.count)
-        if self.kind != "dict" and all(part.kind == "number" for part in self.parts):
+        if self.kind in ("tuple", "array") and all(part.kind == "number" for part in self.parts):
             table = checks.numeric(noun, values)
             if table.ndim and table.size == len(table) * len(self.parts):
                 total, columns = np.zeros(len(table), np.int32), table.reshape(-1, len(self.parts))
@@ -213,6 +234,8 @@ class Space:
         """The inverse of `number`."""
         if self.kind == "number":
             return self.start + number
+        if self.kind == "label":
+            return self.keys[number]
         items: list[Any] = []
         for part in reversed(self.parts):
             number, rest = divmod(number, part.size)

@@ -60,6 +60,19 @@ class Structure:
         return ~self._graph.way_out(self.allowed, rewarding).exists
 
     @cached_property
+    def terminal(self) -> Array:
+        """The states that no episode stands in, and whose actions would end it for nothing."""
+        first, _, next_state, reward, terminated = self._outcomes
+        own = first[:: self._actions].astype(np.intp)
+        state = np.repeat(np.arange(len(own) - 1), np.diff(own))
+        stops = terminated & (reward == 0) & (next_state == state)
+        return np.asarray(np.logical_and.reduceat(stops, own[:-1]) & ~self.reached)
+
+    @property
+    def exploring_starts(self) -> Array:
+        return np.asarray(self.reached & ~self.absorbing | (self._start > 0))
+
+    @cached_property
     def can_terminate(self) -> bool:
         return bool((self.reached & self._can_terminate).any())
 

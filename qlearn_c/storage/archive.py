@@ -145,12 +145,3 @@ def take(arrays: Arrays, name: str, shape: tuple[int | None, ...] | None, dtype:
 def require(sound: Any, otherwise: str) -> None:
     if not np.all(sound):
         raise ValueError(otherwise)
-
-
-def under(prefix: str, arrays: Arrays) -> Arrays:
-    return {f"{prefix}{name}": array for name, array in arrays.items()}
-
-
-def within(prefix: str, arrays: Arrays) -> Arrays:
-    """The inverse of `under`."""
-    return {n.removeprefix(prefix): array for n, array in arrays.items() if n.startswith(prefix)}

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .._support import checks
-from .._support.native import Array, dtype_of, padded
+from .._support.native import Array, dtype_of, padded, within
 from ..engine.batch import Batch, bytes_per_run, declarations
 from ..engine.games import GameBatch, prefix_of
 from ..engine.parts import Plan
 from ..engine.settings import Settings
 from ..problems.players import players_of
 from ..problems.problem import Problem
-from .archive import Arrays, require, take, within
+from .archive import Arrays, require, take
 
 
 def columns(name: str, array: Array) -> Iterator[tuple[str, str, Array]]:

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._support import checks, plain
+from .._support.native import under, within
 from ..engine.settings import OPTIONS, Settings
 from ..exact.evaluation import is_per_step
 from ..problems.problem import Problem
-from .archive import Arrays, Header, field, require, take, under, within
+from .archive import Arrays, Header, field, require, take
 from .batches import columns
 from .options import unpack_settings
 from .problems import unpack_problem

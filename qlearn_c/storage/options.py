@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._support import plain
+from .._support import checks, plain
+from .._support.native import lib
 from ..engine.environments import Parameters
 from ..engine.features import Tiles
+from ..engine.rule import MAX_TABLES, FrozenRule
 from ..engine.schedules import Schedule, Stages
 from ..engine.settings import OPTIONS, Settings, resolve
 from ..engine.strategies import Strategy
@@ -47,6 +49,12 @@ def _pack(value: Any, arrays: Arrays) -> Any:
         name = f"policy.{hashlib.sha256(value.rows).hexdigest()[:16]}.{value.actions}"
         arrays[name] = value.probabilities
         return {"kind": "strategy", "array": name}
+    if isinstance(value, FrozenRule):
+        name = f"rule.{hashlib.sha256(value.start).hexdigest()[:16]}"
+        arrays[name] = np.frombuffer(value.start, np.uint64)
+        return {"kind": "rule", **vars(value), "start": name}
+    if isinstance(value, tuple):
+        return ",".join(value)
     if isinstance(value, Parameters):
         return {"kind": "parameters", "values": value}
     return _pack_schedule(value, arrays) if isinstance(value, Schedule) else value
@@ -64,6 +72,16 @@ def _unpack(value: Any, arrays: Arrays) -> Any:
         rows = take(arrays, field(value, "array", str), (None, None), np.float32)
         require(rows.size > 0, "a fixed policy is empty")
         return Strategy(rows.tobytes(), rows.shape[1])
+    if value["kind"] == "rule":
+        start = take(arrays, field(value, "start", str), (None,), np.uint64)
+        require(len(start) > lib.QL_HEADER_WORDS, "a rule's record is too short")
+        return FrozenRule(
+            field(value, "name", str),
+            field(value, "digest", str),
+            checks.integer("a rule's tables", field(value, "tables"), 1, MAX_TABLES),
+            field(value, "chooses", bool),
+            start.tobytes(),
+        )
     if value["kind"] == "parameters":
         return Parameters(field(value, "values", dict))
     return _unpack_schedule(value, arrays)
@@ -93,7 +111,7 @@ def unpack_settings(header: Header, arrays: Arrays, problem: Problem) -> Setting
         pairs = zip(agents, players_of(problem), strict=True)
         return Settings.of_game([unpack_settings(own, arrays, player) for own, player in pairs])
     options = unpack_options(field(header, "options"), arrays)
-    explores = "epsilon" in options or "temperature" in options
+    explores = bool(options.keys() & {"epsilon", "temperature", "ucb"})
     require("alpha" in options and explores, "its settings lack alpha or exploration")
     defaults = frozenset(name for name in OPTIONS if name in field(header, "defaults", list))
     resolved = resolve(problem, options)

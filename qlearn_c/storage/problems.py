@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +11,10 @@ import numpy as np
 
 from .._support import checks, plain
 from .._support.grid import Grid
+from .._support.native import under, within
 from ..problems.gymnasium.fingerprint import Fingerprint
 from ..problems.gymnasium.stepped import Stepped
+from ..problems.listed import ProblemList
 from ..problems.mdp import MDP
 from ..problems.outcomes import Outcomes
 from ..problems.own_loop import OwnLoop
@@ -19,11 +23,34 @@ from ..problems.repeated import RepeatedGame
 from ..problems.simulators.built_in import BY_FUNCTION
 from ..problems.simulators.compiled import Compiled
 from ..problems.spaces import Space
-from .archive import Arrays, Header, field, require, take, under, within
+from .archive import Arrays, Header, field, require, take
 
 _PREFIX = "problem."
+_ROLES = ("states", "actions")
 _COLUMNS = dict(zip(Outcomes._fields, ("u4", "f8", "i4", "f8", "?"), strict=True))
-_OPTIONAL = {"mask": "?", "reward_noise": "f8"}
+_OPTIONAL = {"mask": "?", "reward_noise": "f8", "counts": "i8"}
+
+
+def _pack_labels(space: Space, role: str, arrays: Arrays) -> Header:
+    """They may be too many for the header. Two that would become the same text are numbered."""
+    labels = list(map(plain.label, space.keys))
+    if len(set(labels)) < len(labels):
+        times = Counter(labels)
+        labels = [f"{each} ({k})" if times[each] > 1 else each for k, each in enumerate(labels)]
+    text = json.dumps(plain.encode(labels)).encode()
+    arrays[f"{_PREFIX}{role}"] = np.frombuffer(text, np.uint8)
+    return {"kind": "label"}
+
+
+def _unpack_labels(role: str, arrays: Arrays) -> Space:
+    text = take(arrays, f"{_PREFIX}{role}", (None,), np.uint8).tobytes()
+    try:
+        labels = plain.decode(json.loads(text))
+        distinct = isinstance(labels, list) and len(set(labels)) == len(labels) > 0
+    except (RecursionError, TypeError, ValueError):
+        distinct = False
+    require(distinct, f"its {role} are no distinct labels")
+    return Space.labelled(labels)
 
 
 def _pack_space(space: Space) -> Header:
@@ -64,7 +91,13 @@ def _unpack_space(header: Header, depth: int = 0) -> Space:
     )
 
 
-def _unpack_grid(header: Header) -> Grid:
+def _pack_grid(grid: Grid | None) -> Header | None:
+    return None if grid is None else {"rows": grid.rows, "moves": grid.moves}
+
+
+def _unpack_grid(header: Header | None) -> Grid | None:
+    if header is None:
+        return None
     rows, moves = field(header, "rows", list), field(header, "moves", list)
     require(all(isinstance(row, str) for row in rows), "its board's rows are not text")
     pairs = all(isinstance(m, list) and all(type(k) is int for k in m) for m in moves)
@@ -81,7 +114,25 @@ def _unpack_model(header: Header, arrays: Arrays, **common: Any) -> MDP:
     outcomes = Outcomes(*(take(arrays, name, (None,), kind) for name, kind in _COLUMNS.items()))
     common |= {n: take(arrays, n, (None, None), t) for n, t in _OPTIONAL.items() if n in arrays}
     start, limit = take(arrays, "start", (None,), "f8"), field(header, "time_limit")
-    return MDP(outcomes, field(header, "n_actions"), start, time_limit=limit, **common)
+    notes = tuple(field(header, "notes", list)) if "notes" in header else ()
+    return MDP(outcomes, field(header, "n_actions"), start, time_limit=limit, notes=notes, **common)
+
+
+def _pack_models(problem: MDP | ProblemList) -> Header:
+    if isinstance(problem, ProblemList):
+        return {"grids": list(map(_pack_grid, problem.grids))}
+    return {"notes": problem.notes} if problem.notes else {}
+
+
+def _unpack_models(header: Header, arrays: Arrays, name: str, **common: Any) -> Problem:
+    if "starts" not in arrays:
+        return _unpack_model(header, arrays, name=name, **common)
+    return ProblemList(
+        _unpack_model(header, arrays, name=name),
+        take(arrays, "starts", (None, None), "f8"),
+        list(map(_unpack_grid, field(header, "grids", list))),
+        common["spaces"],
+    )
 
 
 def _pack_stepped(problem: Stepped) -> Header:
@@ -157,7 +208,7 @@ def _unpack_game(header: Header, arrays: Arrays, name: str, **_: Any) -> Repeate
 
 
 _PATHS: dict[str, tuple[Callable[[Any], Header], Callable[..., Problem]]] = {
-    "model": (lambda _: {}, _unpack_model),
+    "model": (_pack_models, _unpack_models),
     "compiled": (_pack_compiled, _unpack_compiled),
     "game": (_pack_game, _unpack_game),
     "stepped": (_pack_stepped, _unpack_stepped),
@@ -171,10 +222,16 @@ def pack_problem(problem: Problem, arrays: Arrays) -> Header:
         arrays |= under(_PREFIX, _pack_model(problem.model))
     if isinstance(problem, RepeatedGame):
         arrays |= under(_PREFIX, {"payoffs": problem.payoffs})
+    if isinstance(problem, ProblemList):
+        arrays |= under(_PREFIX, {"starts": problem.starts})
+    spaces = [
+        _pack_labels(space, role, arrays) if space.kind == "label" else _pack_space(space)
+        for space, role in zip(problem.spaces or (), _ROLES, strict=False)
+    ]
     return {
         **{name: getattr(problem, name) for name in ("path", "name", "n_actions", "time_limit")},
-        "grid": problem.grid and {"rows": problem.grid.rows, "moves": problem.grid.moves},
-        "spaces": problem.spaces and list(map(_pack_space, problem.spaces)),
+        "grid": _pack_grid(problem.grid),
+        "spaces": spaces or None,
         **_PATHS[problem.path][0](problem),
     }
 
@@ -183,10 +240,16 @@ def unpack_problem(header: Header, arrays: Arrays) -> Problem:
     path = checks.one_of("path", field(header, "path"), _PATHS)
     grid, spaces = field(header, "grid", dict | None), field(header, "spaces", list | None)
     require(path == "model" if spaces is None else len(spaces) == 2, "it needs two spaces")
+    unpacked = tuple(
+        _unpack_labels(role, arrays) if field(each, "kind") == "label" else _unpack_space(each)
+        for each, role in zip(spaces or (), _ROLES, strict=False)
+    )
+    labelled = any(each.kind == "label" for each in unpacked)
+    require(path in ("model", "agent") or not labelled, "only a model can have labels")
     return _PATHS[path][1](
         header,
         within(_PREFIX, arrays),
         name=field(header, "name", str),
-        grid=None if grid is None else _unpack_grid(grid),
-        spaces=None if spaces is None else tuple(map(_unpack_space, spaces)),
+        grid=_unpack_grid(grid),
+        spaces=unpacked or None,
     )

@@ -30,7 +30,8 @@ class Stored(Generic[S]):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        _KINDS.setdefault(cls.kind, cls)
+        if "kind" in vars(cls):
+            _KINDS.setdefault(cls.kind, cls)
 
     @classmethod
     def of(cls: type[Self], state: Any) -> Self:
@@ -76,7 +77,7 @@ def _restore(kind: type[Self], header: Header, arrays: Arrays) -> Self:
 
 
 def load(path: PathLike) -> Any:
-    """Reads a saved `Result`, `Study` or `Agent`, or a checkpoint. Nothing in it is executed."""
+    """Reads a saved result, prediction, study or agent, or a checkpoint. It executes nothing."""
     with archive.reading(path) as (header, arrays):
         if checks.integer("its format", header["format"], 1) == 1:
             header, arrays = format1.migrate(header, arrays)

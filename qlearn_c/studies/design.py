@@ -11,14 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._support import checks
-from ..engine.algorithms import ALGORITHMS
+from ..engine.algorithms import checked_algorithm
 from ..engine.batch import bytes_per_run
 from ..engine.curve import MAX_BINS
 from ..engine.defaults import rough_steps
 from ..engine.features import Tiles
 from ..engine.parts import Plan
+from ..engine.rule import FrozenRule, Rule
 from ..engine.schedules import Schedule, schedule
 from ..engine.settings import OPTIONS, TAKERS, Settings, family, names_for, resolve, starting_values
+from ..problems.listed import ProblemList
 from ..problems.problem import Problem
 
 MAX_CONFIGURATIONS = 100_000
@@ -27,6 +29,10 @@ METRICS = ("final_return", "mean_return")
 
 STABILITY = ("stable", "stable_since")
 LIMIT_PLAY = ("gain", "cycle_length", "equilibrium", "response")
+ERRORS = ("final_error", "mean_error")
+"""The least of these is best."""
+KEPT_RECORDS = {"error": ERRORS, "optimal": ("mean_optimal",)}
+"""The records of which a study keeps curves, and their metrics."""
 
 _BATCH_BYTES = 2**26
 _BATCH_STEPS = 2**26
@@ -44,6 +50,8 @@ def _plain(name: str, value: Any) -> Any:
     option = OPTIONS.get(name.rpartition(".")[2])
     if option and option.kind == "schedule" and (callable(value) or np.ndim(value)):
         return schedule(value)
+    if isinstance(value, Rule | FrozenRule):
+        return value.frozen()
     if not isinstance(value, int | float | str | Schedule | Tiles | None):
         raise TypeError(f"{name} takes numbers, names, schedules or tiles here, got {value!r}")
     return value
@@ -87,8 +95,7 @@ def _settle(
     then differ in nothing are run once.
     """
     names = [{**common, **each}.get("algorithm", "q_learning") for each in configurations]
-    for name in names:
-        checks.one_of("algorithm", name, ALGORITHMS)
+    names = list(map(checked_algorithm, names))
     taken = [option for option, takers in TAKERS.items() if set(takers) & set(names)]
     found = {}
     for each, name in zip(configurations, names, strict=True):
@@ -119,7 +126,22 @@ class Design:
     """Whether the call named the metric."""
 
     def __post_init__(self) -> None:
-        checks.one_of("metric", self.metric, (*METRICS, *self.extra_metrics))
+        if len({(each.record, self._predicts(each)) for each in self.settings}) > 1:
+            raise ValueError(
+                "a study's configurations must record the same, and all predict or none: run "
+                "several studies"
+            )
+        if spare := [name for name in self.records if name not in KEPT_RECORDS]:
+            raise ValueError(
+                f"a study keeps statistics alone, and not the record {spare[0]!r}: use train"
+            )
+        if self.predicts and "error" not in self.records:
+            raise ValueError(
+                "predictions are compared by their error, which needs a model and its record: use "
+                "predict with runs="
+            )
+        returns = () if self.predicts else METRICS
+        checks.one_of("metric", self.metric, (*returns, *self.extra_metrics))
         if len(self.settings) != len(self.configurations):
             raise ValueError("each configuration must have its settings")
         if self.initial_q is None and any(
@@ -165,6 +187,9 @@ class Design:
             )
         # Where players take turns, what one wins another often loses, so the mean says nothing.
         usual = "payoff_0" if problem.n_agents > 1 and problem.path != "game" else METRICS[0]
+        usual = ERRORS[0] if problem.n_agents == 1 and settings[0].kind.predicts else usual
+        if runs is None:
+            runs = len(problem) if isinstance(problem, ProblemList) else 100
         return cls(
             problem,
             configurations,
@@ -188,13 +213,25 @@ class Design:
     def table(self) -> tuple[int, ...]:
         return Plan(self.problem, self.settings, 1).shape
 
+    def _predicts(self, settings: Settings) -> bool:
+        return self.problem.n_agents == 1 and settings.kind.predicts
+
+    @property
+    def predicts(self) -> bool:
+        return self._predicts(self.settings[0])
+
+    @property
+    def records(self) -> tuple[str, ...]:
+        return self.settings[0].record or ()
+
     @property
     def extra_metrics(self) -> list[str]:
-        """Those of games, and of runs that stop once they are stable."""
+        """Those of games, of records, and of runs that stop once they are stable."""
         agents, repeated = self.problem.n_agents, self.problem.path == "game"
         stops = any(each.until_stable for each in self.settings)
         payoffs = [f"payoff_{k}" for k in range(agents)] * (agents > 1)
-        return [*LIMIT_PLAY * repeated, *payoffs, *STABILITY * stops]
+        recorded = [metric for name in self.records for metric in KEPT_RECORDS[name]]
+        return [*LIMIT_PLAY * repeated, *payoffs, *recorded, *STABILITY * stops]
 
     @property
     def names(self) -> list[str]:

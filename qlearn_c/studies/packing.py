@@ -5,17 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from .._support import checks
-from .._support.native import Array
+from .._support.native import Array, under, within
 from ..engine.curve import MAX_BINS, edges_for
 from ..engine.parts import Plan
 from ..engine.settings import family, names_for, starting_values
-from ..storage.archive import Arrays, Header, field, require, take, under, within
+from ..storage.archive import Arrays, Header, field, require, take
 from ..storage.batches import pack_batch, unpack_batch
 from ..storage.options import pack_options, pack_settings, unpack_options, unpack_settings
 from ..storage.problems import pack_problem, unpack_problem
 from .design import Design, Piece, combinations
 from .state import StudyState
-from .task import COLUMNS, CURVES, Underway
+from .task import COLUMNS, Underway
 
 
 def pack(state: StudyState) -> tuple[Header, Arrays]:
@@ -102,7 +102,7 @@ def unpack(header: Header, arrays: Arrays) -> StudyState:
     for number in field(header, "waiting", list):
         index = checks.integer("a waiting batch", number, state.merged + 1, len(batches) - 1)
         groups = state.task(index).groups
-        size = (len(groups), 3, len(CURVES), min(design.bins, groups[0][0].budget))
+        size = (len(groups), 3, curves[2], min(design.bins, groups[0][0].budget))
         state.waiting[index] = list(take(arrays, f"waiting.{index}", size, np.float64))
     for number in field(header, "underway", list):
         index = checks.integer("a batch underway", number, state.merged, len(batches) - 1)

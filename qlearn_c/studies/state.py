@@ -11,7 +11,7 @@ from .._support.intervals import Estimate, estimate, moments, pooled, skewed_est
 from .._support.native import Array
 from ..exact.evaluation import is_per_step
 from ..training.summary import bounds_of
-from .design import METRICS, Design, Piece
+from .design import ERRORS, METRICS, Design, Piece
 from .task import COLUMNS, CURVES, Findings, Task, Underway
 
 _TIE = 1e-9
@@ -45,7 +45,7 @@ class StudyState:
         bins = min(design.bins, max(each.budget for each in design.settings))
         return (
             (count + 1, design.runs),
-            (count, 3, len(CURVES), bins),
+            (count, 3, len(CURVES) + len(design.records), bins),
             (count, design.runs, *design.table),
         )
 
@@ -86,7 +86,7 @@ class StudyState:
 
     def _leaders(self, name: str, among: Array) -> Array:
         """A mean that leaves out some runs cannot beat one that has them all."""
-        count, mean, _ = moments(self.metric(name)[:-1].T)
+        count, mean, _ = moments(self.metric(name)[:-1].T * (-1 if name in ERRORS else 1))
         whole, some = among & (count == self.design.runs), among & (count > 0)
         among = whole if whole.any() else some
         best = mean[among].max(initial=-np.inf)
@@ -96,12 +96,13 @@ class StudyState:
         return np.asarray((self.columns["diverged"][:-1] == 0).all(axis=1))
 
     def tied(self) -> Array:
-        """Whether each configuration has the highest mean of the metric."""
+        """Whether each configuration has the best mean of the metric."""
         return self._leaders(self.design.metric, self._sound())
 
     @property
     def tie_breaker(self) -> str:
-        return METRICS[self.design.metric != METRICS[1]]
+        pair = ERRORS if self.design.metric in ERRORS else METRICS
+        return pair[self.design.metric != pair[1]]
 
     def finalists(self) -> Array:
         """Those of the tied that also lead in the other metric."""

@@ -18,7 +18,6 @@ from ..engine.curve import edges_for
 from ..engine.settings import Settings
 from ..engine.threads import check_backend, thread_count
 from ..problems.conversion import with_environment
-from ..problems.mdp import MDP
 from ..storage.checkpoint import Checkpoint
 from ..storage.stored import Stored
 from . import packing, tabulation
@@ -68,8 +67,8 @@ class Study(Stored[StudyState]):
         return self._state.design.metric
 
     @property
-    def mdp(self) -> MDP | None:
-        return self._state.design.problem.model
+    def mdp(self) -> Any:
+        return self._state.design.problem.models
 
     @property
     def per_step(self) -> bool:
@@ -130,18 +129,22 @@ class Study(Stored[StudyState]):
     def curve(self, which: Which, figure: str = "returns") -> Estimate:
         """Episodes' mean "returns" or "lengths" in each bin, over the runs that ended one there.
 
-        With `per_step`, "returns" is each bin's reward per step.
+        With `per_step`, "returns" is each bin's reward per step. "error" and "optimal" are there
+        if `record=` named them.
         """
-        checks.one_of("curve", figure, CURVES[:2])
-        kind = CURVES.index("rates" if figure == "returns" and self.per_step else figure)
+        records = self._state.design.records
+        checks.one_of("curve", figure, (*CURVES[:2], *records))
+        kind = (*CURVES, *records).index(
+            "rates" if figure == "returns" and self.per_step else figure
+        )
         bins = len(self.edges(which)) - 1
         return from_moments(self._state.curves[self.index(which), :, kind, :bins])
 
     @property
     def best(self) -> Best:
-        """The configuration with the highest mean `metric`, scored again on fresh seeds.
+        """The configuration with the best mean `metric`, scored again on fresh seeds.
 
-        A tie is broken by the other of final_return and mean_return.
+        That is the highest, or the least error. A tie is broken by the other of final and mean.
         """
         if not self.finished:
             raise ValueError("this study is unfinished: resume() it first")
@@ -156,7 +159,7 @@ class Study(Stored[StudyState]):
 
     @property
     def tied(self) -> list[dict[str, Any]]:
-        """The configurations that share the highest mean `metric`, the best among them."""
+        """The configurations that share the best mean `metric`, the best among them."""
         return [
             each
             for each, leads in zip(self.configurations, self._state.tied(), strict=True)

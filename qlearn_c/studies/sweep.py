@@ -20,7 +20,7 @@ def sweep(
     env: Any,
     grid: Mapping[str, Any] | Sequence[Mapping[str, Any]],
     *,
-    runs: int = 100,
+    runs: int | None = None,
     seed: int | None = None,
     bins: int = 100,
     metric: str | None = None,
@@ -41,8 +41,10 @@ def sweep(
 
     Args:
         grid: Lists of values by setting, such as {"alpha": [0.1, 0.5]}; or a list of such dicts.
+        runs: By default 100, or one for each of a list of problems.
         metric: What the best configuration is best at: the greedy policy's "final_return",
-            which is the default, or "mean_return" over training.
+            which is the default, or "mean_return" over training. For predictions, which take
+            algorithm="td" or "monte_carlo" and policy=, the least "final_error" or "mean_error".
         keep_tables: Keeps every run's table, as `study.tables`.
         executor: Where the batches run, such as Dask's `Client().get_executor()`.
             By default, on this machine's cores.

@@ -10,6 +10,7 @@ import numpy as np
 from .._support.grid import counted
 from .._support.intervals import ENOUGH_RUNS, Estimate
 from ..engine.features import Tiles
+from ..engine.rule import FrozenRule
 from ..engine.schedules import Schedule
 from ..engine.settings import OPTIONS, TAKERS
 from ..problems.problem import DEFAULT_CAP
@@ -51,12 +52,12 @@ def rows(state: StudyState) -> list[dict[str, Any]]:
     columns = _columns(state.design)
     for name, values in columns.items():
         if any(
-            isinstance(value, Schedule | Tiles) for value in values
+            isinstance(value, Schedule | Tiles | FrozenRule) for value in values
         ):  # then all are text, to sort
             columns[name] = [None if value is None else str(value) for value in values]
 
     columns["runs"] = _over_runs(state, "steps").n.tolist()
-    for metric in (*_RETURNS, *state.design.extra_metrics):
+    for metric in (*_RETURNS * (not state.design.predicts), *state.design.extra_metrics):
         for suffix, values in zip(
             ("", "_low", "_high", "_n"), _over_runs(state, metric), strict=True
         ):
@@ -83,7 +84,7 @@ def _verdict(state: StudyState, winner: int) -> Iterator[str]:
         yield f"{tied:,} configurations tied on {design.metric}: {how}."
 
 
-def _remarks(state: StudyState) -> Iterator[str]:
+def _on_returns(state: StudyState) -> Iterator[str]:
     design, model = state.design, state.design.problem.model
     if state.per_step:
         seen = (
@@ -94,14 +95,9 @@ def _remarks(state: StudyState) -> Iterator[str]:
         yield f"{seen}, so both returns are rewards per step."
     elif endless := int((state.metric("episodes")[:-1] == 0).sum()):
         yield f"No episode ended in {counted(endless, 'run')}: mean_return omits those."
-    if diverged := int((state.metric("diverged")[:-1] == 1).sum()):
-        yield (
-            f"Values overflowed in {counted(diverged, 'run')}: the metrics omit those, and their "
-            "configurations cannot be best."
-        )
     unlimited = np.array([each.limit_on(design.problem) is None for each in design.settings])
     lingers = state.metric("final_truncated")[:-1][unlimited] > 1e-6
-    if any(cannot_converge(design.problem, each.gamma) for each in design.settings):
+    if any(cannot_converge(design.problem, each.discount) for each in design.settings):
         yield FREE_LOOP
     elif lingers.any() and not state.per_step and (not model or model.structure.can_terminate):
         yield (
@@ -118,7 +114,17 @@ def _remarks(state: StudyState) -> Iterator[str]:
     done = state.metric("diverged")[:-1] == 0
     if unknown := int((done & np.isnan(state.metric("final_return")[:-1])).sum()):
         yield f"The final policy could not be played in {counted(unknown, 'run')}."
-    yield from design.problem.remarks()
+
+
+def _remarks(state: StudyState) -> Iterator[str]:
+    if not state.design.predicts:
+        yield from _on_returns(state)
+    if diverged := int((state.metric("diverged")[:-1] == 1).sum()):
+        yield (
+            f"Values overflowed in {counted(diverged, 'run')}: the metrics omit those, and their "
+            "configurations cannot be best."
+        )
+    yield from state.design.problem.remarks()
     yield from state.notes
     if state.open_tasks():
         yield f"Stopped at about {state.fraction():.0%}: it can be resumed."

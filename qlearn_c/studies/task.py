@@ -17,6 +17,7 @@ from ..engine.batch import Batch, Group
 from ..engine.curve import per_episode, per_step
 from ..engine.games import kind_of
 from ..engine.parts import Plan
+from ..engine.recording import OptimalCounts, recorded_curves
 from ..engine.segments import worker_for
 from ..engine.settings import Settings
 from ..problems.problem import Problem
@@ -30,6 +31,7 @@ METRICS = (
 COLUMNS = (*METRICS, "mean_rate", "final_rate", "ended")
 """What is kept of each run. If no episode `ended`, the rates stand in for the returns."""
 CURVES = ("returns", "lengths", "rates")
+"""Those of the records follow."""
 
 
 class Common(NamedTuple):
@@ -95,6 +97,8 @@ class Task:
                 raise CancelledError
 
         batch.q[diverged] = 0
+        if batch.plan.predicts:
+            return {}
         numbers = [number for _, runs in self.groups for number in runs]
         if batch.problem.n_agents > 1:
             return _game_metrics(batch, games.final_payoffs(batch, numbers, self.seed, tick)[0])
@@ -128,9 +132,15 @@ class Task:
         }
         if batch.plan.first.until_stable:
             values |= {"stable": batch.stable, "stable_since": batch.stable_since}
+        recorded = recorded_curves(agents[0])
+        if (errors := recorded.get("error")) is not None:
+            values |= {"final_error": errors[:, -1], "mean_error": errors.mean(axis=1)}
+        if part := batch.part(OptimalCounts):
+            counts = part.optimal_by_bin.sum(axis=1)
+            values["mean_optimal"] = per_episode(counts[:, 1], counts.sum(axis=1))
         columns = {name: np.where(diverged, np.nan, each) for name, each in values.items()}
         episodic = [per_episode(totals[name], totals["episodes"]) for name in ("returns", "steps")]
-        curves = np.stack([*episodic, per_step(totals)], 1)
+        curves = np.stack([*episodic, per_step(totals), *recorded.values()], 1)
         curves[diverged] = batch.q[diverged] = np.nan
         cuts = np.cumsum([len(runs) for _, runs in self.groups[:-1]], dtype=int)
         return Findings(
@@ -159,5 +169,7 @@ def work(
             if not batch.unsound_cell():
                 raise
     diverged = batch.retire_diverged()
+    if not diverged.any():
+        batch.verify()
     with np.errstate(invalid="ignore"):
         return task.findings(batch, task.score(batch, diverged, halt), diverged)

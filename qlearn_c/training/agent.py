@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from .._support import checks
 from .._support.grid import Grid, counted, learned_actions, show_policy
-from .._support.labels import aligned, numbered_axes
+from .._support.labels import aligned
 from .._support.native import SLICE, Struct, ffi, lib
 from ..engine.batch import Batch, group_of
 from ..engine.environments import ChangingMasks
 from ..engine.parts import Plan
+from ..engine.recording import VisitCounts
+from ..engine.rule import Rule
 from ..engine.settings import OPTIONS, Settings, documented
 from ..engine.single import SingleRun, mask_bytes
 from ..problems.own_loop import OwnLoop
@@ -60,7 +62,7 @@ class Agent(Stored[Record]):
         self,
         observations: Any,
         actions: Any,
-        algorithm: str = "q_learning",
+        algorithm: str | Rule = "q_learning",
         *,
         seed: int | None = None,
         **settings: Any,
@@ -79,12 +81,15 @@ class Agent(Stored[Record]):
     def from_run(cls, record: Record, run: int) -> Agent:
         """For `Result.to_agent`."""
         source, old = record.batch, record.batch.plan.first
-        problem = OwnLoop(source.problem.numbering, source.problem.name, source.problem.grid)
+        problem = OwnLoop(
+            source.problem.numbering, source.problem.name, source.problem.grid_of(run)
+        )
         values = {name: getattr(old, name) for name in OPTIONS}
         values |= {
             "time_limit": problem.episode_cap,
             "restart_after": None,
             "parameters": None,
+            "record": ("visits",) if "visits" in (old.record or ()) else None,
             **dict.fromkeys(["exploring_starts", "until_stable", "counterfactual", "policy"]),
         }
         arrays = {name: array[run : run + 1] for name, array in source.arrays().items()}
@@ -159,7 +164,7 @@ class Agent(Stored[Record]):
                 answer = lib.QL_BAD_ARGUMENT
             if answer >= 0:
                 return
-            if answer != lib.QL_BAD_ARGUMENT:
+            if answer not in (lib.QL_BAD_ARGUMENT, lib.QL_NO_ROOM):
                 self._run.refuse(answer)
 
         columns = [observation, action, reward, next_observation, terminated, truncated]
@@ -218,7 +223,7 @@ class Agent(Stored[Record]):
                 raise ValueError("next_mask allows no action: allow one, or terminate")
         if next_actions is not None:
             if self.settings.kind.rule != lib.QL_SARSA:
-                raise ValueError("next_action applies only to sarsa and sarsa_lambda: leave it out")
+                raise ValueError("next_action applies only to sarsa and its variants: leave it out")
             chosen = columns["next_action"] = numbered(self._actions, "next_action", next_actions)
             if (
                 masks is not None
@@ -231,9 +236,13 @@ class Agent(Stored[Record]):
             and not np.isfinite(self.q[columns["state"], columns["action"]]).all()
         ):
             self._run.refuse(lib.QL_BAD_VALUE)
+        if not self.settings.kind.discounts and columns["terminated"].any():
+            self._run.refuse(lib.QL_MUST_CONTINUE)
         log = Struct("ql_log", count=count, reward=reward, **columns)
         while log.c.done < count:
-            if (answer := lib.ql_agent_replay(self._c, log.c, SLICE)) < 0:
+            if (answer := lib.ql_agent_replay(self._c, log.c, SLICE)) == lib.QL_NO_ROOM:
+                self._batch.make_room()
+            elif answer < 0:
                 self._run.refuse(answer, f"transition {log.c.done:,}: " * (count > 1))
 
     @property
@@ -243,8 +252,7 @@ class Agent(Stored[Record]):
 
     @q.setter
     def q(self, values: Any) -> None:
-        axes = numbered_axes(*self.q.shape)
-        self.q[:] = checks.numeric("q", aligned("q", values, *axes))
+        self.q[:] = checks.numeric("q", aligned("q", values, *self._batch.plan.axes))
 
     @property
     def v(self) -> NDArray[np.float32]:
@@ -267,6 +275,13 @@ class Agent(Stored[Record]):
         return np.array(
             self._batch.values_at(0, self._batch.rows_of([observation]), masked=False)[0]
         )
+
+    @property
+    def visits(self) -> NDArray[np.int64]:
+        """How often it has learned from each state and action."""
+        if (part := self._batch.part(VisitCounts)) is None:
+            raise ValueError('visits were not counted: make the agent with record=["visits"]')
+        return np.asarray(part.counts[0].astype(np.int64))
 
     @property
     def steps(self) -> int:

@@ -14,7 +14,7 @@ from .._support import checks
 from .._support.native import Array
 from .._support.progress import Tick
 from ..engine.batch import Batch, Group
-from ..engine.curve import MAX_BINS
+from ..engine.curve import MAX_BINS, merged_bins
 from ..engine.games import kind_of
 from ..problems.problem import Problem
 from ..storage import archive
@@ -55,9 +55,9 @@ class Record:
 
     @property
     def optimum(self) -> Optimum | None:
-        model, settings = self.batch.problem.model, self.batch.plan.first
+        model, settings = self.batch.problem.models, self.batch.plan.first
         if self._optimum is None and model is not None:
-            self._optimum = Optimum(model, settings.gamma, settings.limit_on(model))
+            self._optimum = Optimum(model, settings.discount, settings.limit_on(model))
         return self._optimum
 
     def score_bin(self, tick: Tick) -> None:
@@ -71,14 +71,10 @@ class Record:
             self.greedy[:, due] = (found.rates if is_per_step(batch) else found.returns)[:, None]
 
     def extend(self, amount: int) -> None:
-        old = self.batch.edges[1:]
+        old = self.batch.edges
         self.batch.extend(amount, self.bins)
         if self.greedy is not None:
-            new = self.batch.edges[1:]
-            _, kept, into = np.intersect1d(old, new, return_indices=True)
-            greedy = np.full((len(self.batch), len(new)), np.nan)
-            greedy[:, into] = self.greedy[:, kept]
-            self.greedy = greedy
+            self.greedy = merged_bins(self.greedy, "last", old, self.batch.edges)
 
     def pack(self) -> tuple[archive.Header, archive.Arrays]:
         arrays = pack_batch(self.batch.edges, self.batch.arrays())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,23 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._support import checks
-from .._support.grid import Grid
-from .._support.labels import aligned, numbered_axes
+from .._support.labels import aligned
 from .._support.native import Array
-from .._support.progress import ProgressBar, silently
+from .._support.progress import ProgressBar
 from ..article.table import QTable
 from ..engine.batch import Batch
-from ..engine.curve import Curve, per_episode, per_step
-from ..engine.segments import Pause, segments, worker_for
-from ..engine.settings import Settings
+from ..engine.learner import Differential
+from ..engine.rule import OwnRule
 from ..engine.single import mask_bytes
-from ..engine.threads import check_backend, thread_count
 from ..exact.limit_play import LimitPlay
-from ..problems.conversion import as_problem, with_environment
+from ..problems.conversion import as_problem
 from ..problems.gymnasium.layers import is_environment
-from ..problems.mdp import MDP
-from ..storage.checkpoint import Checkpoint
-from ..storage.stored import Stored
+from ..problems.listing import Rows, listed_states, policy_rows
 from . import games
 from .agent import Agent
 from .game_summary import summarize_game
@@ -35,44 +29,21 @@ from .record import Record
 from .rollouts import rollout
 from .scoring import Score, is_per_step, performance
 from .summary import summarize
+from .trained import Trained
 
-Callback = Callable[["Result"], object]
 
-
-class Result(Stored[Record]):
+class Result(Trained):
     """One run, or several. Where `runs` was given, every array has a first axis of runs.
 
     In a game, tables, policies and returns have an axis of agents next.
     """
 
-    kind, codec = "result", Record
+    kind = "result"
 
     def _adopt(self, state: Record) -> None:
         super()._adopt(state)
-        if state.batch.problem.path == "agent":
-            raise ValueError("a result must have an environment")
-
-    @property
-    def _batch(self) -> Batch:
-        return self._state.batch
-
-    @property
-    def seed(self) -> int:
-        return self._state.seed
-
-    @property
-    def runs(self) -> int | None:
-        return self._state.runs
-
-    @property
-    def backend(self) -> str:
-        """The backend that last trained it."""
-        return self._state.backend
-
-    def _by_run(self, values: Array) -> Any:
-        if self.runs is not None:
-            return values.view()
-        return values[0] if values.ndim > 1 else values[0].item()
+        if state.batch.plan.predicts:
+            raise ValueError("a result must have action values")
 
     @property
     def q(self) -> NDArray[np.float32]:
@@ -84,9 +55,7 @@ class Result(Stored[Record]):
 
     @q.setter
     def q(self, values: Any) -> None:
-        self.q[:] = checks.numeric(
-            "q", aligned("q", values, *numbered_axes(*self._batch.plan.table))
-        )
+        self.q[:] = checks.numeric("q", aligned("q", values, *self._batch.plan.axes))
 
     @property
     def v(self) -> NDArray[np.float32]:
@@ -100,40 +69,38 @@ class Result(Stored[Record]):
         return np.asarray(self._by_run(self._batch.policy()))
 
     @property
-    def curve(self) -> Curve:
-        totals, endless = self._batch.curve, is_per_step(self._batch)
-        each = self._batch.totals
-        returns = per_step(each) if endless else per_episode(each["returns"], each["episodes"])
-        return Curve(
-            self.settings.unit,
-            self._batch.edges.astype(np.int64),
-            self._by_run(returns),
-            self._by_run(per_episode(totals["steps"], totals["episodes"])),
-            self._by_run(totals["episodes"].astype(np.int64)),
-            self._by_run(totals["truncated"].astype(np.int64)),
-            None if self._state.greedy is None else self._by_run(self._state.greedy.copy()),
-            endless,
+    def average_reward(self) -> Any:
+        """A differential method's own estimate: a float, or one for each run."""
+        if (part := self._batch.part(Differential)) is None:
+            raise ValueError("only the differential methods estimate this: use score()")
+        return self._by_run(part.average_reward.copy())
+
+    @property
+    def tables(self) -> NDArray[np.float32]:
+        """A copy of a `Rule`'s tables, as (tables, S, A). The first is `q`."""
+
+        def tables(learner: Batch) -> Array:
+            if (part := learner.part(OwnRule)) is None:
+                raise ValueError("only a Rule has tables: use q")
+            return part.tables(learner)
+
+        return np.asarray(self._by_run(self._batch.stacked(tables)))
+
+    def variable(self, name: str, *, agent: int | None = None) -> Any:
+        """A copy of one of a `Rule`'s variables."""
+        learner = self._agent(agent)
+        if (part := learner.part(OwnRule)) is None:
+            raise ValueError("only a Rule has variables: use q")
+        return self._by_run(
+            learner.plan.first.algorithm.program.layout.read(name, part.rule_records)
         )
 
-    @property
-    def steps(self) -> Any:
-        """Steps taken: an int, or one for each run."""
-        return self._by_run(self._batch.runs["steps"].astype(np.int64))
-
-    @property
-    def episodes(self) -> Any:
-        """Episodes that ended, truncated ones included."""
-        return self._by_run(self._batch.runs["episodes"].astype(np.int64))
-
-    @property
-    def truncations(self) -> Any:
-        """Episodes that a time limit or a restart ended."""
-        return self._by_run(self._batch.curve["truncated"].sum(axis=1).astype(np.int64))
-
-    @property
-    def finished(self) -> bool:
-        """Whether every run has spent its budget, or is stable."""
-        return bool(self._batch.progress.min() >= self._batch.budget)
+    def rows(self, run: int = 0, *, all_actions: bool = False, agent: int | None = None) -> Rows:
+        """For `pandas.DataFrame`: each state that is not terminal, its greedy action and value."""
+        problem, run = self._numbered(), self._run(run)
+        self._batch.check_values()
+        q = self._agent(agent).values(run)
+        return policy_rows(problem, listed_states(problem, run), q, q.argmax(axis=1), all_actions)
 
     @property
     def stable(self) -> Any:
@@ -147,36 +114,11 @@ class Result(Stored[Record]):
             raise ValueError("this run did not follow its policy: train with until_stable")
         return self._by_run(since.astype(np.int64))
 
-    @property
-    def settings(self) -> Settings:
-        return self._batch.plan.first
-
-    @property
-    def path(self) -> str:
-        """How its steps were taken: "model", "compiled", "game" or "stepped"."""
-        return self._batch.problem.path
-
-    @property
-    def mdp(self) -> MDP | None:
-        """The problem's model, if it has one."""
-        return self._batch.problem.model
-
-    @property
-    def grid(self) -> Grid | None:
-        return self._batch.problem.grid
-
-    def _run(self, run: int) -> int:
-        return checks.integer("run", run, 0, len(self._batch) - 1)
-
     def _agent(self, agent: int | None) -> Batch:
         learners = self._batch.learners
         if agent is None and len(learners) > 1:
             raise ValueError(f"this game has {len(learners)} agents: say which, with agent=")
         return learners[checks.integer("agent", agent or 0, 0, len(learners) - 1)]
-
-    def state(self, observation: Any) -> int:
-        """The row of `q` that stands for an observation."""
-        return self._batch.state_of(observation)
 
     def values(
         self, observation: Any, *, run: int = 0, agent: int | None = None
@@ -199,9 +141,6 @@ class Result(Stored[Record]):
         if np.isnan(values).any():
             self._batch.check_values()
         return problem.numbering[1].value(int(values.argmax()))
-
-    def _attach(self, env: Any) -> None:
-        self._batch.problem = with_environment(self._batch.problem, env)
 
     def score(self, *, env: Any = None) -> Score:
         """The greedy policy's return, beside the optimal policy's.
@@ -238,7 +177,7 @@ class Result(Stored[Record]):
         batch = self._batch
         batch.check_values()
         if env is None and batch.problem.model is not None:
-            problem: Any = batch.problem.model
+            problem: Any = batch.problem.models
         elif is_environment(env) and self.path != "stepped" and batch.problem.n_agents == 1:
             problem = as_problem(
                 env, batch.problem.mask is not None or batch.problem.changing_masks, stepped=True
@@ -287,85 +226,9 @@ class Result(Stored[Record]):
         own = self._agent(agent)
         values = own.values(self._run(run))
         table = QTable(len(values), values.shape[1], own.plan.first.gamma, self.seed)
-        table.values, table.grid = values, self.grid
+        table.values, table.grid = values, self._batch.problem.grid_of(run)
         return table
 
     def summary(self) -> str:
         """The greedy return beside the optimum, and how the training went."""
         return (summarize_game if self.settings.agents else summarize)(self._state)
-
-    __repr__ = summary
-
-    def resume(
-        self,
-        steps: int | None = None,
-        episodes: int | None = None,
-        *,
-        env: Any = None,
-        threads: int | None = None,
-        backend: str | None = None,
-        callback: Callback | None = None,
-        progress: bool | None = None,
-    ) -> Result:
-        """Trains on in place: so much more, or with no amount to the end of the budget.
-
-        Schedules keep the spans that they had at the start. After a load or a pickle, a stepped
-        environment must be handed in again as `env`.
-        """
-        amounts, unit = {"steps": steps, "episodes": episodes}, self.settings.unit
-        more = amounts.pop(unit)
-        if amounts.popitem()[1] is not None:
-            raise ValueError(f"this result's budget and curve count {unit}: resume with {unit}=")
-        more = None if more is None else checks.integer(unit, more, 1)
-        options = thread_count(threads), check_backend(backend), callback, progress
-        with self._guard.training():
-            self._attach(env)
-            self._batch.accept_edits()
-            if more:
-                self._state.extend(more)
-            self._state.notes.clear()
-            self._train(*options, Checkpoint())
-        return self
-
-    def carry_on(self, *options: Any) -> Result:
-        """For `train`."""
-        with self._guard.training():
-            self._train(*options)
-        return self
-
-    def _train(
-        self,
-        threads: int,
-        backend: str | None,
-        callback: Callback | None,
-        progress: bool | None,
-        checkpoint: Checkpoint,
-    ) -> None:
-        batch, bar = self._batch, ProgressBar(progress, "training")
-        worker = worker_for(batch, threads, backend)
-        self._state.backend = worker.backend
-        watched = callback is not None or self._state.greedy is not None
-        with checkpoint.keeping(self), contextlib.closing(bar), contextlib.closing(worker):
-            self._state.score_bin(silently)
-            for turn, pause in enumerate(segments(batch, worker, watched), 1):
-                if pause is Pause.SYNCHRONISED:
-                    self._state.score_bin(lambda *_: bar.tick(batch.fraction))
-                if pause is not Pause.SLICE and callback is not None and self._call(callback):
-                    break
-                if bar.due:
-                    bar.show(batch.fraction)
-                saving = checkpoint.due
-                if saving or (turn >= 16 and turn.bit_count() == 1):  # ever more rarely
-                    batch.check_overflow()
-                if saving:
-                    checkpoint.write(self)
-            batch.check_overflow()
-
-    def _call(self, callback: Callback) -> bool:
-        """Only booleans stop training, so that a lambda may return whatever it happens to."""
-        self._batch.check_overflow()
-        answer = callback(self)
-        self._batch.accept_edits()
-        if isinstance(answer, np.ndarray | np.bool_):
-            return bool(answer.dtype == bool and answer.all())
-        return answer is True

@@ -16,6 +16,7 @@ from ..engine.runs import Tally
 from ..engine.settings import Settings
 from ..exact import evaluation
 from ..exact.solving import optimum
+from ..problems.listed import ProblemList
 from ..problems.mdp import MDP
 from ..problems.problem import DEFAULT_CAP, Problem
 from .rollouts import greedy_batch, play
@@ -57,11 +58,11 @@ def is_per_step(batch: Batch, found: Performance | None = None) -> bool:
 
 
 def exact_performance(batch: Batch, runs: slice, tick: Tick, most: float = np.inf) -> Performance:
-    assert batch.problem.model is not None
-    model, q = batch.problem.model, batch.q[runs]
-    policies = (q if model.mask is None else np.where(model.mask, q, -np.inf)).argmax(axis=2)
-    found = evaluation.evaluate_checked(model, policies, batch.plan.first.time_limit, tick, most)
-    return Performance(*found, *np.zeros((3, len(q))))
+    models, policies = batch.problem.models, batch.values(runs).argmax(axis=2)
+    assert models is not None
+    cap, which = batch.plan.first.time_limit, batch.problem_index(runs)
+    found = evaluation.evaluate_checked(models, policies, cap, tick, most, which)
+    return Performance(*found, *np.zeros((3, len(policies))))
 
 
 def _sample(
@@ -127,7 +128,7 @@ def performance(
     batch: Batch, runs: range, numbers: Sequence[int], seed: int, tick: Tick
 ) -> Performance:
     """Of some of the batch's runs, whose random numbers are chosen by `numbers`."""
-    problem: Problem | None = batch.problem.model
+    problem: Problem | None = batch.problem.models
     if problem is None:
         found = Performance(*np.full((len(Performance._fields), len(runs)), np.nan))
         problem = batch.problem.apart()
@@ -150,49 +151,57 @@ def performance(
 
 
 class Optimum:
-    """What can be reached on a model. Each figure is found once, when first asked for."""
+    """What can be reached on a model, or on each of a list. Each figure is found once."""
 
-    def __init__(self, mdp: MDP, gamma: float, limit: int | None) -> None:
-        self._mdp, self._gamma, self._limit = mdp, gamma, limit
+    def __init__(self, models: MDP | ProblemList, gamma: float | None, limit: int | None) -> None:
+        """Without a gamma, the policy that is optimal has the best average reward."""
+        self._models, self._gamma, self._limit = models, gamma, limit
         self._found: dict[str, Any] = {}
         self.unbounded: str | None = None
         """Why no policy is optimal, once that is known."""
 
-    def of_policy(self, tick: Tick = silently) -> float | None:
-        """The return of the policy that is optimal at this γ."""
+    def _by_problem(self, values: Array) -> Any:
+        return values if isinstance(self._models, ProblemList) else float(values[0])
+
+    def of_policy(self, tick: Tick = silently) -> Any:
+        """The return of the policy that is optimal at this γ, or None if none is."""
+        mdp, count = self._models.model, self._models.n_problems
         if "policy" not in self._found:
             try:
-                policy = optimum(self._mdp, self._gamma, tick).policy
+                policy = optimum(mdp, self._gamma, tick, problems=count).policy.reshape(count, -1)
             except ValueError as error:
                 self._found["policy"], self.unbounded = None, str(error)
             else:
                 found = evaluation.evaluate_checked(
-                    self._mdp, policy, self._limit or DEFAULT_CAP, tick
+                    self._models, policy, self._limit or DEFAULT_CAP, tick, which=np.arange(count)
                 )
-                per_step = evaluation.is_per_step(self._mdp, self._limit)
-                self._found["policy"] = float(found.rates if per_step else found.returns)
-        value: float | None = self._found["policy"]
-        return value
+                per_step = evaluation.is_per_step(mdp, self._limit)
+                self._found["policy"] = self._by_problem(found.rates if per_step else found.returns)
+        return self._found["policy"]
 
-    def upper_bound(self, tick: Tick = silently) -> float:
+    def upper_bound(self, tick: Tick = silently) -> Any:
         if "bound" not in self._found:
-            self._found["bound"] = evaluation.upper_bound(self._mdp, self._limit, tick)
-        return float(self._found["bound"])
+            self._found["bound"] = evaluation.upper_bounds(self._models, self._limit, tick)
+        return self._by_problem(self._found["bound"])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Optimum, (self._mdp, self._gamma, self._limit)
+        return Optimum, (self._models, self._gamma, self._limit)
 
 
-def falls_short(optimal: float | None, bound: float) -> bool:
-    """Whether the optimal policy's return is more than 1% below the bound."""
-    return optimal is None or optimal < bound - 0.01 * abs(bound) - 1e-12 * abs(optimal)
+def falls_short(optimal: Any, bound: Any) -> bool:
+    """Whether the optimal policy's return is more than 1% below the bound, on average."""
+    if optimal is None:
+        return True
+    optimal, bound = np.mean(optimal), np.mean(bound)
+    return bool(optimal < bound - 0.01 * abs(bound) - 1e-12 * abs(optimal))
 
 
 class _Pair(NamedTuple):
     learned: Any
     """Of the greedy policy: a float, or one for each run."""
     optimal: Any
-    """Of the policy that is optimal at the run's γ; None without a model, or if none is."""
+    """Of the policy that is optimal at the run's γ; None without a model, or if none is.
+    For a list of problems, it has one for each."""
 
 
 class Score(_Pair):
@@ -211,7 +220,7 @@ class Score(_Pair):
         return score
 
     @cached_property
-    def upper_bound(self) -> float | None:
+    def upper_bound(self) -> Any:
         """The most that any policy earns on this measure, whatever γ; None without a model."""
         return None if self._best is None else self._best.upper_bound()
 

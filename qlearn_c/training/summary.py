@@ -8,13 +8,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._support.grid import counted, learned_actions, show_policy
+from .._support.grid import counted, learned_actions
 from .._support.intervals import estimate, skewed_estimate
 from .._support.progress import Tick, TooCostly, silently, within
 from ..engine.batch import Batch
 from ..engine.curve import per_step
 from ..engine.defaults import NEARLY_ONE
+from ..engine.learner import Differential
 from ..engine.settings import Settings
+from ..problems.listing import policy_text
 from ..problems.problem import Problem
 from .record import Record
 from .scoring import (
@@ -60,17 +62,17 @@ def bounds_of(problem: Problem, cap: int, endless: bool) -> tuple[float, float]:
     return problem.model.structure.return_range(None if endless else cap)
 
 
-def optimum_words(best: Optimum, tick: Tick) -> tuple[str, list[str]]:
-    """What goes beside a return, and any lines to add."""
+def optimum_words(best: Optimum, runs: int, tick: Tick) -> tuple[str, list[str]]:
+    """What goes beside the mean return of the first `runs`, and any lines to add."""
     try:
         optimal = best.of_policy(tick)
     except TooCostly:
         return "", ["The optimum takes a while to find: score() gives it."]
-    beside = "" if optimal is None else f", optimal {optimal:.5g}"
+    beside = "" if optimal is None else f", optimal {np.ravel(optimal)[:runs].mean():.5g}"
     lines = [f"There is no optimum: {best.unbounded}."] if optimal is None else []
     with contextlib.suppress(TooCostly):
         if falls_short(optimal, bound := best.upper_bound(tick)):
-            beside += f", upper bound {bound:.5g}"
+            beside += f", upper bound {np.ravel(bound)[:runs].mean():.5g}"
             lines += [
                 "The optimal policy is the best at this gamma. The upper bound is the most that "
                 "any policy earns undiscounted, and knowing the time left."
@@ -106,7 +108,9 @@ def _headline(record: Record, found: Performance, endless: bool) -> Iterator[str
         learned = f"{skewed_estimate(values, bounds)}, median {np.median(values):.5g}"
     elif not endless and found.error[0] > 0:
         learned += f" ± {float(f'{1.96 * found.error[0]:.2g}'):g}"
-    beside, lines = optimum_words(record.optimum, within(_EFFORT)) if record.optimum else ("", [])
+    beside, lines = (
+        optimum_words(record.optimum, len(values), within(_EFFORT)) if record.optimum else ("", [])
+    )
     how = [f"the first {counted(len(values), 'run')}"] * (len(values) < len(batch))
     how += [f"sampled in {int(found.steps.sum()):,} steps"] * bool(found.steps.any())
     measure = "reward per step" if endless else "return"
@@ -117,11 +121,15 @@ def _headline(record: Record, found: Performance, endless: bool) -> Iterator[str
 
 
 def settings_words(settings: Settings) -> str:
-    explore = "epsilon" if settings.temperature is None else "temperature"
-    chosen = f"alpha {settings.alpha}, {explore} {settings.exploration}, gamma {settings.gamma:g}"
-    for name in ("initial_q", "restart_after"):
-        chosen += f", {name} {value:g}" if (value := getattr(settings, name)) else ""
-    return chosen + ", counterfactual" * bool(settings.counterfactual)
+    explore = next(n for n in ("temperature", "ucb", "epsilon") if getattr(settings, n))
+    words = [f"alpha {settings.alpha}"]
+    words += [f"{explore} {settings.exploration}"] * (not settings.kind.predicts)
+    words += [f"gamma {settings.gamma:g}"] * settings.kind.discounts
+    for name in ("lam", "n_step", "planning_steps", "eta", "initial_q", "restart_after"):
+        words += [f"{name} {value:g}"] if (value := getattr(settings, name)) else []
+    words += [f"{settings.traces} traces"] * bool(settings.lam)
+    words += [name for name in ("first_visit", "counterfactual") if getattr(settings, name)]
+    return ", ".join(words)
 
 
 def stopping_words(batch: Batch) -> Iterator[str]:
@@ -136,7 +144,8 @@ def stopping_words(batch: Batch) -> Iterator[str]:
         yield f"Stopped at {batch.fraction:.0%} of the budget: it can be resumed."
 
 
-def _training(batch: Batch, endless: bool) -> Iterator[str]:
+def training_words(batch: Batch, endless: bool | None) -> Iterator[str]:
+    """With None, nothing of the returns."""
     runs, totals, settings = batch.runs, batch.curve, batch.plan.first
     yield settings_words(settings)
     if settings.exploring_starts:
@@ -148,6 +157,10 @@ def _training(batch: Batch, endless: bool) -> Iterator[str]:
     yield f"{counted(steps, 'step')} and {counted(episodes, 'episode')} in all, " + (
         f"{int(totals['truncated'].sum()):,} truncated"
     )
+    if endless is None:
+        return
+    if part := batch.part(Differential):
+        yield f"its own estimate of the average reward: {part.average_reward.mean():.5g}"
     counts = totals["episodes"].sum(axis=0)
     means = totals["returns"].sum(axis=0)[counts > 0] / counts[counts > 0]
     if endless:
@@ -164,7 +177,7 @@ FREE_LOOP = (
 )
 
 
-def cannot_converge(problem: Problem, gamma: float) -> bool:
+def cannot_converge(problem: Problem, gamma: float | None) -> bool:
     return gamma == 1 and problem.model is not None and problem.model.structure.has_free_loop
 
 
@@ -185,7 +198,7 @@ def _warnings(batch: Batch, found: Performance | None, endless: bool) -> Iterato
 
     lingers = found.truncated > 1e-6 if found and not endless else np.zeros(0, bool)
     idles = found and model is None and ((found.truncated == 1) & (found.returns == 0)).any()
-    if cannot_converge(batch.problem, settings.gamma):
+    if cannot_converge(batch.problem, settings.discount):
         yield FREE_LOOP
     elif idles and settings.gamma == 1:
         yield (
@@ -216,13 +229,13 @@ def summarize(record: Record) -> str:
         *(_headline(record, found, endless) if found else [f"greedy return unknown: {scored}"]),
         f"{batch.plan.first.algorithm} on {problem.name}, {counted(len(batch), 'run')}, "
         f"seed {record.seed}{where}",
-        *_training(batch, endless),
+        *training_words(batch, endless),
         *problem.remarks(),
         *_warnings(batch, found, endless),
         *record.notes,
     ]
-    if problem.grid is not None or problem.spaces is None:
+    if problem.grid_of(0) is not None or problem.spaces is None or problem.labelled:
         policy = learned_actions(batch.values(0), batch.plan.first.initial_q or 0)
         lines += ["policy of run 0:"] * (len(batch) > 1)
-        lines.append(show_policy(problem.grid, policy, whole=False))
+        lines.append(policy_text(problem, policy))
     return "\n".join(lines)

@@ -1,9 +1,9 @@
-"""`train`."""
+"""`train` and `predict`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,13 +12,17 @@ from .._support import checks
 from .._support.files import PathLike
 from ..engine.batch import group_of
 from ..engine.curve import MAX_BINS
+from ..engine.rule import Rule
 from ..engine.schedules import Schedule
 from ..engine.settings import documented
 from ..engine.threads import check_backend, thread_count
 from ..problems.conversion import as_problem
+from ..problems.listed import ProblemList
 from ..storage.checkpoint import Checkpoint
+from .prediction import Prediction
 from .record import Record, digest_of
-from .result import Callback, Result
+from .result import Result
+from .trained import Callback
 
 Scheduled = float | Schedule | Callable[[int], float] | ArrayLike | None
 
@@ -26,7 +30,7 @@ Scheduled = float | Schedule | Callable[[int], float] | ArrayLike | None
 @documented
 def train(
     env: Any,
-    algorithm: str = "q_learning",
+    algorithm: str | Rule = "q_learning",
     steps: int | None = None,
     episodes: int | None = None,
     alpha: Scheduled = None,
@@ -49,6 +53,8 @@ def train(
 ) -> Result:
     """Learns an MDP, a Game, a Simulator, a RepeatedGame or a Gymnasium environment.
 
+    `env` may also be a list of models of one shape, one for each run.
+
     Run i depends only on the problem, the settings, the seed and i. A setting that is left out
     gets a default that suits the problem; `result.settings` shows what was used.
 
@@ -70,6 +76,10 @@ def train(
     settings |= {"algorithm": algorithm, "steps": steps, "episodes": episodes}
     settings |= {"alpha": alpha, "gamma": gamma, "epsilon": epsilon}
     runs = None if runs is None else checks.integer("runs", runs, 1, checks.MAX_RUNS)
+    if isinstance(problem, ProblemList):
+        if runs not in (None, len(problem)):
+            raise ValueError(f"each of {len(problem):,} problems has one run: leave runs out")
+        runs = len(problem)
     bins = checks.integer("bins", bins, 1, MAX_BINS)
     threads, backend = thread_count(threads), check_backend(backend)
     if exact_curve and problem.model is None:
@@ -79,14 +89,18 @@ def train(
         )
 
     saver = Checkpoint(checkpoint, checkpoint_seconds)
-    with saver.opening(Result) as result:
+    predicts = algorithm in ("td", "monte_carlo_prediction") or settings.get("policy") is not None
+    kind: Any = Prediction if predicts and problem.n_agents == 1 else Result
+    if exact_curve and kind is Prediction:
+        raise ValueError("a prediction has no greedy policy: use curve.error")
+    with saver.opening(kind) as result:
         if result is not None and result.path == "stepped" != problem.path:
             problem = as_problem(env, action_mask, reset_options, stepped=True)
         group = group_of(problem, settings, runs)
         if result is None:
             record = Record.new(problem, group, seed, runs, bins)
             record.greedy = np.full(record.batch.curve.shape, np.nan) if exact_curve else None
-            result = Result.of(record)
+            result = kind.of(record)
         else:
             record, old = result.internals, result.settings
             stored = old.to_compare(old) | {"initial_q": record.start}
@@ -109,5 +123,33 @@ def train(
             record.batch.accept_edits()
             if result.finished:
                 record.notes.append(saver.merely_loaded())
-                return result
-        return result.carry_on(threads, backend, callback, progress, saver)
+                return cast(Result, result)
+        return cast(Result, result.carry_on(threads, backend, callback, progress, saver))
+
+
+def predict(
+    env: Any,
+    policy: Any = "random",
+    algorithm: str = "td",
+    *,
+    lam: float | None = None,
+    initial_v: Any = None,
+    **options: Any,
+) -> Prediction:
+    """Learns the state values of a given policy. `policy_values` is the exact answer.
+
+    With a model, `curve.error` is the RMS error to that. The other arguments are `train`'s.
+
+    Args:
+        policy: "random"; an action or float probabilities, once or for each state; a dict by
+            state; a function of the state; or a solution, result or agent, for its greedy policy.
+        algorithm: "td", which takes `lam` and `traces`, or `n_step`; or "monte_carlo", which takes
+            `first_visit`.
+        lam: λ, by default 0.
+        initial_v: The starting values: a number, or one for each state.
+    """
+    checks.one_of("algorithm", algorithm, ("td", "monte_carlo"))
+    if policy is None or (initial_v is not None and "initial_q" in options):
+        raise ValueError("give a policy, and at most one of initial_v and initial_q")
+    options = {"initial_q": initial_v, **options, "lam": lam, "policy": policy}
+    return cast(Prediction, train(env, algorithm, **options))

@@ -66,6 +66,8 @@ def by_probability(probabilities, word):
 class Learner:
     """`alpha`, `epsilon` and `temperature` are numbers, or functions of the learner."""
 
+    tilings = 1
+
     def __init__(
         self,
         mdp,
@@ -84,6 +86,12 @@ class Learner:
         planning_steps=0,
         recall=1,
         power=None,
+        ucb=None,
+        n_step=None,
+        first_visit=False,
+        theta=0,
+        eta=None,
+        policy=None,
     ):
         vars(self).update({name: value for name, value in locals().items() if name != "self"})
         self.gamma = f32(gamma)
@@ -91,12 +99,14 @@ class Learner:
         self.precise = power is not None or (not callable(alpha) and 0 < alpha < 1e-3)
         shape = (mdp.n_states, mdp.n_actions)
         mask = np.ones(shape, bool) if mdp.mask is None else mdp.mask
+        mask = mask if policy is None else np.ones((mdp.n_states, 1), bool)
         self.allowed = [np.flatnonzero(row).tolist() for row in mask]
         start = np.where(mask, np.float32(initial_q), -np.inf)
         self.q = start.tolist()
         self.tables = [start.tolist(), start.tolist()] if algorithm == "double_q" else [self.q]
         self.residue, self.visits = defaultdict(float), defaultdict(int)
         self.memory, self.history, self.ended = {}, [], []
+        self.taken, self.priority, self.average_reward = defaultdict(int), defaultdict(float), 0.0
         self.steps = self.episodes = 0
         self.stream, self.events, apart = generators(seed, run)
         self.world = apart if planning_steps else self.events
@@ -117,6 +127,7 @@ class Learner:
     def begin(self):
         self.s = self.start()
         self.pending, self.age, self.total, self.eligible = None, 0, 0.0, {}
+        self.awaiting = []
 
     # Choosing
 
@@ -137,7 +148,22 @@ class Learner:
         values = [self.q[s][a] for a in self.allowed[s]]
         return [math.exp((value - best) / temperature) for value in values]
 
+    def highest_bounds(self, s):
+        counts = [self.taken[s, a] for a in self.allowed[s]]
+        time = 1 + sum(self.taken[s, a] for a in range(self.mdp.n_actions))
+        bounds = [
+            self.q[s][a] + f32(self.ucb) * math.sqrt(math.log(time) / n) if n else math.inf
+            for a, n in zip(self.allowed[s], counts, strict=True)
+        ]
+        return [a for a, bound in zip(self.allowed[s], bounds, strict=True) if bound == max(bounds)]
+
     def choose(self, s, word):
+        if self.policy is not None:
+            sums = list(accumulate(map(f32, self.policy[s])))
+            return sum(total <= word * 0x9E3779B9 % WORD / WORD * sums[-1] for total in sums)
+        if self.ucb is not None:
+            tied = self.highest_bounds(s)
+            return tied[word * 0x9E3779B9 % WORD * len(tied) // WORD]
         if self.temperature is not None:
             sums = list(accumulate(self.weights(s)))
             return self.allowed[s][sum(total <= word / WORD * sums[-1] for total in sums)]
@@ -156,6 +182,9 @@ class Learner:
 
     def expected_sarsa(self, sp):
         values, best = [self.q[sp][a] for a in self.allowed[sp]], self.best(self.q, sp)
+        if self.ucb is not None:
+            tied = self.highest_bounds(sp)
+            return 0, f32(sum(self.q[sp][a] for a in tied) / len(tied))
         if self.temperature is not None:
             weights = self.weights(sp)
             return 0, f32(sum(w * v for w, v in zip(weights, values, strict=True)) / sum(weights))
@@ -167,26 +196,47 @@ class Learner:
         learner = word % 2
         return learner, self.tables[1 - learner][sp][self.greedy(self.tables[learner], sp, word)]
 
-    q_lambda = dyna_q = q_learning
-    sarsa_lambda = sarsa
+    q_lambda = dyna_q = prioritized_sweeping = differential_q = q_learning
+    td = monte_carlo_prediction = q_learning
+    sarsa_lambda = differential_sarsa = sarsa
+    monte_carlo = expected_sarsa
 
     # Learning
 
+    def features(self, s):
+        """The rows whose weights add up to the state's values."""
+        return [s]
+
+    def row(self, which, row):
+        return self.tables[which][row]
+
     def error(self, which, s, a, target):
-        self.visits[which, s, a] += 1
-        if self.precise:
+        for row in self.features(s):
+            self.visits[which, row, a] += 1
+        if self.precise and len(self.features(s)) == 1:
             return target - (self.tables[which][s][a] + self.residue[which, s, a])
         return f32(target - self.tables[which][s][a])
 
-    def apply_error(self, which, s, a, error, weight=1.0):
-        row, key = self.tables[which][s], (which, s, a)
-        alpha = self.now(self.alpha) if self.power is None else 1 / self.visits[key] ** self.power
+    def step_size(self, which, row, a):
+        if self.power is None:
+            return f32(self.now(self.alpha) / self.tilings)
+        return f32(1 / self.tilings) * (1 / self.visits[which, row, a] ** self.power)
+
+    def apply_error(self, which, row, a, error, weight=1.0):
+        values, key, alpha = self.row(which, row), (which, row, a), self.step_size(which, row, a)
         if self.precise:
-            exact = row[a] + self.residue[key] + alpha * error * weight
-            row[a] = f32(exact)
-            self.residue[key] = f32(exact - row[a])
+            exact = values[a] + self.residue[key] + alpha * error * weight
+            values[a] = f32(exact)
+            self.residue[key] = f32(exact - values[a])
         else:
-            row[a] = f32(row[a] + f32(f32(alpha * error) * weight))
+            values[a] = f32(values[a] + f32(f32(alpha * f32(error)) * weight))
+
+    def move_toward(self, which, s, a, target):
+        error = self.error(which, s, a, target) - self.average_reward
+        for row in self.features(s):
+            self.apply_error(which, row, a, error)
+            if self.eta is not None:
+                self.average_reward += self.eta * self.step_size(which, row, a) * error
 
     def target(self, reward, terminated, ahead):
         return reward if terminated else f32(reward + f32(self.gamma * ahead))
@@ -194,13 +244,60 @@ class Learner:
     def follow_traces(self, s, a, target):
         if self.algorithm == "q_lambda" and self.q[s][a] < self.best(self.q, s):
             self.eligible = {}
-        kept = self.eligible.get((s, a), 0) if self.traces == "accumulating" else 0
-        self.eligible[s, a] = f32(kept + 1)
+        z, taken = self.eligible, [(row, a) for row in self.features(s)]
+        dutch = self.traces == "dutch" and bool(z)
+        shift = f32(self.q[s][a] - self.old) if dutch else 0.0
+        *_, overlap = accumulate((z.get(pair, 0.0) for pair in taken), lambda x, y: f32(x + y))
         error, decay = self.error(0, s, a, target), f32(self.gamma * f32(self.lam))
-        for pair, weight in self.eligible.items():
-            self.apply_error(0, *pair, error, weight)
-        decayed = {pair: f32(weight * decay) for pair, weight in self.eligible.items()}
-        self.eligible = {pair: weight for pair, weight in decayed.items() if weight >= f32(1e-5)}
+        for pair in z.keys() - taken:
+            self.apply_error(0, *pair, error + shift, z[pair])
+        for pair in taken:
+            kept = 0.0 if self.traces == "replacing" else z.get(pair, 0.0)
+            if dutch:
+                kept = f32(kept - f32(f32(self.step_size(0, *pair)) * overlap))
+                self.apply_error(0, *pair, shift, kept)
+            z[pair] = f32(kept + 1)
+            self.apply_error(0, *pair, error, z[pair])
+        decayed = {pair: f32(weight * decay) for pair, weight in z.items()}
+        self.eligible = {pair: each for pair, each in decayed.items() if abs(each) >= f32(1e-5)}
+
+    def await_return(self, s, a, reward, target, over):
+        steps = self.awaiting
+        steps.append((s, a, reward))
+        if len(steps) == self.n_step:
+            total = target
+            for *_, earlier in steps[-2::-1]:
+                total = self.target(earlier, False, total)
+            self.move_toward(0, *steps.pop(0)[:2], total)
+        if over and steps:
+            rewards = [each[2] for each in steps[-2::-1]]
+            totals = accumulate(rewards, lambda total, r: r + self.gamma * total, initial=target)
+            seen = set()
+            for (s, a, _), total in zip(steps, reversed(list(totals)), strict=True):
+                if not self.first_visit or (s, a) not in seen:
+                    self.move_toward(0, s, a, f32(total))
+                seen.add((s, a))
+
+    def sweep(self, s, a, sp, reward, terminated):
+        model = self.memory.setdefault((s, a), {"count": 0, "rewards": 0.0, "next": {}})
+        model["count"] += 1
+        model["rewards"] += reward
+        if not terminated:
+            model["next"][sp] = model["next"].get(sp, 0) + 1
+        self.priority[s, a] = math.inf
+        for _ in range(1 + self.planning_steps):
+            queue = sorted(pair for pair, p in self.priority.items() if p > self.theta)
+            if not queue:
+                return
+            s, a = max(queue, key=self.priority.get)
+            model, before, self.priority[s, a] = self.memory[s, a], self.best(self.q, s), 0.0
+            ahead = 0.0
+            for state, count in reversed(model["next"].items()):
+                ahead += count * self.best(self.q, state)
+            self.move_toward(0, s, a, f32((model["rewards"] + self.gamma * ahead) / model["count"]))
+            change = self.gamma * abs(self.best(self.q, s) - before)
+            for pair, each in self.memory.items():
+                self.priority[pair] += change * each["next"].get(s, 0) / each["count"]
 
     def plan(self, s, a, outcome):
         ring = self.memory.setdefault((s, a), {})
@@ -214,7 +311,7 @@ class Learner:
             self.apply_error(0, *pair, self.error(0, *pair, target))
 
     def act(self):
-        if not self.algorithm.startswith("sarsa"):
+        if "sarsa" not in self.algorithm or self.algorithm == "expected_sarsa":
             return self.choose(self.s, self.stream.peek())
         return self.choose(self.s, self.events.draw()) if self.pending is None else self.pending
 
@@ -222,14 +319,27 @@ class Learner:
         if self.lam is not None:
             self.follow_traces(s, a, target)
         else:
-            self.apply_error(which, s, a, self.error(which, s, a, target))
-        if self.algorithm == "double_q":
-            self.q[s][a] = f32(f32(self.tables[0][s][a] + self.tables[1][s][a]) / 2)
+            self.move_toward(which, s, a, target)
+        for row in self.features(s) if self.algorithm == "double_q" else ():
+            mean = f32(f32(self.row(0, row)[a] + self.row(1, row)[a]) / 2)
+            self.weights_table()[row][a] = mean
+
+    def weights_table(self):
+        return self.q
 
     def learn(self, a, sp, reward, terminated, truncated=False):
-        s = self.s
+        s, a = self.s, a if self.policy is None else 0
+        self.taken[s, a] += 1
         which, ahead = getattr(self, self.algorithm)(sp)
-        self.update(which, s, a, self.target(reward, terminated, ahead))
+        target = self.target(reward, terminated, ahead)
+        if self.n_step or self.algorithm.startswith("monte_carlo"):
+            over = terminated or truncated or self.age + 1 == self.cap
+            self.await_return(s, a, reward, target, over)
+        elif self.algorithm == "prioritized_sweeping":
+            self.sweep(s, a, sp, reward, terminated)
+        else:
+            self.update(which, s, a, target)
+        self.old = ahead
         if self.algorithm == "dyna_q":
             self.plan(s, a, (sp, reward, terminated))
 

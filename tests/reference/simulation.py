@@ -79,9 +79,6 @@ class Simulated(Learner):
         reward, terminated = self.sim.step(self.state, a, self.rng)
         self.learn(a, self.s if terminated else self.observe(), f32(reward), terminated)
 
-    def weights_table(self):
-        return self.q
-
 
 class Sums:
     def __init__(self, weights):
@@ -109,32 +106,11 @@ class Tiled(Simulated):
         self.allowed[s] = list(s[1])
         return s
 
-    def update(self, which, s, a, target):
-        error, taken = f32(target - self.tables[which][s][a]), [(row, a) for row in s[0]]
-        if self.lam is None or (
-            self.algorithm == "q_lambda" and self.q[s][a] < self.best(self.q, s)
-        ):
-            self.eligible = {}
-        for pair in taken:
-            self.visits[(which, *pair)] += 1
-            kept = self.eligible.get(pair, 0) if self.traces == "accumulating" else 0
-            self.eligible[pair] = f32(kept + 1)
-        for (row, b), weight in self.eligible.items():
-            values, key = self.stored[which][row], (which, row, b)
-            if self.power is None:
-                values[b] = f32(
-                    values[b] + f32(f32(f32(f32(self.alpha) / self.tilings) * error) * weight)
-                )
-            else:
-                alpha = f32(1 / self.tilings) * (1 / self.visits[key] ** self.power)
-                exact = values[b] + self.residue[key] + alpha * error * weight
-                values[b] = f32(exact)
-                self.residue[key] = f32(exact - values[b])
-            if self.algorithm == "double_q":
-                self.mean[row][b] = f32(f32(self.stored[0][row][b] + self.stored[1][row][b]) / 2)
-        decay = f32(self.gamma * f32(self.lam or 0))
-        decayed = {pair: f32(weight * decay) for pair, weight in self.eligible.items()}
-        self.eligible = {pair: weight for pair, weight in decayed.items() if weight >= f32(1e-5)}
+    def features(self, s):
+        return s[0]
+
+    def row(self, which, row):
+        return self.stored[which][row]
 
     def weights_table(self):
         return self.mean

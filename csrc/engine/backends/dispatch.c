@@ -35,6 +35,10 @@ int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first,
     for (uint64_t i = *first; job->records && i < end; i++)
         if (has_failed(job, &job->runs[i]))
             return -2;
+    for (uint32_t k = 0; k == 0 || k < job->agents; k++)
+        for (uint64_t i = *first; job[k].rule_records && i < end; i++)
+            if (rule_has_failed(&job[k], i))
+                return -2;
     while (*first < end && !has_work(job, &job->runs[*first], stop))
         ++*first;
     int unfinished = 0;

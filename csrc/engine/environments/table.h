@@ -1,11 +1,19 @@
 /* An environment given as a table. Its state is a number, and so is its observation. */
 #include "starts.h"
 
+/* The environment's number of actions. */
+#define choices(context) (predicts(context) ? (context).job->policy_actions : (context).is.actions)
+
+#define starts_of(context, run) \
+    (may(context, OWN_PROBLEMS) ? own_starts((context).job, run) : (context).job->table.starts)
+
 /* Draws which of the pair's outcomes happens. It is loaded in a later phase. */
 INLINE void table_sample(struct context context, const struct ql_table *table, struct pack *pack,
                          vu action)
 {
-    vu pair = pack->state.all * context.is.actions + action;
+    vu pair = pack->state.all * choices(context) + action;
+    if (may(context, OWN_PROBLEMS))
+        pair += pack->first_pair.all;
     if (table->slots == 1) {
         pack->outcome.all = pair;
     } else if (table->slots) {
@@ -60,7 +68,8 @@ INLINE void table_step(struct context context, const struct ql_table *table, str
 INLINE void table_reset(struct context context, struct pack *pack, int lane, struct ql_run *run,
                         bool terminated)
 {
-    uint32_t start = draw_start(&context.job->table, table_random(context, run));
+    uint32_t start =
+        draw_start(&context.job->table, starts_of(context, run), table_random(context, run));
     if (!terminated || !restarts_at_once(context))
         place_lane(context, pack, lane, start, NULL);
 }
@@ -69,5 +78,6 @@ INLINE void table_reset(struct context context, struct pack *pack, int lane, str
 INLINE void table_prepare(struct context context, struct pack *pack, int lane, struct ql_run *run)
 {
     if (restarts_at_once(context))
-        pack->start.at[lane] = peek_start(&context.job->table, table_random(context, run));
+        pack->start.at[lane] =
+            peek_start(&context.job->table, starts_of(context, run), table_random(context, run));
 }

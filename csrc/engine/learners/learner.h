@@ -5,8 +5,59 @@
 
 #include "rules.h"
 
-INLINE vu act(struct context context, struct pack *pack)
+/* What a rule is told of the lane's cell, in the step of that round. */
+INLINE struct ql_rule_step rule_step(const struct ql_job *job, const struct pack *pack, int i,
+                                     const struct lane *lane, uint32_t round)
 {
+    uint32_t cell = pack->cell.at[i] - pack->base.at[i];
+    return (struct ql_rule_step){.state = cell / job->actions,
+                                 .action = cell % job->actions,
+                                 .steps = (int64_t)(lane->steps_at_round_0 + round - 1),
+                                 .alpha = pack->alpha.at[i],
+                                 .epsilon = pack->explore.at[i]};
+}
+
+/* By a prediction's policy, or by a rule's own choice. */
+APART vu choose_by_lane(const struct ql_job *job, struct pack *pack, const struct lane *lanes,
+                        unsigned live, uint32_t round)
+{
+    pack->cell = pack->row;
+    words action = {splat(0)};
+    for (int i = 0; i < (int)live; i++) {
+        struct ql_run *run = lanes[i].run;
+        if (job->policy) {
+            const uint8_t *mask = job->masked_records ? mask_of(record_of(job, run)) : NULL;
+            action.at[i] = ql_given_action(job, pack->state.at[i], mask, pack->draw.at[i]);
+        } else {
+            action.at[i] = ql_own_action(job, run, rule_step(job, pack, i, lanes + i, round));
+            pack->cell.at[i] += action.at[i];
+        }
+    }
+    return action.all;
+}
+
+APART void update_by_rule(const struct ql_job *job, const struct pack *pack,
+                          const struct lane *lanes, unsigned live, uint32_t round)
+{
+    for (int i = 0; i < (int)live; i++) {
+        struct ql_rule_step step = rule_step(job, pack, i, lanes + i, round);
+        step.next_state = job->tiles.tilings ? (pack->row.at[i] - pack->base.at[i]) / job->actions
+                                             : pack->next.at[i] & ~QL_TERMINATED;
+        step.terminated = pack->next.at[i] >> 31;
+        step.reward = pack->reward.at[i];
+        ql_own_update(job, lanes[i].run, step);
+    }
+}
+
+/* Returns the environment's action. */
+INLINE vu act(struct context context, struct pack *pack, const struct lane *lanes, unsigned live,
+              uint32_t round)
+{
+    if (predicts(context) || (has_own_rule(context) && context.job->own_choice)) {
+        vu chosen = choose_by_lane(context.job, pack, lanes, live, round);
+        pack->value.all = gather(context.q, pack->cell.at);
+        return chosen;
+    }
     vu action = pack->action.all;
     bool read = reads_policy(context) && read_choice(context, pack, &action);
     if (context.is.rule != QL_SARSA && !read) {
@@ -29,8 +80,10 @@ INLINE vf new_value(struct context context, struct pack *pack)
     vf target = pack->reward.all + (may(context, CHANGING_MASKS)
                                         ? pack->gamma.all * unless(terminated, ahead)
                                         : unless(terminated, pack->gamma.all) * ahead);
-    if (updates_by_lane(context) && !tiled(context))
+    if (updates_by_lane(context)) {
+        pack->bootstrap.all = ahead;
         return target;
+    }
 
     bool known = context.is.rule != QL_SARSA && !tiled(context) && !reads_policy(context);
     vf old = known ? pack->value.all : value_left(context, pack);
@@ -62,7 +115,16 @@ INLINE void store_values(struct context context, const struct pack *pack, vf val
     scatter(context.q, pack->cell.at, value);
 }
 
-/* The same for one lane, of any job. */
+/* Hands one lane's transition to ql_learn. `next` is as in struct ql_outcome. */
+INLINE void learn_by_lane(const struct ql_job *job, const struct pack *pack, int lane,
+                          struct ql_run *run, const uint32_t *taken, float target, uint32_t next)
+{
+    ql_learn(job, run,
+             &(struct transition){taken, pack->alpha.at[lane], pack->bootstrap.at[lane], target,
+                                  {next, pack->reward.at[lane]}});
+}
+
+/* As store_values for one lane, of any job. */
 INLINE void store_value(struct context context, const struct pack *pack, int lane,
                         struct ql_run *run, float value)
 {
@@ -72,8 +134,9 @@ INLINE void store_value(struct context context, const struct pack *pack, int lan
     uint32_t learning = paired ? first + (pack->second.at[lane] & actions) : cell;
 
     if (updates_by_lane(context))
-        ql_learn(context.job, run, learning - (paired ? 2 * base : base), pack->alpha.at[lane],
-                 value, (struct ql_outcome){pack->next.at[lane], pack->reward.at[lane]});
+        learn_by_lane(context.job, pack, lane, run,
+                      &(uint32_t){learning - (paired ? 2 * base : base)}, value,
+                      pack->next.at[lane]);
     else
         (paired ? context.table_pair : context.q)[learning] = value;
     if (paired)
@@ -112,17 +175,13 @@ INLINE void store_weights(struct context context, const struct pack *pack, int l
     }
 
     if (updates_by_lane(context)) {
-        uint32_t own[QL_MAX_TILINGS] = {0};
+        uint32_t own[QL_MAX_TILINGS];
         uint32_t column = (uint32_t)(weights - (tables == 2 ? context.table_pair : context.q));
         for (uint32_t k = 0; k < tilings; k++)
             own[k] = tables * (left[k].at[lane] - base) + column;
         uint32_t next = (pack->row.at[lane] - base) / actions;
-        next |= pack->next.at[lane] & QL_TERMINATED;
-        if (tilings == 1)
-            ql_learn(job, run, own[0], alpha, target,
-                     (struct ql_outcome){next, pack->reward.at[lane]});
-        else
-            ql_learn_tiles(job, run, own, alpha, target - old);
+        learn_by_lane(job, pack, lane, run, own, target,
+                      next | (pack->next.at[lane] & QL_TERMINATED));
     } else {
         float change = alpha / (float)tilings * (target - old);
         for (uint32_t k = 0; k < tilings; k++)
@@ -154,6 +213,15 @@ INLINE void store(struct context context, const struct pack *pack, const struct 
         store_values(context, pack, value.all);
 }
 
+INLINE void record_steps(struct context context, const struct pack *pack, const struct lane *lanes,
+                         unsigned live)
+{
+    if (may(context, RECORDS) && records_steps(context.job))
+        for (unsigned i = 0; i < live; i++)
+            ql_record_step(context.job, lanes[i].run, lanes[i].stage.bin,
+                           pack->cell.at[i] - pack->base.at[i]);
+}
+
 /* Learns from the transition of those lanes. Returns a bit for each that needs follow_policy. */
 INLINE unsigned update(struct context context, struct pack *pack, const struct lane *lanes,
                        unsigned live, uint32_t round)
@@ -161,6 +229,11 @@ INLINE unsigned update(struct context context, struct pack *pack, const struct l
     if (follows_policy(context) && updates_by_lane(context)) /* ql_learn dates its changes */
         for (unsigned lane = 0; lane < live; lane++)
             lanes[lane].run->steps = lanes[lane].steps_at_round_0 + round;
+    record_steps(context, pack, lanes, live);
+    if (has_own_rule(context)) {
+        update_by_rule(context.job, pack, lanes, live, round);
+        return follows_policy(context) ? (1u << WIDTH) - 1 : 0;
+    }
     floats value = {new_value(context, pack)};
     store(context, pack, lanes, live, value);
     return follows_policy(context) ? in_doubt(context, pack, value.all) : 0;
@@ -171,6 +244,8 @@ INLINE void end_episode(struct context context, struct pack *pack, int lane, str
 {
     if (may(context, LANE_UPDATES) && context.job->traces)
         context.job->live_traces[number(context.job, run)] = 0;
+    if (may(context, LANE_UPDATES) && context.job->pending_steps)
+        ql_finish_returns(context.job, run, pack->alpha.at[lane]);
     if (context.is.rule == QL_SARSA)
         pack->action.at[lane] = QL_NO_ACTION;
 }

@@ -60,8 +60,31 @@ INLINE struct choice pick(struct context context, vf bar, vu random, const vf *v
     return choice;
 }
 
+#define explores_by_ucb(context) (may(context, RECORDS) && (context).job->ucb)
+
+/* Its value is the mean of the actions that tie. */
+INLINE struct choice choose_by_ucb(struct context context, const struct pack *pack, vu random)
+{
+    const struct ql_job *job = context.job;
+    words draws = {job->first_best ? splat(0) : random * FOR_ACTION}, action;
+    floats mean;
+    for (int lane = 0; lane < WIDTH; lane++)
+        action.at[lane] = ql_ucb_action(
+            (const float *)context.row + lane, WIDTH, context.is.actions,
+            job->counts + context.first_run * cells(job) + pack->row.at[lane],
+            pack->explore.at[lane], draws.at[lane], &mean.at[lane]);
+    return (struct choice){action.all, mean.all};
+}
+
 INLINE struct choice choose(struct context context, const struct pack *pack, vu random)
 {
+    if (explores_by_ucb(context)) {
+        words action = {choose_by_ucb(context, pack, random).action};
+        words at = {action.all * WIDTH};
+        for (int lane = 0; lane < WIDTH; lane++)
+            at.at[lane] += (uint32_t)lane;
+        return (struct choice){action.all, gather((const float *)context.row, at.at)};
+    }
     vf best = row_max(context);
     if (may(context, SOFTMAX) && context.job->softmax) {
         floats top = {best}, value;
@@ -90,6 +113,8 @@ INLINE struct choice choose(struct context context, const struct pack *pack, vu 
 /* The row's mean under the policy that `choose` follows. */
 INLINE vf policy_mean(struct context context, const struct pack *pack)
 {
+    if (explores_by_ucb(context))
+        return choose_by_ucb(context, pack, splat(0)).value;
     floats best = {row_max(context)};
     if (may(context, SOFTMAX) && context.job->softmax) {
         for (int lane = 0; lane < WIDTH; lane++)

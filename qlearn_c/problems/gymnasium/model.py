@@ -9,8 +9,8 @@ import numpy as np
 from ..._support import checks
 from ..._support.extras import require
 from ..._support.grid import DOWN, LEFT, RIGHT, UP, Grid
-from ..arrays import read_transitions
 from ..spaces import Space
+from ..transitions import read_transitions
 from . import layers
 from .layers import (
     HARMLESS,

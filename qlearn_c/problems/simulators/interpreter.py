@@ -15,21 +15,22 @@ from .layout import Field, Layout
 
 
 def cannot_assign(field: Field) -> str:
+    name, own = f"{field.owner}.{field.name}", field.owner == "s"
     if field.role == "parameters":
-        return f"s.{field.name} is a parameter, and cannot change: declare it in hidden="
+        what, where = ("a parameter", "hidden") if own else ("given", "variables")
+        return f"{name} is {what}, and cannot change: declare it in {where}="
     if field.initial.ndim:
-        return f"s.{field.name} is an array: assign to its items, or to s.{field.name}[:]"
-    return (
-        f"s.{field.name} is an integer, and a float is assigned to it: use // or int(...), or "
-        "declare it as (low, high)"
+        return f"{name} is an array: assign to its items, or to {name}[:]"
+    return f"{name} is an integer, and a float is assigned to it: use // or int(...), or " + (
+        "declare it as (low, high)" if own else "start it at 0.0"
     )
 
 
 class State:
-    """`s`."""
+    """`s`, or a rule's `t`."""
 
-    def __init__(self, layout: Layout, record: Array) -> None:
-        fields = {each.name: (each, each.view(record)) for each in layout.fields}
+    def __init__(self, declared: list[Field], record: Array) -> None:
+        fields = {each.name: (each, each.view(record)) for each in declared}
         for field, view in fields.values():
             view.flags.writeable = field.role != "parameters"
         vars(self)["_fields"] = fields
@@ -105,7 +106,7 @@ class Interpreter:
 
     def step(self, record: Array, action: int) -> Step:
         layout, reward, terminated, mask = self._layout, 0.0, False, None
-        s, rng = State(layout, record), Generator(record)
+        s, rng = State(layout.fields, record), Generator(record)
         if action == RESET and layout.players > 1:
             s.player = 0
         if action != RESET:

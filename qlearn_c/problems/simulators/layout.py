@@ -16,7 +16,7 @@ from .compiled import MAX_RECORD_WORDS, mask_words
 
 
 class Field(NamedTuple):
-    """An attribute of `s`: int64 or float64, or an array of those."""
+    """An attribute of `s`, or of a rule's `t`: int64 or float64, or an array of those."""
 
     name: str
     role: str
@@ -25,14 +25,17 @@ class Field(NamedTuple):
     bounds: Any
     """A range, a pair of floats, or None."""
     word: int
+    byte: int = 0
+    """Past that word, for the narrower types that the engine hands to a rule."""
+    owner: str = "s"
 
     @property
     def integer(self) -> bool:
         return self.initial.dtype.kind == "i"
 
     def view(self, record: Array) -> Array:
-        words = record[self.word : self.word + self.initial.size]
-        return words.view(self.initial.dtype).reshape(self.initial.shape)
+        own = record[self.word :].view(np.uint8)[self.byte : self.byte + self.initial.nbytes]
+        return own.view(self.initial.dtype).reshape(self.initial.shape)
 
     def holds(self, value: Any) -> bool:
         if isinstance(self.bounds, range):
@@ -61,6 +64,28 @@ def _declared(name: str, role: str, given: Any) -> tuple[Array, Any]:
     return value.astype(np.float64 if value.dtype.kind == "f" else np.int64), None
 
 
+def add_field(fields: list[Field], name: Any, role: str, given: Any, word: int, owner: str) -> int:
+    """Returns the next free word."""
+    usable = isinstance(name, str) and name.isidentifier() and name[0] != "_"
+    if not usable or keyword.iskeyword(name):
+        raise ValueError(f"{name!r} cannot follow `{owner}.`: use letters, digits and _")
+    if any(name == each.name for each in fields):
+        raise ValueError(f"{name} is declared twice: give each its own name")
+    fields.append(Field(name, role, *_declared(name, role, given), word, owner=owner))
+    return word + fields[-1].initial.size
+
+
+def dtype_with(fields: list[Field], words: int) -> np.dtype[Any]:
+    return np.dtype(
+        {
+            "names": [each.name for each in fields],
+            "formats": [(each.initial.dtype, each.initial.shape) for each in fields],
+            "offsets": [8 * each.word + each.byte for each in fields],
+            "itemsize": 8 * words,
+        }
+    )
+
+
 class Layout:
     """The header, the mask, the variables and the parameters. Last comes a copy of the generator
     and the variables from before the step, by which a failure is explained."""
@@ -77,13 +102,7 @@ class Layout:
             if role == "hidden" and players > 1 and "player" not in roles["state"]:
                 declared = {"player": range(players), **declared}
             for name, given in declared.items():
-                usable = isinstance(name, str) and name.isidentifier() and name[0] != "_"
-                if not usable or keyword.iskeyword(name):
-                    raise ValueError(f"{name!r} cannot follow `s.`: use letters, digits and _")
-                if any(name == each.name for each in self.fields):
-                    raise ValueError(f"{name} is declared twice: give each its own name")
-                self.fields.append(Field(name, role, *_declared(name, role, given), word))
-                word += self.fields[-1].initial.size
+                word = add_field(self.fields, name, role, given, word, "s")
         self.state = [each for each in self.fields if each.role == "state"]
         if not self.state:
             raise ValueError('state is empty: declare a variable, such as {"position": range(10)}')
@@ -109,14 +128,7 @@ class Layout:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(
-            {
-                "names": [each.name for each in self.fields],
-                "formats": [(each.initial.dtype, each.initial.shape) for each in self.fields],
-                "offsets": [8 * each.word for each in self.fields],
-                "itemsize": 8 * self.words,
-            }
-        )
+        return dtype_with(self.fields, self.words)
 
     def record(self, parameters: Mapping[str, Any]) -> Array:
         record = np.zeros(self.words, np.uint64)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import random
 import sys
 import threading
-import types
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
@@ -16,7 +14,7 @@ import numpy as np
 from ..._support import checks
 from ..._support.extras import require
 from ..._support.native import Array, ffi, lib
-from ..._support.snapshot import Snapshot
+from ..._support.snapshot import Snapshot, digest_of, snapshot_of
 from ..spaces import Space
 from .compiled import RESET, Compiled, Step
 from .interpreter import Interpreter, State
@@ -29,10 +27,6 @@ _compiled: dict[str, Any] = {}
 _compiling = threading.Lock()
 
 
-def _digest(value: Any) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()
-
-
 class _Program:
     """A simulator's functions at one moment. It pickles, for workers, and is never saved."""
 
@@ -42,7 +36,7 @@ class _Program:
             (f.name, f.role, f.initial.dtype.str, f.initial.shape, f.bounds) for f in layout.fields
         ]
         self.player_word = layout.player_word
-        self.digest = _digest(
+        self.digest = digest_of(
             (shapes, layout.actions, layout.players, [f and f.describe() for f in functions])
         )
 
@@ -71,7 +65,7 @@ class _Program:
         return self._interpreter.step(record, action)
 
     def _where(self, record: Array, action: int) -> str:
-        state = State(self._layout, record)
+        state = State(self._layout.fields, record)
         call = "reset failed after" if action == RESET else f"step failed with action {action} in"
         return f"{self._name}'s {call} the state {state!r}"
 
@@ -106,19 +100,7 @@ class _Program:
             seen.append([f"{value:.5g}" for value in (*np.ravel(step.reward), *step.observation)])
             if step.terminated or (age := age + 1) >= limit:
                 step, age = self._explained(record, RESET), 0
-        return _digest(seen)
-
-
-def _snapshot(name: str, function: Any, *signatures: str) -> Snapshot:
-    plain = getattr(function, "py_func", function)
-    counts = [each.count(",") + 1 for each in signatures]
-    if isinstance(plain, types.FunctionType):
-        most = plain.__code__.co_argcount
-        least = most - len(plain.__defaults__ or ()) * (name != "mask")
-        if any(least <= count <= most for count in counts):
-            return Snapshot(plain)
-    forms = " or ".join(f"def {name}({each})" for each in signatures)
-    raise TypeError(f"{name} must be a plain function, {forms}, got {function!r}")
+        return digest_of(seen)
 
 
 class Simulator:
@@ -170,9 +152,9 @@ class Simulator:
     def _problem(self) -> Compiled:
         (reset, step, mask), layout = self._functions, self._layout
         functions = [
-            _snapshot("reset", reset, "s, rng"),
-            _snapshot("step", step, "s, action, rng"),
-            None if mask is None else _snapshot("mask", mask, "s, action", "s"),
+            snapshot_of("reset", reset, "s, rng"),
+            snapshot_of("step", step, "s, action, rng"),
+            None if mask is None else snapshot_of("mask", mask, "s, action", "s"),
         ]
         program = _Program(self.name, layout, functions)
         fixed = [f for f in layout.fields if f.role == "hidden" or f.initial.ndim]
@@ -190,7 +172,7 @@ class Simulator:
             {
                 # Bytecode differs between Pythons. There, the trial's behaviour has to tell.
                 "code (Python {}.{})".format(*sys.version_info): program.digest,
-                "arrays or starting values": _digest([each.initial.tobytes() for each in fixed]),
+                "arrays or starting values": digest_of([each.initial.tobytes() for each in fixed]),
             },
             program,
             layout.players,

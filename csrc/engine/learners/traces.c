@@ -1,0 +1,81 @@
+/* Eligibility traces (Sutton and Barto, chapter 12), as a list of those that are not yet tiny.
+ * They are stored already decayed for the next step. */
+#include "update.h"
+
+/* Dropping smaller traces is what bounds the cost of a step. */
+static const float SMALLEST_TRACE = 1.0f / QL_TRACE_RANGE;
+
+/* Whether an allowed action is worth more than the one taken. */
+static bool has_better(const struct learner *learner, const uint32_t *taken)
+{
+    const struct ql_job *job = learner->job;
+    uint32_t actions = job->actions, action = taken[0] % actions;
+    if (learner->tilings == 1)
+        return learner->values[*taken] < best_value(learner, *taken / actions);
+
+    const uint8_t *excluded =
+        job->excluded ? job->excluded + 2 * number(job, learner->run) * actions : NULL;
+    float own = 0, best = -INFINITY;
+    for (uint32_t a = 0; a < actions; a++) {
+        float sum = 0;
+        for (uint32_t k = 0; k < learner->tilings; k++)
+            sum += learner->values[taken[k] - action + a];
+        own = a == action ? sum : own;
+        best = sum > best && !(excluded && excluded[a]) ? sum : best;
+    }
+    return own < best;
+}
+
+/* Shares the error among the live traces and decays them, in one pass. Watkins's Q(lambda) cuts
+ * the traces at a non-greedy action, since what follows it says nothing about the greedy policy.
+ *
+ * Dutch traces come with the true online update (12.7), here in the form
+ *     w += alpha * (error * z + shift * (z - x)),
+ * where `shift` is what the last update added to this step's value. */
+void ql_follow_traces(const struct learner *shared, const struct transition *step)
+{
+    const struct learner learner = *shared;
+    const struct ql_job *job = learner.job;
+    const uint32_t *taken = step->taken;
+    uint64_t index = number(job, learner.run);
+    struct ql_trace *traces = job->traces + index * job->trace_room;
+    bool cut = job->rule == QL_MAX && has_better(&learner, taken);
+    uint32_t live = cut ? 0 : job->live_traces[index], kept = 0, count = learner.tilings;
+    float decay = learner.setting->gamma * learner.setting->trace_decay, own[QL_MAX_TILINGS];
+    double tilings_per_cell = (double)count / cells(job);
+
+    bool dutch = job->last_bootstrap && live;
+    float shift = dutch ? value_of(&learner, taken) - job->last_bootstrap[index] : 0, overlap = 0;
+    double error = visit(&learner, taken, step->target), others_error = error + shift;
+
+    for (uint32_t k = 0; k < count; k++)
+        own[k] = 0;
+    for (uint32_t i = 0; i < live; i++) {
+        struct ql_trace trace = traces[i];
+        uint32_t k = count == 1 ? 0 : (uint32_t)((trace.cell + 0.5) * tilings_per_cell);
+        if (trace.cell == taken[k]) {
+            own[k] = job->accumulate ? trace.weight : 0;
+            continue;
+        }
+        apply_error(&learner, trace.cell, others_error, trace.weight);
+        note_change(&learner, trace.cell);
+        trace.weight *= decay;
+        traces[kept] = trace;
+        kept += fabsf(trace.weight) >= SMALLEST_TRACE;
+    }
+    for (uint32_t k = 0; dutch && k < count; k++)
+        overlap += own[k];
+    for (uint32_t k = 0; k < count; k++) {
+        if (dutch) {
+            own[k] -= (float)step_size(&learner, taken[k]) * overlap;
+            apply_error(&learner, taken[k], shift, own[k]);
+        }
+        own[k] += 1;
+        apply_error(&learner, taken[k], error, own[k]);
+        if (fabsf(own[k] * decay) >= SMALLEST_TRACE && kept < job->trace_room)
+            traces[kept++] = (struct ql_trace){taken[k], own[k] * decay};
+    }
+    job->live_traces[index] = kept;
+    if (job->last_bootstrap)
+        job->last_bootstrap[index] = step->bootstrap;
+}

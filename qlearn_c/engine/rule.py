@@ -1,0 +1,168 @@
+"""`Rule`: a user's own update, and the part that runs it."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._support import checks
+from .._support.native import Array, lib
+from .._support.snapshot import snapshot_of
+from .environments import ChangingMasks
+from .parts import Part, Plan, per_run
+from .rule_program import PROGRAMS, RuleLayout, RuleProgram, registered
+
+if TYPE_CHECKING:
+    from .batch import Batch
+
+MAX_TABLES = 32
+
+
+@dataclass(frozen=True, repr=False)
+class FrozenRule:
+    """A rule as it was when training began. A file has this, and finds the code by its digest."""
+
+    name: str
+    digest: str
+    tables: int
+    chooses: bool
+    start: bytes
+    """A run's record, before its first step."""
+
+    def frozen(self) -> FrozenRule:
+        return self
+
+    @property
+    def program(self) -> RuleProgram:
+        program = PROGRAMS.get(self.digest)
+        size = program and (program.tables, 8 * program.layout.words, program.chooses)
+        if program is None or size != (self.tables, len(self.start), self.chooses):
+            raise ValueError(
+                f"the code of the rule {self.name} was not saved: first make the same ql.Rule "
+                "again, in the same version of Python"
+            )
+        return program
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle takes the code along, for a worker."""
+        return _arrived, (PROGRAMS.get(self.digest), *(getattr(self, f.name) for f in fields(self)))
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def _arrived(program: RuleProgram | None, *values: Any) -> FrozenRule:
+    if program is not None:
+        registered(program)
+    return FrozenRule(*values)
+
+
+class Rule:
+    """Your own algorithm, as plain functions that Numba compiles and the C loop calls.
+
+    `update(q, t, rng)` changes the table `q` in place. `t` has the transition (`state`, `action`,
+    `reward`, `next_state`, `terminated`), the settings now (`alpha`, `gamma`, `epsilon`) and the
+    counts so far (`steps`, `episodes`, `episode_steps`). `rng` is as a simulator's, and may be
+    left out.
+
+    Args:
+        choose: `choose(q, t, rng)` returns the action for `t.state`, in place of ε-greedy.
+        tables: With more than one, `q` is a tuple of them. The first is the one that acts, and is
+            `result.q`.
+        variables: Numbers or arrays that each run keeps, by name: their starting values.
+        parameters: Constants by name. Both are read as `t.name`.
+    """
+
+    def __init__(
+        self,
+        update: Callable[..., None],
+        choose: Callable[..., int] | None = None,
+        *,
+        tables: int = 1,
+        variables: Mapping[str, Any] | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._functions, self._tables = (
+            (update, choose),
+            checks.integer("tables", tables, 1, MAX_TABLES),
+        )
+        self._layout = RuleLayout(variables or {}, parameters or {})
+        self._changed: dict[str, Any] = {}
+        self.name = str(name or getattr(update, "__name__", "rule"))
+        self.frozen()
+
+    def with_parameters(self, **values: Any) -> Rule:
+        """The same rule with other values, which needs no compiling again."""
+        other = copy.copy(self)
+        other._changed = self._changed | values
+        other.frozen()
+        return other
+
+    def frozen(self) -> FrozenRule:
+        """For the library's own use: the rule as its functions and their globals are now."""
+        update, choose = (
+            None
+            if role == "choose" and each is None
+            else snapshot_of(role, each, "q, t, rng", "q, t")
+            for role, each in zip(("update", "choose"), self._functions, strict=True)
+        )
+        assert update is not None
+        program = registered(RuleProgram(self._layout, self._tables, update, choose))
+        start = self._layout.record(self._changed).tobytes()
+        return FrozenRule(repr(self), program.digest, self._tables, choose is not None, start)
+
+    def __repr__(self) -> str:
+        changed = ", ".join(f"{name}={value}" for name, value in self._changed.items())
+        return f"{self.name}({changed})" if changed else self.name
+
+
+@dataclass(eq=False)
+class OwnRule(Part):
+    rule_records: Array = per_run("uint64_t", lambda plan: (len(plan.first.algorithm.start) // 8,))
+    more_tables: Array = per_run("float", lambda p: (p.first.algorithm.tables - 1, *p.table))
+    set_aside: Array = per_run("float", lambda p: (p.first.algorithm.tables, p.table[1]))
+
+    def job_fields(self, plan: Plan) -> dict[str, Any]:
+        update, choose = plan.first.algorithm.program.addresses()
+        sizes = {"rule_words": self.rule_records.shape[1], "tables": self.set_aside.shape[1]}
+        return {"own_update": update, "own_choice": choose, **sizes}
+
+    def step_cost(self, plan: Plan) -> int:
+        """An update may take any time, so the clock is looked at often."""
+        return 256
+
+    def start(self, batch: Batch) -> None:
+        self.rule_records[:] = np.frombuffer(batch.plan.first.algorithm.start, np.uint64)
+        self.more_tables[:] = batch.q[:, None]
+
+    def tables(self, batch: Batch) -> Array:
+        """A copy of them all, as (runs, tables, states, actions)."""
+        return np.concatenate([batch.q[:, None], self.more_tables], axis=1)
+
+    def verify(self, batch: Batch) -> None:
+        name = batch.plan.first.algorithm
+        if batch.mask is not None and (
+            at := checks.first_where(~batch.mask & (batch.q != -np.inf))
+        ):
+            raise ValueError(
+                f"the rule {name} wrote {batch.q[at]} to Q{at[1:]}, whose action is masked: leave "
+                "values of -inf as they are"
+            )
+
+    def failure(self, batch: Batch) -> Exception | None:
+        run = int(self.rule_records[:, lib.QL_FAILURE].argmax())
+        if not self.rule_records[run, lib.QL_FAILURE]:
+            return None
+        rule, masks = batch.plan.first.algorithm, batch.part(ChangingMasks)
+        tables = np.concatenate([batch.q[run, None], self.more_tables[run]])
+        error: Exception = rule.program.failure(
+            rule.name, self.rule_records[run].copy(), tables, masks and masks.excluded[run]
+        )
+        if batch.problem.path == "agent":  # it may go on, with other transitions
+            self.rule_records[run, lib.QL_FAILURE] = 0
+        return error

@@ -1,0 +1,104 @@
+"""The best average reward of a problem that never ends (Sutton and Barto, 10.3).
+
+The method is relative value iteration, at half steps so that periodic chains settle too. The
+least and the largest rise of a value bound the best average reward.
+"""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from .._support.native import Array
+from .._support.progress import Tick
+from ..problems.mdp import MDP
+from ..problems.structure import ROUNDING
+from .elimination import MAX_STATES
+
+_MOST_IMPROVEMENTS = 100
+
+
+def refuse_ends(mdp: MDP, what: str) -> None:
+    if mdp.structure.can_terminate:
+        why = ", as its notes say" * bool(mdp.notes)
+        raise ValueError(
+            f"{what} is for problems that never end, and {mdp.name} can terminate{why}: use a "
+            "gamma, or lead its ends back to a start"
+        )
+
+
+class _Solver:
+    def __init__(self, mdp: MDP, problems: int) -> None:
+        facts = mdp.structure
+        self.mdp, self.reached, self.problems = mdp, facts.reached, problems
+        self.reward = np.where(facts.allowed, facts.reward, -np.inf)
+        self.scale = float(np.abs(facts.reward[facts.usable]).max())
+
+    def ahead(self, values: Array) -> Array:
+        outcomes = self.mdp.outcomes
+        return outcomes.expected(values[outcomes.next_state], self.mdp.n_actions)
+
+    def spread(self, v: Array) -> float:
+        """Of the rises, within each problem."""
+        rise = ((self.reward + self.ahead(v)).max(axis=1) - v).reshape(self.problems, -1)
+        rise = np.where(self.reached.reshape(rise.shape), rise, np.nan)
+        return float((np.nanmax(rise, axis=1) - np.nanmin(rise, axis=1)).max())
+
+    def drift(self, rise: Array, policy: Array) -> float:
+        """It is 0 once no action leads to a higher rise, and the policy's leads to no lower."""
+        ahead = np.where(self.reward > -np.inf, self.ahead(rise), -np.inf)
+        own = ahead[np.arange(len(rise)), policy]
+        return float(np.maximum(ahead.max(axis=1) - rise, rise - own)[self.reached].max())
+
+    def by_policy_iteration(self, v: Array, tick: Tick) -> Array:
+        """It fails where a policy has several recurrent classes, and then gives any values."""
+        outcomes, states = self.mdp.outcomes, np.flatnonzero(self.reached)
+        pair = np.repeat(np.arange(self.reward.size), np.diff(outcomes.first))
+        state, action = np.divmod(pair, self.mdp.n_actions)
+        place, policy, v = self.reached.cumsum() - 1, np.full(len(v), -1), v.copy()
+        for _ in range(_MOST_IMPROVEMENTS):
+            tick(0, len(states) ** 3 // 30)
+            better = (self.reward + self.ahead(v)).argmax(axis=1)
+            if (better == policy)[states].all():
+                break
+            policy, system = better, np.eye(len(states))
+            used = self.reached[state] & (action == policy[state])
+            at = place[state[used]], place[outcomes.next_state[used]]
+            np.subtract.at(system, at, outcomes.probability[used])
+            system[:, 0] = 1  # the first state's value is 0, and its column is the average's
+            try:
+                found = np.linalg.solve(system, self.reward[states, policy[states]])
+            except np.linalg.LinAlgError:
+                break
+            if not np.abs(found).max() < 1e12 * self.scale:
+                break
+            v[states] = np.append(0, found[1:])
+        return v
+
+
+def best_average(mdp: MDP, tick: Tick, tolerance: float, problems: int = 1) -> tuple[Array, Array]:
+    """Each state's best average reward, and the differential action values."""
+    refuse_ends(mdp, "the average reward")
+    solver, v = _Solver(mdp, problems), np.zeros(mdp.n_states)
+    for sweep in itertools.count(1):
+        q = solver.reward + solver.ahead(v)
+        rise = q.max(axis=1) - v
+        if sweep % 16 == 0:
+            tick(0, 4 * sweep * len(mdp.outcomes.reward))
+            rounding = ROUNDING * (np.abs(v[solver.reached]).max() + solver.scale)
+            spread = solver.spread(v)
+            if spread <= tolerance * min(1, solver.scale) + rounding:
+                break
+            # Otherwise the best average may differ by state, for good.
+            if sweep > 256 and solver.drift(rise, q.argmax(axis=1)) <= rounding:
+                break
+            small = solver.reached.sum() <= MAX_STATES and problems == 1
+            if small and sweep >= 256 and sweep.bit_count() == 1:
+                jumped = solver.by_policy_iteration(v, tick)
+                if solver.spread(jumped) < spread:
+                    v = jumped
+                    continue
+        v = (v + rise / 2).reshape(problems, -1)
+        v = (v - problems * (v * mdp.start.reshape(v.shape)).sum(axis=1, keepdims=True)).ravel()
+    return rise, q - rise[:, None]

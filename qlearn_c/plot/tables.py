@@ -1,0 +1,45 @@
+"""Action values as a table, for a problem that has no board."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._support.native import Array
+from ..problems.listing import listed_states, one_line
+from ..problems.problem import Problem
+from .axes import axes_for, plain
+
+_MOST_NAMES = 50
+"""Along an axis. A larger table names every nth."""
+_MOST_LETTERS = 30
+
+
+def _ticks(numbers: Array, space: Any) -> tuple[list[int], list[str]]:
+    places = list(range(0, len(numbers), -(-len(numbers) // _MOST_NAMES)))
+    texts = [one_line(space.value(int(numbers[k]))) for k in places]
+    cut = (
+        text if len(text) <= _MOST_LETTERS else f"{text[: _MOST_LETTERS - 1]}…" for text in texts
+    )
+    return places, list(map(plain, cut))
+
+
+def draw_table(problem: Problem, q: Array, run: int, tie: float, ax: Any) -> Any:
+    """A row for each state, and a dot on its greedy actions. Masked and NaN cells stay blank."""
+    states, (observations, actions) = listed_states(problem, run), problem.numbering
+    values = np.where(np.isfinite(q[states]), q[states], np.nan)
+    height, width = np.minimum(values.shape, _MOST_NAMES)
+    ax = axes_for(ax, (3.5 + min(0.7 * width, 9), 1.6 + 0.22 * max(height, 6)))
+    image = ax.imshow(values, aspect="auto", interpolation="nearest")
+    best = np.fmax.reduce(values, axis=1, keepdims=True)
+    rows, columns = np.nonzero(values >= best - tie * np.abs(best))
+    size = max(2, 30 * min(1, _MOST_NAMES / max(values.shape)))
+    ax.scatter(columns, rows, size, "white", edgecolors="black", linewidths=size / 40)
+    places, names = _ticks(np.arange(q.shape[1]), actions)
+    slanted = len(names) * max(map(len, names)) > 6 * min(width, 13)
+    ax.set_xticks(places, names, **{"rotation": 40, "ha": "right"} if slanted else {})
+    ax.set_yticks(*_ticks(states, observations))
+    ax.set(xlabel="action (a dot marks the greedy one)", ylabel="state")
+    ax.figure.colorbar(image, ax=ax, label="action value")
+    return ax

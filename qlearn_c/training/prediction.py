@@ -1,0 +1,79 @@
+"""What `predict` returns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._support.grid import counted
+from .._support.intervals import estimate
+from ..engine.recording import exact_values
+from ..problems.listing import SHOWN, Rows, listed_states, one_line
+from .record import Record
+from .summary import stopping_words, training_words
+from .trained import Trained
+
+
+class Prediction(Trained):
+    """A given policy's learned state values. Where `runs` was given, they have an axis of runs."""
+
+    kind = "prediction"
+
+    def _adopt(self, state: Record) -> None:
+        super()._adopt(state)
+        if not state.batch.plan.predicts:
+            raise ValueError("a prediction must have a policy")
+
+    @property
+    def v(self) -> NDArray[np.float32]:
+        """The memory that C trained, as a writable view. Under tile coding, the weights."""
+        return np.asarray(self._by_run(self._batch.q[..., 0]))
+
+    def value(self, observation: Any) -> Any:
+        """A float, or one for each run."""
+        rows = self._batch.rows_of([observation])[0]
+        return self._by_run(np.cumsum(self._batch.q[:, rows, 0], axis=1)[:, -1])
+
+    @property
+    def error(self) -> Any:
+        """The RMS error to `policy_values` now, over the states that the policy visits."""
+        batch = self._batch
+        if batch.problem.model is None:
+            raise ValueError(f"{batch.problem.name} has no model, so its exact values are unknown")
+        exact = exact_values(batch.plan, self.settings).reshape(-1, batch.problem.n_states)
+        misses = batch.q[..., 0] - exact[batch.problem_index()]
+        return self._by_run(np.sqrt(np.nanmean(misses**2, axis=1)))
+
+    def rows(self, run: int = 0) -> Rows:
+        """For `pandas.DataFrame`: each state that is not terminal, and its value."""
+        problem, run = self._numbered(), self._run(run)
+        states, space = listed_states(problem, run).tolist(), problem.numbering[0]
+        values = self._batch.q[run, states, 0].tolist()
+        return [{"state": space.value(s), "value": v} for s, v in zip(states, values, strict=True)]
+
+    def summary(self) -> str:
+        """The error where it can be known, how the training went, and the first values."""
+        batch, problem = self._batch, self._batch.problem
+        lines = [f"RMS error unknown: {batch.unsound_cell() or f'{problem.name} has no model'}"]
+        if problem.model is not None and not batch.unsound_cell():
+            errors = np.atleast_1d(self.error)
+            lines = [f"RMS error {f'{errors[0]:.4g}' if len(errors) == 1 else estimate(errors)}"]
+        lines += [
+            f"{self.settings.algorithm} on {problem.name}, {counted(len(batch), 'run')}, "
+            f"seed {self.seed}",
+            *training_words(batch, None),
+            *problem.remarks(),
+            *stopping_words(batch),
+            *self._state.notes,
+        ]
+        if not self.settings.features and (problem.spaces is None or problem.labelled):
+            states, space = listed_states(problem), problem.numbering[0]
+            shown = [
+                f"{one_line(space.value(s))}: {batch.q[0, s, 0]:.4g}"
+                for s in states[:SHOWN].tolist()
+            ]
+            more = ["…"] * (len(states) > SHOWN)
+            lines.append(f"values{' of run 0' * (len(batch) > 1)}: {', '.join(shown + more)}")
+        return "\n".join(lines)

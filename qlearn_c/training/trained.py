@@ -1,0 +1,228 @@
+"""What a result and a prediction share: the runs, how they went, and training them on."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._support import checks
+from .._support.grid import Grid
+from .._support.native import Array
+from .._support.progress import ProgressBar, silently
+from ..engine.batch import Batch
+from ..engine.curve import Curve, per_episode, per_step
+from ..engine.recording import VisitCounts, recorded_curves
+from ..engine.segments import Pause, segments, worker_for
+from ..engine.settings import Settings
+from ..engine.threads import check_backend, thread_count
+from ..problems.conversion import with_environment
+from ..problems.problem import Problem
+from ..storage.checkpoint import Checkpoint
+from ..storage.stored import Stored
+from .record import Record
+from .scoring import is_per_step
+
+Callback = Callable[[Any], object]
+Self = TypeVar("Self", bound="Trained")
+
+
+class Trained(Stored[Record]):
+    codec = Record
+
+    def _adopt(self, state: Record) -> None:
+        super()._adopt(state)
+        if state.batch.problem.path == "agent":
+            raise ValueError(f"a {self.kind} must have an environment")
+
+    @property
+    def _batch(self) -> Batch:
+        return self._state.batch
+
+    @property
+    def seed(self) -> int:
+        return self._state.seed
+
+    @property
+    def runs(self) -> int | None:
+        return self._state.runs
+
+    @property
+    def backend(self) -> str:
+        """The backend that last trained it."""
+        return self._state.backend
+
+    def _by_run(self, values: Array) -> Any:
+        if self.runs is not None:
+            return values.view()
+        return values[0] if values.ndim > 1 else values[0].item()
+
+    @property
+    def curve(self) -> Curve:
+        totals, endless = self._batch.curve, is_per_step(self._batch)
+        each = self._batch.totals
+        returns = per_step(each) if endless else per_episode(each["returns"], each["episodes"])
+        found = [recorded_curves(learner) for learner in self._batch.learners]
+        recorded = {
+            name: np.stack([own[name] for own in found], axis=1) if found[1:] else values
+            for name, values in found[0].items()
+        }
+        return Curve(
+            self.settings.unit,
+            self._batch.edges.astype(np.int64),
+            self._by_run(returns),
+            self._by_run(per_episode(totals["steps"], totals["episodes"])),
+            self._by_run(totals["episodes"].astype(np.int64)),
+            self._by_run(totals["truncated"].astype(np.int64)),
+            None if self._state.greedy is None else self._by_run(self._state.greedy.copy()),
+            endless,
+            **{name: self._by_run(values) for name, values in recorded.items()},
+        )
+
+    @property
+    def visits(self) -> NDArray[np.int64]:
+        """How often each action was taken in each state; for a prediction, by state alone."""
+
+        def counts(learner: Batch) -> Array:
+            if (part := learner.part(VisitCounts)) is None:
+                raise ValueError('visits were not counted: train with record=["visits"]')
+            return part.counts.astype(np.int64)
+
+        found = self._batch.stacked(counts)
+        return np.asarray(self._by_run(found[..., 0] if self._batch.plan.predicts else found))
+
+    @property
+    def steps(self) -> Any:
+        """Steps taken: an int, or one for each run."""
+        return self._by_run(self._batch.runs["steps"].astype(np.int64))
+
+    @property
+    def episodes(self) -> Any:
+        """Episodes that ended, truncated ones included."""
+        return self._by_run(self._batch.runs["episodes"].astype(np.int64))
+
+    @property
+    def truncations(self) -> Any:
+        """Episodes that a time limit or a restart ended."""
+        return self._by_run(self._batch.curve["truncated"].sum(axis=1).astype(np.int64))
+
+    @property
+    def finished(self) -> bool:
+        """Whether every run has spent its budget, or is stable."""
+        return bool(self._batch.progress.min() >= self._batch.budget)
+
+    @property
+    def settings(self) -> Settings:
+        return self._batch.plan.first
+
+    @property
+    def path(self) -> str:
+        """How its steps were taken: "model", "compiled", "game" or "stepped"."""
+        return self._batch.problem.path
+
+    @property
+    def mdp(self) -> Any:
+        """The problem's model, if it has one; or the list of them."""
+        return self._batch.problem.models
+
+    @property
+    def grid(self) -> Grid | None:
+        return self._batch.problem.grid
+
+    def _run(self, run: int) -> int:
+        return checks.integer("run", run, 0, len(self._batch) - 1)
+
+    def state(self, observation: Any) -> int:
+        """The row of `q` that stands for an observation."""
+        return self._batch.state_of(observation)
+
+    def _attach(self, env: Any) -> None:
+        self._batch.problem = with_environment(self._batch.problem, env)
+
+    def _numbered(self) -> Problem:
+        if self.settings.features:
+            raise ValueError("tiles are no states, so there are no rows: ask about an observation")
+        return self._batch.problem
+
+    def summary(self) -> str:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def resume(
+        self: Self,
+        steps: int | None = None,
+        episodes: int | None = None,
+        *,
+        env: Any = None,
+        threads: int | None = None,
+        backend: str | None = None,
+        callback: Callback | None = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """Trains on in place: so much more, or with no amount to the end of the budget.
+
+        Schedules keep the spans that they had at the start. After a load or a pickle, a stepped
+        environment must be handed in again as `env`.
+        """
+        amounts, unit = {"steps": steps, "episodes": episodes}, self.settings.unit
+        more = amounts.pop(unit)
+        if amounts.popitem()[1] is not None:
+            raise ValueError(f"this result's budget and curve count {unit}: resume with {unit}=")
+        more = None if more is None else checks.integer(unit, more, 1)
+        options = thread_count(threads), check_backend(backend), callback, progress
+        with self._guard.training():
+            self._attach(env)
+            self._batch.accept_edits()
+            if more:
+                self._state.extend(more)
+            self._state.notes.clear()
+            self._train(*options, Checkpoint())
+        return self
+
+    def carry_on(self: Self, *options: Any) -> Self:
+        """For `train`."""
+        with self._guard.training():
+            self._train(*options)
+        return self
+
+    def _train(
+        self,
+        threads: int,
+        backend: str | None,
+        callback: Callback | None,
+        progress: bool | None,
+        checkpoint: Checkpoint,
+    ) -> None:
+        batch, bar = self._batch, ProgressBar(progress, "training")
+        worker = worker_for(batch, threads, backend)
+        self._state.backend = worker.backend
+        watched = callback is not None or self._state.greedy is not None
+        with checkpoint.keeping(self), contextlib.closing(bar), contextlib.closing(worker):
+            self._state.score_bin(silently)
+            for turn, pause in enumerate(segments(batch, worker, watched), 1):
+                if pause is Pause.SYNCHRONISED:
+                    self._state.score_bin(lambda *_: bar.tick(batch.fraction))
+                if pause is not Pause.SLICE and callback is not None and self._call(callback):
+                    break
+                if bar.due:
+                    bar.show(batch.fraction)
+                saving = checkpoint.due
+                if saving or (turn >= 16 and turn.bit_count() == 1):  # ever more rarely
+                    batch.check_overflow()
+                if saving:
+                    checkpoint.write(self)
+            batch.check_overflow()
+
+    def _call(self, callback: Callback) -> bool:
+        """Only booleans stop training, so that a lambda may return whatever it happens to."""
+        self._batch.check_overflow()
+        answer = callback(self)
+        self._batch.accept_edits()
+        if isinstance(answer, np.ndarray | np.bool_):
+            return bool(answer.dtype == bool and answer.all())
+        return answer is True
