@@ -26,7 +26,7 @@ ALGORITHMS = {
 METHODS = {
     "3-step sarsa": ("sarsa", {"n_step": 3}),
     "5-step expected sarsa": ("expected_sarsa", {"n_step": 5}),
-    "every-visit": ("monte_carlo", {}),
+    "every-visit": ("monte_carlo", {"first_visit": False}),
     "first-visit": ("monte_carlo", {"first_visit": True}),
     "true online sarsa": ("sarsa_lambda", {"lam": 0.8, "traces": "dutch"}),
     "true online q": ("q_lambda", {"lam": 0.8, "traces": "dutch"}),

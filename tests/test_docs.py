@@ -72,6 +72,7 @@ def test_scripts(folder, monkeypatch, capsys, script):
 
     monkeypatch.setattr(ql, "sweep", brief(ql.sweep, episodes=500, runs=10, steps=1000))
     monkeypatch.setattr(ql, "train", brief(ql.train, runs=10))
+    monkeypatch.setattr(ql, "predict", brief(ql.predict, runs=10))
     runpy.run_path(script)
     plt.close("all")
     assert os.listdir() == re.findall(r'savefig\("(.*?)"', script.read_text("utf-8"))

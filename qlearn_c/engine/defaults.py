@@ -142,7 +142,9 @@ class Draft:
         return clipped(10**5, (100 if self.is_recipe else 1000) * self.pairs, 10**6)
 
     def alpha(self) -> Schedule | float:
-        if not self.planned_steps or self._cannot_forget:
+        model = self.problem.model
+        uneven = "ucb" in self.given and not (model and model.structure.continuing)
+        if not self.planned_steps or self._cannot_forget or uneven:
             return visits(0.6)
         return _LONG_ALPHA if 2 * self.planned_steps >= self.ample_steps else _SHORT_ALPHA
 
@@ -194,6 +196,9 @@ class Draft:
 
     def traces(self) -> str:
         return "replacing"
+
+    def first_visit(self) -> bool:
+        return False
 
     def record(self) -> tuple[str, ...] | None:
         return None

@@ -10,8 +10,17 @@ from .schedules import Schedule, exponential, visits
 
 
 class MonteCarloDraft(Draft):
+    """Whole returns vary far more than one-step targets do."""
+
     def alpha(self) -> Schedule | float:
-        return exponential(0.05, 0.001) if self.planned_steps else visits(0.6)
+        return exponential(0.05, 0.001) if self.tilings > 1 and self.planned_steps else visits(0.7)
+
+    def epsilon(self) -> Schedule | float | None:
+        usual = super().epsilon()
+        return exponential(0.5, 0.03) if isinstance(usual, Schedule) else usual
+
+    def first_visit(self) -> bool:
+        return self.tilings == 1
 
 
 class SweepingDraft(Draft):
@@ -21,7 +30,7 @@ class SweepingDraft(Draft):
 
     @cached_property
     def ample_steps(self) -> int:
-        return clipped(200_000, 200 * self.pairs, 10**8)
+        return clipped(200_000, 0 if self.values["features"] else 200 * self.pairs, 10**8)
 
     def alpha(self) -> Schedule | float:
         return 1.0
@@ -53,7 +62,10 @@ class PredictionDraft(Draft):
         return clipped(10**7, 2000 * self.pairs, 10**9)
 
     def alpha(self) -> Schedule | float:
-        return exponential(0.5, 0.001) if self.values["features"] else visits(0.7)
+        if self.values["algorithm"] == "td" or self.tilings > 1:
+            return exponential(0.5, 0.001)
+        # Returns that a model's frequent restarts cut short bootstrap, so the early ones are biased.
+        return visits(0.7 if self.values["restart_after"] and self.problem.model else 1)
 
     def epsilon(self) -> Schedule | float | None:
         return 0.0

@@ -140,10 +140,10 @@ class NSteps(_Returns):
         return plan.first.n_step is not None
 
 
-def _first_visit(name: str, given: Any, draft: Draft) -> bool | None:
+def _first_visit(name: str, given: Any, draft: Draft) -> bool:
     if (wanted := checks.flag(name, given)) and draft.tilings > 1:
         raise ValueError(f"{name} needs separate states: use ql.Tiles(tilings=1), or leave it out")
-    return wanted or None
+    return wanted
 
 
 @dataclass(eq=False)
@@ -154,6 +154,7 @@ class MonteCarlo(_Returns):
             "whether a pair learns from only its first visit in an episode",
             "flag",
             _first_visit,
+            methodcaller("first_visit"),
             shared=True,
         ),
     )

@@ -155,8 +155,11 @@ def read_log(
 
     keys = (pair * states.size + following) * 2 + steps.terminated
     del pair, state, action, following
-    distinct, times = np.unique(keys, return_counts=True)
-    rewards = np.bincount(np.searchsorted(distinct, keys), steps.reward) / times
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    first = np.flatnonzero(np.diff(keys, prepend=-1))
+    distinct, times = keys[first], np.diff(first, append=len(keys))
+    rewards = np.add.reduceat(steps.reward[order], first) / times
     pairs, successors = np.divmod(distinct // 2, states.size)
     columns = [times / counts.ravel()[pairs], successors, rewards, distinct % 2 == 1]
     return arguments_of(pairs, columns, terminal, axes, start, mask, None) | {

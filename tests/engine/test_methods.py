@@ -220,7 +220,7 @@ def test_ucb_tries_each_allowed_action_once_and_then_follows_its_bounds():
     assert counts == [[1, 1, 0], [1, 2, 0], [2, 3, 0]]
 
 
-LAKE, CAR = toy("FrozenLake-v1"), ql.envs.mountain_car()
+LAKE, CAR, POLE = toy("FrozenLake-v1"), ql.envs.mountain_car(), ql.envs.cart_pole()
 
 
 @pytest.mark.parametrize(
@@ -233,8 +233,8 @@ LAKE, CAR = toy("FrozenLake-v1"), ql.envs.mountain_car()
         (lambda: ql.train(CAR, "monte_carlo", first_visit=True), "needs separate states"),
         (lambda: ql.train(LAKE, "differential_q"), "can terminate"),
         (lambda: ql.train(SHOP, "differential_q", gamma=0.9), "does not discount"),
-        (lambda: ql.train(CAR, "differential_sarsa", steps=10**5), "terminated"),
-        (lambda: ql.sweep(CAR, {}, algorithm="differential_q", steps=10**5, runs=1), "terminated"),
+        (lambda: ql.train(POLE, "differential_sarsa", steps=999), "terminated"),
+        (lambda: ql.sweep(POLE, {}, algorithm="differential_q", steps=999, runs=1), "terminated"),
         (lambda: ql.train(stepped("FrozenLake-v1"), "differential_q"), "terminated"),
         (lambda: ql.Agent(2, 2, "differential_q").update(0, 0, 1, 1, True), "terminated"),
         (lambda: ql.train(ql.envs.prisoners_dilemma(), "differential_q"), "not for a game"),

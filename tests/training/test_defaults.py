@@ -125,3 +125,21 @@ def test_a_textbook_recipe_is_left_as_it_is(mdp):
     assert_same_bits(ql.train(mdp, steps=3000, **options).q, Learner(mdp, **options).train(3000).q)
     unstarted = ql.train(gymnasium.make("Taxi-v4"), callback=lambda _: True, **options)
     assert unstarted.settings.budget == 10**7
+
+
+@pytest.mark.parametrize(
+    ("options", "share"),
+    [
+        ({"algorithm": "sarsa", "n_step": 4}, 0.97),
+        ({"algorithm": "expected_sarsa", "n_step": 4}, 0.97),
+        ({"algorithm": "sarsa_lambda", "traces": "dutch"}, 0.97),
+        ({"algorithm": "prioritized_sweeping"}, 0.98),
+        ({"algorithm": "monte_carlo"}, 0.93),
+        ({"ucb": 2}, 0.85),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("name", ["FrozenLake8x8-v1", "Taxi-v4"])
+def test_the_other_methods_learn_with_their_defaults(name, options, share):
+    learned, optimal = ql.train(gymnasium.make(name), runs=3, seed=0, **options).score()
+    assert np.median(learned) >= share * optimal
