@@ -14,7 +14,7 @@ import numpy as np
 from .._support.extras import require
 from ..article.game import Game, train_article
 from ..article.table import QTable
-from ..engine.settings import OPTIONS
+from ..engine.settings import OPTIONS, resolve
 from ..envs import CATALOGUE
 from ..exact.solving import solve
 from ..problems.conversion import as_mdp, as_problem
@@ -22,7 +22,7 @@ from ..problems.mdp import MDP
 from ..storage.stored import load
 from ..studies.sweep import sweep
 from ..training.train import train
-from .outputs import check_outputs, deliver
+from .outputs import check_outputs, deliver, refuse_outputs
 from .parser import MAP_OPTIONS
 from .reports import report_on
 
@@ -88,8 +88,16 @@ def _article(options: Namespace) -> None:
 
 def _train(options: Namespace) -> None:
     env = _problem(options)
+    given = _given(options, OPTIONS)
     check_outputs(options)
-    deliver(report_on(train(env, **_given(options, OPTIONS), **_work(options))), options)
+    if options.plot or options.rows or options.curve or options.csv:
+        problem = as_problem(env, options.action_mask)
+        settings = resolve(problem, given)
+        predicts = problem.n_agents == 1 and settings.kind.predicts
+        lacking = ["plot"] * predicts + ["curve", "csv"] * (predicts and problem.model is None)
+        lacking += ["rows"] * bool(settings.features or problem.n_agents > 1)
+        refuse_outputs(options, lacking)
+    deliver(report_on(train(env, **given, **_work(options))), options)
 
 
 def _solve(options: Namespace) -> None:

@@ -52,6 +52,11 @@ def check_outputs(options: Namespace) -> None:
             require("matplotlib", "plot").use("agg")
 
 
+def refuse_outputs(options: Namespace, lacking: list[str]) -> None:
+    for flag in _asked(options).keys() & lacking:
+        raise ValueError(f"there is nothing for --{flag} in {options.problem}: leave it out")
+
+
 def _plain(value: Any) -> Any:
     """Strict JSON has no NaN or infinity, and a CSV cell is better empty than `nan`."""
     if isinstance(value, np.ndarray | np.generic):
@@ -105,9 +110,7 @@ def rescue(error: BaseException) -> str:
 def deliver(report: Report, options: Namespace) -> None:
     """The work is saved first. A failed file costs no text or other file, nor a closed pipe any."""
     asked, failures = _asked(options), []
-    for flag in asked:
-        if getattr(report, flag) is None:
-            raise ValueError(f"there is nothing for --{flag} in {options.problem}: leave it out")
+    refuse_outputs(options, [flag for flag in asked if getattr(report, flag) is None])
 
     def attempt(write: Any, *arguments: Any) -> None:
         try:
