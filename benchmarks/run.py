@@ -11,6 +11,7 @@ import gymnasium
 import mdpsolver
 import numpy as np
 from games import BASELINE, BY_HAND, MARKET
+from methods import ROWS, random_mdp
 from peers import (
     ALPHA,
     EPSILON,
@@ -98,6 +99,19 @@ def algorithms() -> None:
             for name in work
         ],
     )
+
+
+def methods() -> None:
+    rows = []
+    for row in ROWS:
+        mdp = random_mdp(*row.shape)
+        work = {"ours": ours(mdp, steps=row.steps, runs=64, **row.options), "peer": row.peer(mdp)}
+        fast, numba = race(work, 5).values()
+        rows.append(
+            f"{row.label} | {' × '.join(map(str, row.shape[:3]))} | {numba / MILLION:.3g} | "
+            f"{fast / MILLION:.3g} | {fast / numba:.1f}×"
+        )
+    table("method | states × actions × outcomes | Numba, M steps/s | ours | against Numba", rows)
 
 
 def conditions() -> None:
@@ -304,6 +318,7 @@ if __name__ == "__main__":
         for each in (
             peers,
             algorithms,
+            methods,
             conditions,
             simulators,
             games,

@@ -19,7 +19,7 @@
 #define QL_PADDING 3          /* floats that must follow q and table_pair, under four actions */
 #define QL_TRACE_RANGE 100000 /* a trace below 1 / this is dropped */
 
-enum ql_backend { QL_SCALAR, QL_AVX2, QL_NEON };
+enum ql_backend { QL_SCALAR, QL_AVX2, QL_AVX512, QL_NEON };
 
 /* What a step bootstraps from. Traces and planning come on top; see struct ql_job. */
 enum ql_rule { QL_MAX, QL_SARSA, QL_EXPECTED, QL_DOUBLE, QL_OWN };
@@ -27,6 +27,12 @@ enum ql_rule { QL_MAX, QL_SARSA, QL_EXPECTED, QL_DOUBLE, QL_OWN };
 struct ql_outcome {
     uint32_t next; /* the next state, plus QL_TERMINATED if the episode terminates */
     float reward;
+};
+
+/* Where the search for an outcome begins, for one stretch of the draws. */
+struct ql_guide {
+    uint32_t outcome;  /* plus 2^31 if the stretch goes on past the fourth from there */
+    int32_t bounds[3]; /* of that outcome and the next two */
 };
 
 /* Where a problem's episodes start: in one of `count` states, from start_states[first] on. */
@@ -46,6 +52,8 @@ struct ql_table {
     /* Otherwise slots is 0, and pair p has outcomes first[p] to first[p + 1] - 1. */
     const uint32_t *first;
     const int32_t *bounds;
+    const struct ql_guide *guides; /* 2^guide_bits for each pair */
+    uint32_t guide_bits;
 
     const float *noise; /* by pair, the reward's standard deviation; or NULL */
 
@@ -204,7 +212,7 @@ struct ql_job {
 
     const struct ql_setting *settings;
     enum ql_rule rule;
-    uint32_t by_lane; /* whether updates go through ql_learn */
+    uint32_t by_lane; /* whether a part other than the residues needs ql_learn */
     uint32_t softmax, ucb;
     uint32_t first_best; /* whether ties go to the first action, and not to a random one */
     uint32_t counterfactual;
@@ -295,6 +303,9 @@ int ql_all_finite(const float *values, uint64_t count);
 void ql_lay_bounds(const uint32_t *first, uint32_t groups, const double *probability,
                    int32_t *bounds);
 
+/* Fills in the guides of a table that has its first, bounds and guide_bits. */
+void ql_lay_guides(const struct ql_table *table, uint32_t pairs, struct ql_guide *guides);
+
 int ql_backend_usable(enum ql_backend backend);
 
 /* Gives run i the generators of (key, numbers[i]) and its first state. The key has 8 words.
@@ -305,11 +316,24 @@ void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numb
 /* Sets best_actions by the tables of the first `count` runs. */
 void ql_find_policies(const struct ql_job *job, uint64_t count);
 
-/* Advances runs *first to end - 1 toward `stop`, in the budget's unit, for about `seconds`.
- * Moves *first up to the first run that has yet to get there, and returns how many have, counting
- * no further than 64; -1 if memory ran out; or -2 if a user's code failed. */
-int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first, uint64_t end,
-             uint64_t stop, double seconds);
+/* The runs that have yet to reach `stop`, in the budget's unit: runs[first] to runs[end - 1]. They
+ * rise, and span fewer than 2^31 cells. */
+struct ql_queue {
+    uint32_t *runs;
+    uint64_t first, end, stop;
+    uint64_t next;  /* the first that no call has claimed */
+    uint32_t share; /* how many a call claims at a time, and works on side by side at most */
+    uint32_t idle;  /* set by a call that finds no more, so that all return to share again */
+};
+
+/* Advances runs from the queue for about `seconds`. Threads may call it side by side.
+ * Returns 0, or -1 if memory ran out. */
+int ql_train(const struct ql_job *job, enum ql_backend backend, struct ql_queue *queue,
+             double seconds);
+
+/* Once all those calls have returned, puts back the claimed runs that are unfinished.
+ * Returns 0, or -1 if a user's code failed. */
+int ql_requeue(const struct ql_job *job, struct ql_queue *queue);
 
 /* One run's learner alone, for an environment that the caller steps. These functions check
  * their arguments themselves, which is quicker than in Python. After a refusal nothing has

@@ -68,6 +68,14 @@ INLINE void load_lane(struct context context, struct pack *pack, int i, struct l
     pack->rewarded.at[i] = run->rewarded;
     pack->gamma.at[i] = job->settings[run->setting].gamma;
     pack->episode_return[i] = run->episode_return;
+#if WIDTH > 1
+    if (updates_by_lane(context))
+        pack->power[i] = job->settings[run->setting].power;
+    if (has_dense_traces(context)) {
+        lane->trace_decay = pack->gamma.at[i] * job->settings[run->setting].trace_decay;
+        spread_traces(job, number(job, run), lane->traces);
+    }
+#endif
     if (context.is.environment == COMPILED)
         pack->exchange->records[i] = record_of(job, run);
     load_observation(context, pack, i, run);
@@ -84,6 +92,10 @@ INLINE void store_lane(struct context context, struct pack *pack, int i, const s
         run->step_random[k] = pack->random[k].at[i];
     run->episode_return = pack->episode_return[i];
     store_observation(context, pack, i, run);
+#if WIDTH > 1
+    if (has_dense_traces(context))
+        list_traces(context.job, number(context.job, run), lane->traces);
+#endif
     run->action = pack->action.at[i];
     run->rewarded = (pack->rewarded.at[i] << 1) != 0;
     pack->action.at[i] = 0;
@@ -93,7 +105,11 @@ INLINE void store_lane(struct context context, struct pack *pack, int i, const s
 /* Adds each lane's reward to its episode's return. */
 INLINE void count_reward(struct pack *pack)
 {
-    add_wide(pack->episode_return, pack->reward.all);
+    doubles total;
+    memcpy(&total, pack->episode_return, sizeof total);
+    EACH_HALF(h)
+        total.half[h] += widen_half(pack->reward.all, h);
+    memcpy(pack->episode_return, &total, sizeof total);
     pack->rewarded.all |= bits_of(pack->reward.all);
 }
 
@@ -160,16 +176,23 @@ INLINE bool handle_events(struct context context, struct pack *pack, int i, stru
     return true;
 }
 
-/* The range's next run with work to do, or NULL. */
+/* The next run that can take a step, or NULL. It claims them from the queue a share at a time. */
 static struct ql_run *next_run(const struct ql_job *job, struct run_range *range)
 {
-    while (range->next < range->end) {
-        struct ql_run *run = &job->runs[range->next++];
+    struct ql_queue *queue = range->queue;
+    for (;;) {
+        if (range->next >= range->end) {
+            if (__atomic_load_n(&queue->next, __ATOMIC_RELAXED) >= queue->end)
+                return NULL;
+            range->next = __atomic_fetch_add(&queue->next, queue->share, __ATOMIC_RELAXED);
+            range->end = least(range->next + queue->share, queue->end);
+            continue;
+        }
+        struct ql_run *run = &job->runs[queue->runs[range->next++]];
         bool ready = has_work(job, run, range->stop) && !has_failed(job, run);
         for (uint32_t k = 0; k == 0 || k < job->agents; k++)
             ready &= room_left(&job[k], &job[k].runs[number(job, run)]) > 0;
         if (ready)
             return run;
     }
-    return NULL;
 }

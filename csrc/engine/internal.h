@@ -18,10 +18,13 @@
 #define APART static __attribute__((noinline))
 #define UNLIKELY(condition) (__builtin_expect(!!(condition), 0) != 0)
 
-/* One call's work: runs next to end - 1, whose tables lie within 32-bit reach of run `first`. */
+/* One call's work. Its runs' tables lie within 32-bit reach of run `first`. */
 struct run_range {
-    uint64_t first, next, end, stop;
+    uint64_t first, stop;
+    struct ql_queue *queue;
+    uint64_t next, end; /* the places in the queue that it has claimed and not begun */
     struct slice slice;
+    float *room; /* for dense traces */
 };
 
 /* What follows from a run's counts, and holds until one of them reaches its mark. */
@@ -35,6 +38,7 @@ struct stage {
 /* backends/. Each returns false if memory ran out. */
 bool ql_train_scalar(const struct ql_job *job, struct run_range range);
 bool ql_train_avx2(const struct ql_job *job, struct run_range range);
+bool ql_train_avx512(const struct ql_job *job, struct run_range range);
 bool ql_train_neon(const struct ql_job *job, struct run_range range);
 
 /* backends/scalar.c. Chooses in the run's own observation. `scratch` is as an agent's, and is NULL
@@ -82,12 +86,6 @@ void ql_record_step(const struct ql_job *job, const struct ql_run *run, const st
                     uint32_t cell);
 void ql_record_bin(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
                    bool stable);
-
-/* learners/softmax.c; the row's values lie `stride` apart. */
-uint32_t ql_softmax_action(const float *row, size_t stride, uint32_t actions, float best,
-                           float temperature, uint32_t draw);
-float ql_softmax_mean(const float *row, size_t stride, uint32_t actions, float best,
-                      float temperature);
 
 /* maths.c */
 double ql_normal(uint32_t *random);

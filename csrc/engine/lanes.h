@@ -7,21 +7,27 @@
  *   above, equal, above_f, at_least_f, negative
  *                      comparisons (`above` is signed) that give all ones or zero in a lane
  *   select_f, max_f
+ *   vd, vl, HALVES     vectors of double and uint64, and how many hold a value for each lane
+ *   HOLDS              makes all ones or zero of a comparison of vd
+ *   widen_half, narrow, toward_zero
+ *                      from vf to vd and back, and a vd's whole part
  *   to_float, to_whole conversions, for values from 0 to 2^31
  *   if_negative        its second argument where its first is negative, else the first
  *   signs              the lanes' top bits, packed
- *   add_wide           adds floats to doubles in memory
  *   gather, gather4, gather_outcomes, scatter
  *                      a float, four adjacent floats, or an outcome at each lane's index
  *   max_across         the largest of a vector's lanes, in each of them; not for WIDTH 1
- *   gather_max         the largest of four to eight floats at each index; not for WIDTH 1
+ *   gather_max         the largest of four or more floats at each index; not for WIDTH 1
  */
 #include <string.h>
 
+#include "doubles.h"
 #include "environments/records.h"
 
 enum { LANES = WIDTH * PACKS };
+#ifndef OTHERWISE
 _Static_assert(WIDTH <= QL_MAX_CALL, "a compiled environment is called for a whole pack");
+#endif
 
 #define EACH_ACTION(a, from, to) _Pragma("GCC unroll 6") for (uint32_t a = (from); a < (to); a++)
 
@@ -87,6 +93,7 @@ struct pack {
     words action; /* Sarsa's next */
     words explore_bound;
     floats explore, alpha, gamma;
+    double power[WIDTH]; /* of the visits, in the step size */
     floats value;     /* of the cell, before the update */
     floats bootstrap; /* for ql_learn */
 
@@ -107,6 +114,7 @@ struct lane {
     struct ql_run *run;
     uint64_t steps_at_round_0;
     struct stage stage;
+    float *traces, trace_decay; /* where they are dense: see across.h */
 };
 
 /* What a job may need beyond a one-step rule under epsilon-greedy. */
@@ -115,7 +123,7 @@ enum need {
     CHANGING_MASKS = 2, /* job->excluded */
     NOISE = 4,
     SOFTMAX = 8,
-    LANE_UPDATES = 16, /* job->by_lane */
+    LANE_UPDATES = 16, /* job->by_lane, or residues */
     EVALUATION = 32,   /* job->first_best, goals and squares */
     POLICY = 64,       /* job->best_actions */
     COUNTERFACTUAL = 128,
@@ -158,6 +166,7 @@ struct context {
     const struct ql_job *first_job; /* of a game */
     uint64_t first_run;
     uint32_t agents;
+    float *dense_traces; /* for all lanes; or NULL */
 };
 
 INLINE struct context context_of(const struct ql_job *job, struct specialisation is,
@@ -175,7 +184,8 @@ INLINE struct context context_of(const struct ql_job *job, struct specialisation
                             job->best_actions ? job->best_actions + first * job->states : NULL,
                             job,
                             first,
-                            IS_GAME(is.environment) ? job->agents : 1};
+                            IS_GAME(is.environment) ? job->agents : 1,
+                            NULL};
 }
 
 #define EACH_AGENT(k, context) for (uint32_t k = 0; k < (context).agents; k++)
@@ -196,7 +206,10 @@ INLINE struct context agent_of(struct context context, uint32_t k)
 #define tiled(context) ((context).is.features == TILES)
 
 /* Whether updates go through ql_learn. */
-#define updates_by_lane(context) (may(context, LANE_UPDATES) && (context).job->by_lane)
+#define updates_by_lane(context) \
+    (may(context, LANE_UPDATES) && ((context).job->by_lane || (context).job->residue))
+#define has_dense_traces(context) \
+    (WIDTH > 1 && may(context, LANE_UPDATES) && (context).dense_traces)
 #define predicts(context) (may(context, PREDICTION) && (context).job->policy)
 #define has_own_rule(context) (may(context, OWN_RULE) && (context).is.rule == QL_OWN)
 

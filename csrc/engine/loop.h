@@ -202,15 +202,24 @@ INLINE void train_range(const struct ql_job *job, struct run_range range, struct
     EACH_AGENT(k, context)
         for (uint32_t p = k * PACKS; is.features == TILES && p < (k + 1) * PACKS; p++)
             packs[p].tiles = ready(memset(&tiles[p], 0, sizeof *tiles));
-    unsigned live = 0;
+#if WIDTH > 1
+    if (may(context, LANE_UPDATES) && suits_dense_traces(job)) {
+        context.dense_traces = range.room;
+        for (uint32_t i = 0; i < LANES; i++)
+            lanes[i].traces = context.dense_traces + i * dense_room(job);
+    }
+#endif
+    unsigned live = 0, most = (unsigned)least(range.queue->share, LANES);
     uint32_t round = 0, rounds_per_look = 1 + (uint32_t)((1 << 18) / (job->step_cost * LANES));
     uint32_t look = rounds_per_look, slots = job->table.slots;
 
     for (;;) {
-        for (struct ql_run *run; live < LANES && (run = next_run(job, &range)); live++)
+        for (struct ql_run *run; live < most && (run = next_run(job, &range)); live++)
             load_run(context, packs, lanes, live, number(job, run), &range, round);
-        if (live == 0)
+        if (live == 0) {
+            __atomic_store_n(&range.queue->idle, true, __ATOMIC_RELAXED);
             return;
+        }
 
         /* Constants for the commonest cases save about a twentieth. */
         uint64_t finished;
@@ -235,7 +244,7 @@ INLINE void train_range(const struct ql_job *job, struct run_range range, struct
         }
 
         if (round == look) {
-            if (slice_over(range.slice))
+            if (slice_over(range.slice) || __atomic_load_n(&range.queue->idle, __ATOMIC_RELAXED))
                 break;
             look += rounds_per_look;
         }

@@ -16,6 +16,22 @@ void ql_lay_bounds(const uint32_t *first, uint32_t groups, const double *probabi
     }
 }
 
+void ql_lay_guides(const struct ql_table *table, uint32_t pairs, struct ql_guide *guides)
+{
+    int64_t stretch = (int64_t)1 << (32 - table->guide_bits);
+    for (uint32_t pair = 0; pair < pairs; pair++) {
+        uint32_t outcome = table->first[pair], last = table->first[pair + 1] - 1;
+        for (int64_t low = INT32_MIN; low <= INT32_MAX; low += stretch, guides++) {
+            while (table->bounds[outcome] < low)
+                outcome++;
+            for (uint32_t k = 0; k < 3; k++)
+                guides->bounds[k] = table->bounds[least(outcome + k, last)];
+            bool more = table->bounds[least(outcome + 3, last)] < low + stretch - 1;
+            guides->outcome = outcome | (uint32_t)more << 31;
+        }
+    }
+}
+
 void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numbers,
              uint64_t count)
 {

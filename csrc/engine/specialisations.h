@@ -13,7 +13,7 @@ enum { ANY = -1, PLAIN_GAME = POLICY | EVALUATION };
 #endif
 
 /* environment, features, rule, actions, needs */
-#define EACH_LOOP(loop)                              \
+#define TABLE_LOOPS(loop)                            \
     PLAIN(loop, QL_MAX)                              \
     PLAIN(loop, QL_SARSA)                            \
     PLAIN(loop, QL_EXPECTED)                         \
@@ -23,7 +23,9 @@ enum { ANY = -1, PLAIN_GAME = POLICY | EVALUATION };
     loop(TABLE, ONE_ROW, QL_MAX, ANY, POLICY)        \
     loop(TABLE, ONE_ROW, ANY, ANY, MASKS)            \
     loop(TABLE, ONE_ROW, ANY, ANY, LANE_UPDATES)     \
-    loop(TABLE, ONE_ROW, ANY, ANY, ANYTHING)         \
+    loop(TABLE, ONE_ROW, ANY, ANY, ANYTHING)
+
+#define OTHER_LOOPS(loop)                            \
     loop(COMPILED, ONE_ROW, QL_MAX, 2, 0)            \
     loop(COMPILED, ONE_ROW, QL_MAX, 4, 0)            \
     loop(COMPILED, ONE_ROW, ANY, ANY, 0)             \
@@ -34,6 +36,13 @@ enum { ANY = -1, PLAIN_GAME = POLICY | EVALUATION };
     loop(REPEATED, ONE_ROW, QL_MAX, ANY, PLAIN_GAME) \
     loop(REPEATED, ONE_ROW, ANY, ANY, ANYTHING)      \
     SCALAR_ONLY(loop)
+
+/* A backend that names another as OTHERWISE leaves all but tables to that one. */
+#ifdef OTHERWISE
+#define EACH_LOOP(loop) TABLE_LOOPS(loop)
+#else
+#define EACH_LOOP(loop) TABLE_LOOPS(loop) OTHER_LOOPS(loop)
+#endif
 
 #define LOOP_NAME(environment, features, rule, actions, needs) \
     train_##environment##_##features##_##rule##_##actions##_##needs
@@ -78,7 +87,7 @@ static bool covers(const struct loop *loop, const struct ql_job *job)
 {
     unsigned needs = (job->masked ? MASKS : 0u) | (job->excluded ? CHANGING_MASKS : 0u) |
                      (job->table.noise ? NOISE : 0u) | (job->softmax ? SOFTMAX : 0u) |
-                     (job->by_lane ? LANE_UPDATES : 0u) |
+                     (job->by_lane || job->residue ? LANE_UPDATES : 0u) |
                      (job->first_best || job->goals ? EVALUATION : 0u) |
                      (job->best_actions ? POLICY : 0u) |
                      (job->counterfactual ? COUNTERFACTUAL : 0u) |
@@ -92,15 +101,24 @@ static bool covers(const struct loop *loop, const struct ql_job *job)
 
 bool TRAIN(const struct ql_job *job, struct run_range range)
 {
+#ifdef OTHERWISE
+    if (environment_of(job) != TABLE)
+        return OTHERWISE(job, range);
+#endif
     const struct loop *loop = LOOPS;
     for (uint32_t k = 0; k == 0 || k < job->agents;) {
         bool fits = covers(loop, &job[k]);
         k = fits ? k + 1 : 0;
         loop += !fits;
     }
-    vf *row = aligned_alloc(32, ((2 * job->actions + 4) * sizeof *row + 31) / 32 * 32);
+    size_t rows = 2 * job->actions + 4, traces = 0;
+#if WIDTH > 1
+    traces = suits_dense_traces(job) ? PACKS * dense_room(job) : 0;
+#endif
+    vf *row = aligned_alloc(64, ((rows + traces) * sizeof *row + 63) / 64 * 64);
     if (!row)
         return false;
+    range.room = (float *)(row + rows);
     loop->train(job, range, row);
     free(row);
     return true;

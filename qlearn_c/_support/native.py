@@ -25,6 +25,8 @@ Array = NDArray[Any]
 SLICE = 0.05
 """Seconds that C works before it hands back control."""
 
+_CACHE_LINE = 64
+
 _PRIMITIVES = {
     "float": "f4",
     "double": "f8",
@@ -106,9 +108,17 @@ def succeeded(status: int) -> int:
 
 
 def padded(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Zeros, followed by the few that C may read past the last of a table's short rows."""
+    """Zeros, followed by the few that C may read past the last of a table's short rows.
+
+    All but small arrays start on a cache line, so that a vector or a row does not straddle two.
+    """
     size = math.prod(shape)
-    return np.zeros(size + lib.QL_PADDING, dtype)[:size].reshape(shape)
+    if size < 2048:
+        return np.zeros(size + lib.QL_PADDING, dtype)[:size].reshape(shape)
+    itemsize = np.dtype(dtype).itemsize
+    block = np.zeros((size + lib.QL_PADDING) * itemsize + _CACHE_LINE, np.uint8)
+    first = -block.ctypes.data % _CACHE_LINE
+    return block[first : first + size * itemsize].view(dtype).reshape(shape)
 
 
 def copied(array: Array) -> Array:

@@ -229,9 +229,6 @@ class Residues(Part):
         small = Visits.applies(plan) or (low < SMALL_ALPHA and high > 0)
         return small and plan.first.kind.rule != lib.QL_OWN
 
-    def job_fields(self, plan: Plan) -> dict[str, Any]:
-        return {"by_lane": True}
-
     def accept_edits(self, batch: Batch) -> None:
         """A residue larger than its cell's last digit belonged to an older value."""
         pair = batch.part(TablePair)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._support.native import Array, Struct, dtype_of, lib, pointer
+from .._support.native import Array, Struct, dtype_of, lib, padded, pointer
 from .outcomes import Outcomes
 
 _ALWAYS = np.iinfo(np.int32).max
@@ -41,7 +41,14 @@ def _lay_outcomes(outcomes: Outcomes) -> dict[str, Any]:
                 packed = np.repeat(packed, np.repeat(np.where(widest, 1, slots), counts))
             slot_bounds = shared[0].tolist() + [_ALWAYS] * (lib.QL_MAX_SLOTS - slots)
             return {"outcomes": packed, "slots": slots, "slot_bounds": slot_bounds}
-    return {"outcomes": packed, "first": outcomes.first, "bounds": bounds}
+
+    # A guide settles four outcomes. Past that, a pair gets about one for each that it has.
+    bits = 0 if slots <= 4 else (len(packed) // len(counts)).bit_length() - 1
+    search = {"first": outcomes.first, "bounds": bounds, "guide_bits": bits}
+    guides = padded((len(counts) << bits,), dtype_of("struct ql_guide"))
+    table = Struct("ql_table", **search)
+    lib.ql_lay_guides(table.c, len(counts), pointer("struct ql_guide", guides))
+    return {"outcomes": packed, "guides": guides, **search}
 
 
 def lay_out(outcomes: Outcomes, starts: Array, noise: Array | None) -> Struct:

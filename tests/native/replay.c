@@ -34,25 +34,34 @@ static void play_article(void)
             play_games(blocks[0].bytes, blocks[1].bytes, exploration[t], &games);
 }
 
+static int train_all(const struct ql_job *job, enum ql_backend backend, uint64_t runs)
+{
+    uint32_t numbers[64];
+    for (uint32_t i = 0; i < runs; i++)
+        numbers[i] = i;
+    struct ql_queue queue = {numbers, 0, runs, job->edges[job->bins], 0, 32, 0};
+    return ql_train(job, backend, &queue, 1e9) || ql_requeue(job, &queue) || queue.first < runs;
+}
+
 /* Blocks: job, settings, seed key, run numbers, and the job's arrays. */
 static int train(enum ql_backend backend, const char *built_in)
 {
     struct ql_job *job = blocks[0].bytes;
     job->advance = ql_built_in(built_in);
-    uint64_t runs = blocks[3].size / sizeof(uint64_t), first = 0;
+    uint64_t runs = blocks[3].size / sizeof(uint64_t);
     if (!ql_backend_usable(backend))
         return 2;
     ql_seed(job, blocks[2].bytes, blocks[3].bytes, runs);
-    return ql_train(job, backend, &first, runs, job->edges[job->bins], 1e9) != 0;
+    return train_all(job, backend, runs);
 }
 
 /* Blocks: the jobs of a game of two, each one's settings, run numbers, and their seeded arrays. */
 static int train_game(enum ql_backend backend)
 {
     struct ql_job *job = blocks[0].bytes;
-    uint64_t runs = blocks[3].size / sizeof(uint64_t), first = 0;
+    uint64_t runs = blocks[3].size / sizeof(uint64_t);
     relocate(blocks[2].bytes, blocks[2].size);
-    return ql_train(job, backend, &first, runs, job->edges[job->bins], 1e9) != 0;
+    return train_all(job, backend, runs);
 }
 
 int main(int argc, char **argv)

@@ -51,9 +51,11 @@ def test_nothing_is_clipped(name):
     assert (drawn >= 0).all() and (drawn <= figure.get_size_inches()).all()
 
 
-def test_a_problem_without_a_board_says_so():
+def test_a_problem_without_a_board_is_drawn_as_a_table():
+    solution = ql.solve(toy("Taxi-v4"))
+    np.testing.assert_allclose(ql.plot.policy(solution).images[0].get_array(), solution.q, 1e-6)
     with pytest.raises(ValueError, match="no board"):
-        ql.plot.policy(ql.solve(toy("Taxi-v4")))
+        ql.plot.policy(ql.QTable(3, 2))
 
 
 def test_curves_have_a_band_and_the_optimum():

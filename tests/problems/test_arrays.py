@@ -113,12 +113,12 @@ def test_transitions_to_one_state_with_different_rewards_stay_apart():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([], "no transitions"),
-        ([(0, 0, 1, 0)], "transition 0 is"),
+        ([], "no rows"),
+        ([(0, 0, 1, 0)], "row 0 is"),
         ([(0, 0, 1, 1, 0)], "state 1, action 0 has no outcome"),
-        ([(0, -1, 1, 0, 0)], "actions must be whole numbers"),
-        ([(0, 0, 1, 0.5, 0)], "next states must be whole numbers"),
-        ([("a", 0, 1, 0, 0)], "must hold numbers"),
+        ([(0, None, 1, 0, 0)], "transition 0 has no action"),
+        ([(0, 0, 1, 0.5, 0)], "state 0.5 has no transitions"),
+        ([(0, 0, "all", 0, 0)], "probability must hold plain numbers"),
     ],
 )
 def test_faulty_transitions_are_named(rows, message):

@@ -189,7 +189,8 @@ def test_stepped_runs_are_seeded_and_independent():
     "name", [name for name, make in ql.envs.CATALOGUE.items() if make().n_agents == 1]
 )
 def test_every_problem_passes_check_env(name):
-    env = ql.envs.CATALOGUE[name]().to_gymnasium()
+    problem = ql.envs.CATALOGUE[name]()
+    env = (problem[0] if name == "testbed" else problem).to_gymnasium()
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.filterwarnings("ignore", ".*infinity")

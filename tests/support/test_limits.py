@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(
     [
         ("ql.QTable(2**26 + 1, 1)", "67,108,864"),
         ("ql.QTable(1, 2**16 + 1)", "65,536"),
-        ("ql.MDP.from_transitions([(0, 0, 1, 2**26, 0)])", "67108863"),
+        ("ql.MDP.from_transitions([(0, 0, 1, 0, 0)], n_states=2**26 + 1)", "67,108,864"),
         ("ql.MDP.from_transitions([(2**20, 2**10, 1, 0, 0)])", "states × actions"),
         (
             "ql.MDP.from_arrays(np.broadcast_to(1e-5, (1, 10**5, 10**5)), np.zeros(10**5))",

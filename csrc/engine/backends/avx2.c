@@ -16,38 +16,29 @@
 #define WIDTH 8
 #define PACKS 4
 #include "vectors.h"
+#include "x86.h"
 
 INLINE vf select_f(vu mask, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (vf)mask); }
 INLINE vu if_negative(vu x, vu other) { return (vu)select_f(x, (vf)other, (vf)x); }
 INLINE vf max_f(vf a, vf b) { return _mm256_max_ps(a, b); }
 INLINE unsigned signs(vu x) { return (unsigned)_mm256_movemask_ps((vf)x); }
+INLINE vd toward_zero(vd x) { return _mm256_round_pd(x, _MM_FROUND_TO_ZERO); }
+
+INLINE vd widen_half(vf x, int h)
+{
+    return _mm256_cvtps_pd(h ? _mm256_extractf128_ps(x, 1) : _mm256_castps256_ps128(x));
+}
+
+INLINE vf narrow(const vd *halves)
+{
+    return _mm256_set_m128(_mm256_cvtpd_ps(halves[1]), _mm256_cvtpd_ps(halves[0]));
+}
 
 INLINE vf max_across(vf x)
 {
     x = max_f(x, _mm256_permute2f128_ps(x, x, 1));
     x = max_f(x, _mm256_permute_ps(x, 0x4E));
     return max_f(x, _mm256_permute_ps(x, 0xB1));
-}
-
-INLINE void add_wide(double *sums, vf x)
-{
-    _mm256_storeu_pd(sums, _mm256_loadu_pd(sums) + _mm256_cvtps_pd(_mm256_castps256_ps128(x)));
-    _mm256_storeu_pd(sums + 4,
-                     _mm256_loadu_pd(sums + 4) + _mm256_cvtps_pd(_mm256_extractf128_ps(x, 1)));
-}
-
-/* Reads the lanes' indices two at a time, since a load from a fresh store takes a whole cycle.
- * The empty asm keeps the compiler from splitting the loads again. */
-INLINE void split(size_t *at, const uint32_t *indices)
-{
-#pragma GCC unroll 4
-    for (int k = 0; k < WIDTH; k += 2) {
-        uint64_t two;
-        memcpy(&two, indices + k, sizeof two);
-        __asm__("" : "+r"(two));
-        at[k] = (uint32_t)two;
-        at[k + 1] = two >> 32;
-    }
 }
 
 /* The gathers are plain loads and shuffles: on many processors vgather is slower. */
@@ -59,54 +50,15 @@ INLINE vf gather(const float *table, const uint32_t *indices)
                 table[at[4]], table[at[5]], table[at[6]], table[at[7]]};
 }
 
-INLINE void gather4(vf *columns, const float *table, const uint32_t *indices)
-{
-    size_t at[WIDTH];
-    split(at, indices);
-    __m256 rows[4];
-#pragma GCC unroll 4
-    for (int k = 0; k < 4; k++)
-        rows[k] = _mm256_loadu2_m128(table + at[k + 4], table + at[k]);
-    __m256 low01 = _mm256_unpacklo_ps(rows[0], rows[1]);
-    __m256 low23 = _mm256_unpacklo_ps(rows[2], rows[3]);
-    __m256 high01 = _mm256_unpackhi_ps(rows[0], rows[1]);
-    __m256 high23 = _mm256_unpackhi_ps(rows[2], rows[3]);
-    columns[0] = _mm256_shuffle_ps(low01, low23, 0x44);
-    columns[1] = _mm256_shuffle_ps(low01, low23, 0xEE);
-    columns[2] = _mm256_shuffle_ps(high01, high23, 0x44);
-    columns[3] = _mm256_shuffle_ps(high01, high23, 0xEE);
-}
-
-/* Cheaper than gather4, as the rows need not be turned into columns all the way. */
-INLINE vf gather_max(const float *table, const uint32_t *indices, uint32_t actions)
-{
-    size_t at[WIDTH];
-    split(at, indices);
-    const float *last = table + actions - 4;
-    vf rows[4];
-#pragma GCC unroll 4
-    for (int k = 0; k < 4; k++) {
-        rows[k] = _mm256_loadu2_m128(last + at[k + 4], last + at[k]);
-        if (actions > 4)
-            rows[k] = max_f(rows[k], _mm256_loadu2_m128(table + at[k + 4], table + at[k]));
-    }
-    vf a = max_f(_mm256_unpacklo_ps(rows[0], rows[1]), _mm256_unpackhi_ps(rows[0], rows[1]));
-    vf b = max_f(_mm256_unpacklo_ps(rows[2], rows[3]), _mm256_unpackhi_ps(rows[2], rows[3]));
-    return max_f(_mm256_shuffle_ps(a, b, 0x44), _mm256_shuffle_ps(a, b, 0xEE));
-}
-
 INLINE void scatter(float *table, const uint32_t *indices, vf x)
 {
-    size_t at[WIDTH];
-    split(at, indices);
-#pragma GCC unroll 8
-    for (int lane = 0; lane < WIDTH; lane++)
-        table[at[lane]] = x[lane];
+    scatter_singly(table, indices, x);
 }
 
-INLINE __m128 two_outcomes(const struct ql_outcome *a, const struct ql_outcome *b)
+/* Four floats for each of the lanes k and k + 4. */
+INLINE vf load_quads(const float *table, const size_t *at, int k)
 {
-    return _mm_loadh_pi((__m128)_mm_loadl_epi64((const __m128i *)a), (const __m64 *)b);
+    return _mm256_loadu2_m128(table + at[k + 4], table + at[k]);
 }
 
 INLINE void gather_outcomes(const struct ql_outcome *all, const uint32_t *indices, vu *next,
@@ -114,13 +66,14 @@ INLINE void gather_outcomes(const struct ql_outcome *all, const uint32_t *indice
 {
     size_t at[WIDTH];
     split(at, indices);
-    __m256 a = _mm256_set_m128(two_outcomes(all + at[4], all + at[5]),
-                               two_outcomes(all + at[0], all + at[1]));
-    __m256 b = _mm256_set_m128(two_outcomes(all + at[6], all + at[7]),
-                               two_outcomes(all + at[2], all + at[3]));
+    __m256 a = _mm256_set_m128(two_outcomes(all, at + 4), two_outcomes(all, at));
+    __m256 b = _mm256_set_m128(two_outcomes(all, at + 6), two_outcomes(all, at + 2));
     *next = (vu)_mm256_shuffle_ps(a, b, 0x88);
     *reward = _mm256_shuffle_ps(a, b, 0xDD);
 }
+
+#define MM(name) _mm256_##name
+#include "x86_rows.h"
 
 #include "../loop.h"
 

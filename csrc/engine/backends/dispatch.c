@@ -1,4 +1,4 @@
-/* The choice of a backend, at run time. */
+/* The choice of a backend at run time, and the queue that threads share. */
 #include "../environments/records.h"
 
 typedef bool trainer(const struct ql_job *, struct run_range);
@@ -9,6 +9,9 @@ static trainer *find_backend(enum ql_backend backend)
     /* The builtin also checks that the operating system saves the wide registers. */
     if (backend == QL_AVX2 && __builtin_cpu_supports("avx2"))
         return ql_train_avx2;
+    if (backend == QL_AVX512 && __builtin_cpu_supports("avx512f") &&
+        __builtin_cpu_supports("avx512dq"))
+        return ql_train_avx512;
 #elif defined(__aarch64__)
     if (backend == QL_NEON)
         return ql_train_neon;
@@ -21,28 +24,28 @@ int ql_backend_usable(enum ql_backend backend)
     return find_backend(backend) != NULL;
 }
 
-int ql_train(const struct ql_job *job, enum ql_backend backend, uint64_t *first, uint64_t end,
-             uint64_t stop, double seconds)
+int ql_train(const struct ql_job *job, enum ql_backend backend, struct ql_queue *queue,
+             double seconds)
 {
-    trainer *train = find_backend(job->moves ? QL_SCALAR : backend);
-    struct slice slice = {now(), seconds};
-    uint64_t reach = 0x80000000u / cells(job); /* Double Q takes twice the room */
+    struct run_range range = {.stop = queue->stop, .queue = queue, .slice = {now(), seconds}};
+    range.first = queue->runs[queue->first];
+    return find_backend(job->moves ? QL_SCALAR : backend)(job, range) ? 0 : -1;
+}
 
-    for (uint64_t from = *first; from < end; from += reach)
-        if (!train(job, (struct run_range){from, from, least(from + reach, end), stop, slice}))
+int ql_requeue(const struct ql_job *job, struct ql_queue *queue)
+{
+    uint64_t kept = least(queue->next, queue->end);
+    for (uint64_t place = kept; place-- > queue->first;) {
+        uint32_t index = queue->runs[place];
+        bool failed = has_failed(job, &job->runs[index]);
+        for (uint32_t k = 0; k == 0 || k < job->agents; k++)
+            failed |= rule_has_failed(&job[k], index);
+        if (failed)
             return -1;
-
-    for (uint64_t i = *first; job->records && i < end; i++)
-        if (has_failed(job, &job->runs[i]))
-            return -2;
-    for (uint32_t k = 0; k == 0 || k < job->agents; k++)
-        for (uint64_t i = *first; job[k].rule_records && i < end; i++)
-            if (rule_has_failed(&job[k], i))
-                return -2;
-    while (*first < end && !has_work(job, &job->runs[*first], stop))
-        ++*first;
-    int unfinished = 0;
-    for (uint64_t i = *first; i < end && unfinished < 64; i++)
-        unfinished += has_work(job, &job->runs[i], stop);
-    return unfinished;
+        if (has_work(job, &job->runs[index], queue->stop))
+            queue->runs[--kept] = index;
+    }
+    queue->first = queue->next = kept;
+    queue->idle = false;
+    return 0;
 }

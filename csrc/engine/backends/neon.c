@@ -14,12 +14,9 @@ INLINE vu if_negative(vu x, vu other) { return vbslq_u32(negative(x), other, x);
 INLINE vf max_f(vf a, vf b) { return vmaxq_f32(a, b); }
 INLINE vf max_across(vf x) { return splat_f(vmaxvq_f32(x)); }
 INLINE unsigned signs(vu x) { return vaddvq_u32(negative(x) & (vu){1, 2, 4, 8}); }
-
-INLINE void add_wide(double *sums, vf x)
-{
-    vst1q_f64(sums, vld1q_f64(sums) + vcvt_f64_f32(vget_low_f32(x)));
-    vst1q_f64(sums + 2, vld1q_f64(sums + 2) + vcvt_high_f64_f32(x));
-}
+INLINE vd toward_zero(vd x) { return vrndq_f64(x); }
+INLINE vd widen_half(vf x, int h) { return h ? vcvt_high_f64_f32(x) : vcvt_f64_f32(vget_low_f32(x)); }
+INLINE vf narrow(const vd *halves) { return vcvt_high_f32_f64(vcvt_f32_f64(halves[0]), halves[1]); }
 
 INLINE vf gather(const float *table, const uint32_t *at)
 {
@@ -41,7 +38,11 @@ INLINE vf gather_max(const float *table, const uint32_t *at, uint32_t actions)
     vf rows[WIDTH];
 #pragma GCC unroll 4
     for (int k = 0; k < WIDTH; k++)
-        rows[k] = max_f(vld1q_f32(table + at[k]), vld1q_f32(table + at[k] + actions - 4));
+        rows[k] = vld1q_f32(table + at[k] + actions - 4);
+    for (uint32_t a = 0; a + 4 < actions; a += 4)
+#pragma GCC unroll 4
+        for (int k = 0; k < WIDTH; k++)
+            rows[k] = max_f(rows[k], vld1q_f32(table + at[k] + a));
     return vpmaxq_f32(vpmaxq_f32(rows[0], rows[1]), vpmaxq_f32(rows[2], rows[3]));
 }
 

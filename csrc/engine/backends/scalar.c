@@ -8,6 +8,11 @@
 #define PACKS 1
 typedef uint32_t vu;
 typedef float vf;
+typedef double vd;
+typedef uint64_t vl;
+
+#define HALVES 1
+#define HOLDS(comparison) (-(vl)(comparison))
 
 INLINE vu splat(uint32_t x) { return x; }
 INLINE vf splat_f(float x) { return x; }
@@ -21,7 +26,9 @@ INLINE vf to_float(vu x) { return (float)x; }
 INLINE vu if_negative(vu x, vu other) { return x >> 31 ? other : x; }
 INLINE vf max_f(vf a, vf b) { return a > b ? a : b; }
 INLINE unsigned signs(vu x) { return x >> 31; }
-INLINE void add_wide(double *sums, vf x) { *sums += x; }
+INLINE vd toward_zero(vd x) { return (int)x; }
+INLINE vd widen_half(vf x, int h) { return (void)h, x; }
+INLINE vf narrow(const vd *halves) { return (float)*halves; }
 INLINE vf gather(const float *table, const uint32_t *at) { return table[*at]; }
 INLINE void scatter(float *table, const uint32_t *at, vf x) { table[*at] = x; }
 
@@ -47,3 +54,6 @@ INLINE void gather_outcomes(const struct ql_outcome *all, const uint32_t *at, vu
 #include "../loop.h"
 
 #include "../agent.h"
+
+double ql_exp(double x) { return exp_of((doubles){{x}}).half[0]; }
+double ql_log(double x) { return log_of((doubles){{x}}).half[0]; }

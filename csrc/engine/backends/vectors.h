@@ -3,6 +3,11 @@
 typedef uint32_t vu __attribute__((vector_size(4 * WIDTH)));
 typedef int32_t vi __attribute__((vector_size(4 * WIDTH)));
 typedef float vf __attribute__((vector_size(4 * WIDTH)));
+typedef double vd __attribute__((vector_size(4 * WIDTH)));
+typedef uint64_t vl __attribute__((vector_size(4 * WIDTH)));
+
+#define HALVES 2
+#define HOLDS(comparison) ((vl)(comparison))
 
 INLINE vu splat(uint32_t x) { return (vu){0} + x; }
 INLINE vf splat_f(float x) { return x - (vf){0}; }

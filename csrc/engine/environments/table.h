@@ -7,6 +7,34 @@
 #define starts_of(context, run) \
     (may(context, OWN_PROBLEMS) ? own_starts((context).job, run) : (context).job->table.starts)
 
+APART vu search_outcomes(const uint32_t *first, const int32_t *bounds, unsigned which, vu pair,
+                         vu random, vu found)
+{
+    words pairs = {pair}, draws = {random}, outcomes = {found};
+    for (; which; which &= which - 1) {
+        int lane = WIDTH == 1 ? 0 : __builtin_ctz(which);
+        uint32_t from = outcomes.at[lane], end = first[pairs.at[lane] + 1];
+        outcomes.at[lane] += search(bounds + from, end - from, draws.at[lane]);
+    }
+    return outcomes.all;
+}
+
+/* What a search of the pair's bounds would find. Its guide nearly always settles it. */
+INLINE vu guided_outcome(const struct ql_table *table, vu pair, vu random)
+{
+    vu stretch = (random ^ 0x80000000u) >> 1 >> (31 - table->guide_bits);
+    words at = {((pair << table->guide_bits) + stretch) * 4};
+    vf fields[4];
+    gather4(fields, (const float *)table->guides, at.at);
+    vu first = bits_of(fields[0]), past = above(random, bits_of(fields[3]));
+    vu outcome = (first & INT32_MAX) - above(random, bits_of(fields[1])) -
+                 above(random, bits_of(fields[2])) - past;
+    unsigned unsettled = signs(first & past);
+    if (UNLIKELY(unsettled))
+        return search_outcomes(table->first, table->bounds, unsettled, pair, random, outcome);
+    return outcome;
+}
+
 /* Draws which of the pair's outcomes happens. It is loaded in a later phase. */
 INLINE void table_sample(struct context context, const struct ql_table *table, struct pack *pack,
                          vu action)
@@ -24,12 +52,7 @@ INLINE void table_sample(struct context context, const struct ql_table *table, s
                 slot -= above(random, splat((uint32_t)table->slot_bounds[k]));
         pack->outcome.all = pair * table->slots + slot;
     } else {
-        words random = {pack->draw.all * FOR_OUTCOME}, pairs = {pair};
-        for (int lane = 0; lane < WIDTH; lane++) {
-            const uint32_t *first = table->first + pairs.at[lane];
-            pack->outcome.at[lane] =
-                first[0] + search(table->bounds + first[0], first[1] - first[0], random.at[lane]);
-        }
+        pack->outcome.all = guided_outcome(table, pair, pack->draw.all * FOR_OUTCOME);
     }
     if (may(context, NOISE))
         pack->pair.all = pair;

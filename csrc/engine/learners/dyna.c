@@ -1,32 +1,46 @@
 /* Dyna-Q (Sutton and Barto, 8.2): learns from the outcome and remembers it, and then learns from
  * remembered ones as if they were new. */
+#include <string.h>
+
 #include "update.h"
 
-void ql_plan_at_random(const struct learner *shared, const struct transition *step)
+INLINE void plan(struct learner learner, const struct transition *step)
 {
-    struct learner learner = *shared;
     learner.tilings = 1;
     const struct ql_job *job = learner.job;
-    struct ql_run *run = learner.run;
-    uint64_t share = number(job, run) * cells(job), recall = job->recall;
+    uint64_t index = number(job, learner.run), share = index * cells(job), recall = job->recall;
     struct ql_outcome *memory = job->memory + share * recall;
     uint32_t *seen = job->seen + share, *known = job->known + share;
-    uint32_t *known_pairs = job->known_pairs + number(job, run), cell = *step->taken;
+    uint32_t pairs = job->known_pairs[index], cell = *step->taken, random[4];
+    float gamma = learner.setting->gamma;
 
     move_toward(&learner, &cell, step->target);
-    if ((seen[cell] == 0 || *known_pairs == 0) && *known_pairs < cells(job))
-        known[(*known_pairs)++] = cell;
-    memory[cell * recall + seen[cell] % job->recall] = step->outcome;
-    if (++seen[cell] == 2 * recall)
-        seen[cell] = job->recall;
+    if ((seen[cell] == 0 || pairs == 0) && pairs < cells(job)) {
+        known[pairs++] = cell;
+        job->known_pairs[index] = pairs;
+    }
+    uint32_t place = seen[cell] < recall ? seen[cell] : seen[cell] - job->recall;
+    memory[cell * recall + place] = step->outcome;
+    seen[cell] = seen[cell] + 1 == 2 * recall ? job->recall : seen[cell] + 1;
 
-    for (uint32_t n = 0; n < learner.setting->planning; n++) {
-        cell = known[scale_word(draw_word(run->event_random), *known_pairs)];
-        uint32_t stored = (uint32_t)least(seen[cell], recall);
-        struct ql_outcome outcome =
-            memory[cell * recall + scale_word(draw_word(run->event_random), stored)];
-        float ahead = outcome.next & QL_TERMINATED ? 0 : best_value(&learner, outcome.next);
-        move_toward(&learner, &cell, outcome.reward + learner.setting->gamma * ahead);
+    memcpy(random, learner.run->event_random, sizeof random);
+    for (uint32_t left = learner.setting->planning; left > 0; left--) {
+        cell = known[scale_word(draw_word(random), pairs)];
+        uint32_t draw = draw_word(random);
+        place = recall == 1 ? 0 : scale_word(draw, (uint32_t)least(seen[cell], recall));
+        struct ql_outcome outcome = memory[cell * recall + place];
+
+        /* In bits, because a branch on termination would be mispredicted. */
+        union { float value; uint32_t bits; } ahead = {
+            best_value(&learner, outcome.next & ~QL_TERMINATED)};
+        ahead.bits &= (outcome.next >> 31) - 1;
+        move_toward(&learner, &cell, outcome.reward + gamma * ahead.value);
         note_change(&learner, cell);
     }
+    memcpy(learner.run->event_random, random, sizeof random);
+}
+
+void ql_plan_at_random(const struct learner *learner, const struct transition *step)
+{
+    WITH_CONSTANTS(plan, learner, step);
 }

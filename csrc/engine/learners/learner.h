@@ -1,4 +1,5 @@
 /* The learner's side of a step: act, update, end_episode. It knows nothing of the environment. */
+#include "across.h"
 #include "guess.h"
 #include "policy.h"
 #include "stability.h"
@@ -54,9 +55,9 @@ INLINE vu act(struct context context, struct pack *pack, const struct lane *lane
               uint32_t round)
 {
     if (predicts(context) || (has_own_rule(context) && context.job->own_choice)) {
-        vu chosen = choose_by_lane(context.job, pack, lanes, live, round);
+        vu own = choose_by_lane(context.job, pack, lanes, live, round);
         pack->value.all = gather(context.q, pack->cell.at);
-        return chosen;
+        return own;
     }
     vu action = pack->action.all;
     bool read = reads_policy(context) && read_choice(context, pack, &action);
@@ -65,6 +66,8 @@ INLINE vu act(struct context context, struct pack *pack, const struct lane *lane
         struct choice choice = choose(context, pack, pack->draw.all);
         action = choice.action;
         pack->value.all = choice.value;
+        if (has_dense_traces(context))
+            pack->best.all = row_max(context);
     }
     pack->cell.all = pack->row.all + action;
     return action;
@@ -198,6 +201,17 @@ INLINE void store_weights(struct context context, const struct pack *pack, int l
 INLINE void store(struct context context, const struct pack *pack, const struct lane *lanes,
                   unsigned live, floats value)
 {
+#if WIDTH > 1
+    if (has_dense_traces(context)) {
+        follow_dense_traces(context.job, context.q, pack, lanes, live, value.all);
+        return;
+    }
+    if (updates_by_lane(context) && !context.job->by_lane && live == WIDTH && !tiled(context) &&
+        context.is.rule != QL_DOUBLE) {
+        move_all_toward(context.job, context.first_run * cells(context.job), pack, value.all);
+        return;
+    }
+#endif
     bool by_lane = updates_by_lane(context) || (WIDTH > 1 && UNLIKELY(live < WIDTH)) ||
                    (tiled(context) && context.is.rule == QL_DOUBLE);
     if (by_lane)

@@ -1,4 +1,5 @@
 /* The choice of an action from the row that load_row gave. */
+#include "softmax.h"
 
 struct choice {
     vu action;
@@ -76,26 +77,22 @@ INLINE struct choice choose_by_ucb(struct context context, const struct pack *pa
     return (struct choice){action.all, mean.all};
 }
 
+INLINE struct choice chosen(struct context context, vu action)
+{
+    vf value = context.row[0];
+    for (uint32_t a = 1; a < context.is.actions; a++)
+        value = select_f(equal(action, splat(a)), context.row[a], value);
+    return (struct choice){action, value};
+}
+
 INLINE struct choice choose(struct context context, const struct pack *pack, vu random)
 {
-    if (explores_by_ucb(context)) {
-        words action = {choose_by_ucb(context, pack, random).action};
-        words at = {action.all * WIDTH};
-        for (int lane = 0; lane < WIDTH; lane++)
-            at.at[lane] += (uint32_t)lane;
-        return (struct choice){action.all, gather((const float *)context.row, at.at)};
-    }
+    if (explores_by_ucb(context))
+        return chosen(context, choose_by_ucb(context, pack, random).action);
     vf best = row_max(context);
     if (may(context, SOFTMAX) && context.job->softmax) {
-        floats top = {best}, value;
-        words draws = {random}, action;
-        for (int lane = 0; lane < WIDTH; lane++) {
-            const float *row = (const float *)context.row + lane;
-            action.at[lane] = ql_softmax_action(row, WIDTH, context.is.actions, top.at[lane],
-                                                pack->explore.at[lane], draws.at[lane]);
-            value.at[lane] = row[action.at[lane] * WIDTH];
-        }
-        return (struct choice){action.all, value.all};
+        vu action = softmax_action(context.row, context.is.actions, best, pack->explore.all, random);
+        return chosen(context, action);
     }
     vu explores = above(pack->explore_bound.all, random);
 #if WIDTH == 1
@@ -115,19 +112,14 @@ INLINE vf policy_mean(struct context context, const struct pack *pack)
 {
     if (explores_by_ucb(context))
         return choose_by_ucb(context, pack, splat(0)).value;
-    floats best = {row_max(context)};
-    if (may(context, SOFTMAX) && context.job->softmax) {
-        for (int lane = 0; lane < WIDTH; lane++)
-            best.at[lane] = ql_softmax_mean((const float *)context.row + lane, WIDTH,
-                                            context.is.actions, best.at[lane],
-                                            pack->explore.at[lane]);
-        return best.all;
-    }
+    vf best = row_max(context);
+    if (may(context, SOFTMAX) && context.job->softmax)
+        return softmax_mean(context.row, context.is.actions, best, pack->explore.all);
     vf sum = splat_f(0);
     vu count = splat(0);
     EACH_ACTION(a, 0, context.is.actions) {
         sum += unless(~allowed(context, a), context.row[a]);
         count -= allowed(context, a);
     }
-    return best.all + pack->explore.all * (sum / to_float(count) - best.all);
+    return best + pack->explore.all * (sum / to_float(count) - best);
 }

@@ -7,8 +7,8 @@ INLINE vf bootstrap_max(struct context context, struct pack *pack)
     if (reads_policy(context))
         return pack->best.all = gather(context.q, pack->greedy.at);
 #if WIDTH > 1
-    if (context.is.fixed_width && context.is.actions >= 4 && !tiled(context) &&
-        !may(context, CHANGING_MASKS))
+    if (context.is.actions >= 4 && !tiled(context) &&
+        !(may(context, CHANGING_MASKS) && context.excluded))
         return gather_max(context.q, pack->row.at, context.is.actions);
 #endif
     load_row(context, context.q, false, pack);

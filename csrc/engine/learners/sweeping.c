@@ -68,9 +68,8 @@ static void count_outcome(struct model model, uint32_t *link_count, uint32_t cel
     model.links[k - 1].count++;
 }
 
-void ql_plan_by_priority(const struct learner *shared, const struct transition *step)
+INLINE void plan(struct learner learner, const struct transition *step)
 {
-    struct learner learner = *shared;
     learner.tilings = 1;
     const struct ql_job *job = learner.job;
     uint64_t index = number(job, learner.run);
@@ -84,7 +83,7 @@ void ql_plan_by_priority(const struct learner *shared, const struct transition *
     promote(model, *step->taken, cells(job));
 
     for (uint32_t n = 0; n <= learner.setting->planning && *model.queued; n++) {
-        uint32_t cell = pop(model), state = cell / job->actions;
+        uint32_t cell = pop(model), state = cell / learner.actions;
         const struct ql_pair *pair = &model.pairs[cell];
         double ahead = 0, before = best_value(&learner, state);
         for (uint32_t k = pair->last_link; k; k = model.links[k - 1].same_cell)
@@ -103,4 +102,9 @@ void ql_plan_by_priority(const struct learner *shared, const struct transition *
                 promote(model, link->cell, cells(job));
         }
     }
+}
+
+void ql_plan_by_priority(const struct learner *learner, const struct transition *step)
+{
+    WITH_CONSTANTS(plan, learner, step);
 }

@@ -6,10 +6,10 @@
 static const float SMALLEST_TRACE = 1.0f / QL_TRACE_RANGE;
 
 /* Whether an allowed action is worth more than the one taken. */
-static bool has_better(const struct learner *learner, const uint32_t *taken)
+INLINE bool has_better(const struct learner *learner, const uint32_t *taken)
 {
     const struct ql_job *job = learner->job;
-    uint32_t actions = job->actions, action = taken[0] % actions;
+    uint32_t actions = learner->actions, action = taken[0] % actions;
     if (learner->tilings == 1)
         return learner->values[*taken] < best_value(learner, *taken / actions);
 
@@ -32,9 +32,8 @@ static bool has_better(const struct learner *learner, const uint32_t *taken)
  * Dutch traces come with the true online update (12.7), here in the form
  *     w += alpha * (error * z + shift * (z - x)),
  * where `shift` is what the last update added to this step's value. */
-void ql_follow_traces(const struct learner *shared, const struct transition *step)
+INLINE void follow(struct learner learner, const struct transition *step)
 {
-    const struct learner learner = *shared;
     const struct ql_job *job = learner.job;
     const uint32_t *taken = step->taken;
     uint64_t index = number(job, learner.run);
@@ -78,4 +77,9 @@ void ql_follow_traces(const struct learner *shared, const struct transition *ste
     job->live_traces[index] = kept;
     if (job->last_bootstrap)
         job->last_bootstrap[index] = step->bootstrap;
+}
+
+void ql_follow_traces(const struct learner *learner, const struct transition *step)
+{
+    WITH_CONSTANTS(follow, learner, step);
 }

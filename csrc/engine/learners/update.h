@@ -12,7 +12,8 @@ struct learner {
     float *values, *residue;
     uint64_t *visits;
     const uint8_t *excluded;
-    uint32_t tilings;
+    uint32_t tilings, actions;
+    bool follows_policy;
     float alpha; /* of one cell */
 };
 
@@ -29,18 +30,21 @@ INLINE struct learner learner_of(const struct ql_job *job, struct ql_run *run, f
         .visits = job->visits ? job->visits + share : NULL,
         .excluded = job->excluded && tilings == 1 ? job->excluded + own : NULL,
         .tilings = tilings,
+        .actions = job->actions,
+        .follows_policy = job->best_actions != NULL,
         .alpha = tilings == 1 ? alpha : alpha / (float)tilings,
     };
 }
 
 INLINE float best_value(const struct learner *learner, uint32_t state)
 {
-    uint32_t actions = learner->job->actions, row = state * actions;
+    size_t row = state * learner->actions;
     float best = -INFINITY;
-    for (uint32_t cell = row; cell < row + actions; cell++) {
-        bool excluded = learner->excluded && learner->excluded[cell];
-        float value = excluded ? -INFINITY : learner->values[cell];
-        best = best > value ? best : value;
+#pragma GCC unroll 4
+    for (size_t a = 0; a < learner->actions; a++) {
+        bool excluded = learner->excluded && learner->excluded[row + a];
+        float value = excluded ? -INFINITY : learner->values[row + a];
+        best = a > 0 && best > value ? best : value;
     }
     return best;
 }
@@ -89,8 +93,8 @@ INLINE void apply_error(const struct learner *learner, uint32_t cell, double err
 /* After a change to a cell other than the present step's, which the loop follows itself. */
 INLINE void note_change(const struct learner *learner, uint32_t cell)
 {
-    if (UNLIKELY(learner->job->best_actions))
-        find_greedy(learner->job, learner->run, cell / learner->job->actions);
+    if (UNLIKELY(learner->follows_policy))
+        find_greedy(learner->job, learner->run, cell / learner->actions);
 }
 
 INLINE void move_toward(const struct learner *learner, const uint32_t *taken, float target)
@@ -99,6 +103,22 @@ INLINE void move_toward(const struct learner *learner, const uint32_t *taken, fl
     for (uint32_t k = 0; k < learner->tilings; k++)
         apply_error(learner, taken[k], error, 1);
 }
+
+/* Calls an inlined function of a learner, with constants where it has a plain table. */
+#define WITH_CONSTANTS(function, shared, step)                                         \
+    do {                                                                               \
+        struct learner own = *(shared);                                                \
+        if (own.residue || own.excluded || own.tilings > 1 || own.follows_policy) {    \
+            function(own, step);                                                       \
+            break;                                                                     \
+        }                                                                              \
+        own.residue = NULL, own.visits = NULL, own.excluded = NULL;                    \
+        own.tilings = 1, own.follows_policy = false;                                   \
+        if (own.actions == 4)                                                          \
+            own.actions = 4, function(own, step);                                      \
+        else                                                                           \
+            function(own, step);                                                       \
+    } while (0)
 
 /* Each has a file of its own. */
 void ql_follow_traces(const struct learner *learner, const struct transition *step);
