@@ -29,6 +29,11 @@ INLINE vd only_where(vl mask, vd x)
     return of_bits(long_bits(x) & mask);
 }
 
+INLINE vd select_d(vl mask, vd yes, vd no)
+{
+    return of_bits((long_bits(yes) & mask) | (long_bits(no) & ~mask));
+}
+
 /* For whole numbers below 2^52. */
 INLINE vd to_double(vl whole)
 {
@@ -41,6 +46,33 @@ INLINE doubles widen(vf x)
     EACH_HALF(h)
         wide.half[h] = widen_half(x, h);
     return wide;
+}
+
+/* A draw over 2^32. */
+INLINE doubles fraction(vu draw)
+{
+    doubles high = widen(to_float(draw >> 16)), low = widen(to_float(draw & 0xFFFF));
+    EACH_HALF(h)
+        high.half[h] = high.half[h] * 0x1p-16 + low.half[h] * 0x1p-32;
+    return high;
+}
+
+/* The count at each lane's index. */
+INLINE doubles gather_counts(const uint64_t *counts, const uint32_t *indices)
+{
+    doubles count;
+    EACH_HALF(h) {
+#if WIDTH == 1
+        vl own = counts[*indices];
+#else
+        vl own = {0};
+#pragma GCC unroll 8
+        for (int k = 0; k < WIDTH / HALVES; k++)
+            own[k] = counts[indices[h * WIDTH / HALVES + k]];
+#endif
+        count.half[h] = to_double(own >> 32) * 0x1p32 + to_double(own & UINT32_MAX);
+    }
+    return count;
 }
 
 /* For x <= 0. NaN gives 0. The halves take turns, since each is one long chain. */

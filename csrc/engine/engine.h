@@ -54,6 +54,7 @@ struct ql_table {
     const int32_t *bounds;
     const struct ql_guide *guides; /* 2^guide_bits for each pair */
     uint32_t guide_bits;
+    uint32_t large; /* whether it lies beyond the nearer caches */
 
     const float *noise; /* by pair, the reward's standard deviation; or NULL */
 
@@ -317,7 +318,7 @@ void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numb
 void ql_find_policies(const struct ql_job *job, uint64_t count);
 
 /* The runs that have yet to reach `stop`, in the budget's unit: runs[first] to runs[end - 1]. They
- * rise, and span fewer than 2^31 cells. */
+ * rise, and span at most 2^30 cells. */
 struct ql_queue {
     uint32_t *runs;
     uint64_t first, end, stop;
@@ -341,7 +342,7 @@ int ql_requeue(const struct ql_job *job, struct ql_queue *queue);
 struct ql_agent {
     const struct ql_job *job;
     uint64_t run;
-    float *scratch; /* room for two rows and four more values */
+    float *scratch; /* room for four rows and four more values */
     /* Under tile coding, a `state` below is an index into these. */
     const float *observations;
     uint64_t count;

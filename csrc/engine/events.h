@@ -69,8 +69,11 @@ INLINE void load_lane(struct context context, struct pack *pack, int i, struct l
     pack->gamma.at[i] = job->settings[run->setting].gamma;
     pack->episode_return[i] = run->episode_return;
 #if WIDTH > 1
-    if (updates_by_lane(context))
+    if (updates_by_lane(context)) {
+        pack->index.at[i] = (uint32_t)(number(job, run) - range->first);
+        pack->planning.at[i] = job->settings[run->setting].planning;
         pack->power[i] = job->settings[run->setting].power;
+    }
     if (has_dense_traces(context)) {
         lane->trace_decay = pack->gamma.at[i] * job->settings[run->setting].trace_decay;
         spread_traces(job, number(job, run), lane->traces);

@@ -77,10 +77,6 @@ uint32_t ql_own_action(const struct ql_job *job, const struct ql_run *run, struc
 uint32_t ql_given_action(const struct ql_job *job, uint32_t state, const uint8_t *mask,
                          uint32_t draw);
 
-/* learners/ucb.c. `mean` is set to the mean value of the actions that it chose among. */
-uint32_t ql_ucb_action(const float *row, size_t stride, uint32_t actions, const uint64_t *counts,
-                       float c, uint32_t draw, float *mean);
-
 /* recording.c. The second acts if the bin has just ended, or for all bins left if `stable`. */
 void ql_record_step(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
                     uint32_t cell);
@@ -136,7 +132,7 @@ INLINE uint32_t room_left(const struct ql_job *job, const struct ql_run *run)
 
 INLINE bool records_steps(const struct ql_job *job)
 {
-    return job->counts || job->actions_by_bin || job->optimal_by_bin;
+    return job->actions_by_bin || job->optimal_by_bin;
 }
 
 INLINE bool records_bins(const struct ql_job *job)

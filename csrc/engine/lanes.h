@@ -9,8 +9,8 @@
  *   select_f, max_f
  *   vd, vl, HALVES     vectors of double and uint64, and how many hold a value for each lane
  *   HOLDS              makes all ones or zero of a comparison of vd
- *   widen_half, narrow, toward_zero
- *                      from vf to vd and back, and a vd's whole part
+ *   widen_half, narrow, toward_zero, root
+ *                      from vf to vd and back, and a vd's whole part and square root
  *   to_float, to_whole conversions, for values from 0 to 2^31
  *   if_negative        its second argument where its first is negative, else the first
  *   signs              the lanes' top bits, packed
@@ -93,6 +93,7 @@ struct pack {
     words action; /* Sarsa's next */
     words explore_bound;
     floats explore, alpha, gamma;
+    words index, planning; /* the run's number, counted from the range's first; its planning steps */
     double power[WIDTH]; /* of the visits, in the step size */
     floats value;     /* of the cell, before the update */
     floats bootstrap; /* for ql_learn */
@@ -143,6 +144,9 @@ INLINE enum features features_of(const struct ql_job *job)
     return job->tiles.tilings ? TILES : ONE_ROW;
 }
 
+/* How a vector backend makes the updates that are ql_learn's: see across.h. */
+enum update { BY_LANE, RESIDUES, DENSE_TRACES, DYNA };
+
 /* Facts about the job. Where they are constants, the compiler builds a loop for just that case. */
 struct specialisation {
     enum environment environment;
@@ -154,19 +158,27 @@ struct specialisation {
     bool any_rule;    /* whether `rule` is the job's, and so may differ between a game's agents */
 };
 
+/* Two rows, four more values, and a row of doubles. */
+#define SCRATCH(actions) (4 * (actions) + 4)
+
+INLINE doubles *spare_doubles(vf *row, uint32_t actions)
+{
+    return (doubles *)(row + 2 * actions + 4);
+}
+
 /* What all phases of a round work on. */
 struct context {
     const struct ql_job *job;
     struct specialisation is;
     float *q, *table_pair; /* of the range's first run */
     uint8_t *excluded;
-    vf *row;                 /* room for two rows and four more values, in each lane */
+    vf *row;                 /* room for SCRATCH(actions) values, in each lane */
     struct guesses *guesses; /* see guess.h; or NULL */
     struct ql_greedy *best_actions;
     const struct ql_job *first_job; /* of a game */
     uint64_t first_run;
     uint32_t agents;
-    float *dense_traces; /* for all lanes; or NULL */
+    enum update update;
 };
 
 INLINE struct context context_of(const struct ql_job *job, struct specialisation is,
@@ -185,7 +197,7 @@ INLINE struct context context_of(const struct ql_job *job, struct specialisation
                             job,
                             first,
                             IS_GAME(is.environment) ? job->agents : 1,
-                            NULL};
+                            BY_LANE};
 }
 
 #define EACH_AGENT(k, context) for (uint32_t k = 0; k < (context).agents; k++)
@@ -209,7 +221,7 @@ INLINE struct context agent_of(struct context context, uint32_t k)
 #define updates_by_lane(context) \
     (may(context, LANE_UPDATES) && ((context).job->by_lane || (context).job->residue))
 #define has_dense_traces(context) \
-    (WIDTH > 1 && may(context, LANE_UPDATES) && (context).dense_traces)
+    (WIDTH > 1 && may(context, LANE_UPDATES) && (context).update == DENSE_TRACES)
 #define predicts(context) (may(context, PREDICTION) && (context).job->policy)
 #define has_own_rule(context) (may(context, OWN_RULE) && (context).is.rule == QL_OWN)
 

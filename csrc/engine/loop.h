@@ -114,6 +114,8 @@ INLINE uint64_t step(struct context context, const struct ql_table *table, struc
             vu action = act(context, &packs[p], lanes + p * WIDTH, live_in(p, live), round);
             table_sample(context, table, &packs[p], action);
         }
+        for (unsigned p = 0; fetches_ahead(context, table) && p < used; p++)
+            table_sample_late(table, &packs[p]);
     } else {
 #pragma GCC unroll 2
         EACH_AGENT(k, context) {
@@ -203,11 +205,10 @@ INLINE void train_range(const struct ql_job *job, struct run_range range, struct
         for (uint32_t p = k * PACKS; is.features == TILES && p < (k + 1) * PACKS; p++)
             packs[p].tiles = ready(memset(&tiles[p], 0, sizeof *tiles));
 #if WIDTH > 1
-    if (may(context, LANE_UPDATES) && suits_dense_traces(job)) {
-        context.dense_traces = range.room;
-        for (uint32_t i = 0; i < LANES; i++)
-            lanes[i].traces = context.dense_traces + i * dense_room(job);
-    }
+    if (may(context, LANE_UPDATES) && !IS_GAME(is.environment))
+        context.update = update_of(job, range.queue);
+    for (uint32_t i = 0; has_dense_traces(context) && i < LANES; i++)
+        lanes[i].traces = range.room + i * dense_room(job);
 #endif
     unsigned live = 0, most = (unsigned)least(range.queue->share, LANES);
     uint32_t round = 0, rounds_per_look = 1 + (uint32_t)((1 << 18) / (job->step_cost * LANES));

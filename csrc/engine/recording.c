@@ -13,8 +13,6 @@ void ql_record_step(const struct ql_job *job, const struct ql_run *run, const st
                     uint32_t cell)
 {
     uint64_t index = number(job, run), place = (uint64_t)(bin - job->curve);
-    if (job->counts)
-        job->counts[index * cells(job) + cell]++;
     if (job->actions_by_bin)
         job->actions_by_bin[place * job->actions + cell % job->actions]++;
     if (job->optimal_by_bin) {

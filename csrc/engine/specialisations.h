@@ -1,7 +1,7 @@
 /* The loops that are compiled, and the choice among them: a job takes the first that covers it.
  * Each line trades build time for speed, and none changes a result. */
 
-enum { ANY = -1, PLAIN_GAME = POLICY | EVALUATION };
+enum { ANY = -1, PLAIN_GAME = POLICY | EVALUATION, ONE_STEP_OFF = SOFTMAX | LANE_UPDATES };
 
 #define PLAIN(loop, rule) loop(TABLE, ONE_ROW, rule, 4, 0) loop(TABLE, ONE_ROW, rule, 6, 0)
 
@@ -19,6 +19,10 @@ enum { ANY = -1, PLAIN_GAME = POLICY | EVALUATION };
     PLAIN(loop, QL_EXPECTED)                         \
     PLAIN(loop, QL_DOUBLE)                           \
     loop(TABLE, ONE_ROW, QL_MAX, 6, MASKS)           \
+    loop(TABLE, ONE_ROW, QL_MAX, 2, 0)               \
+    loop(TABLE, ONE_ROW, QL_MAX, 3, 0)               \
+    loop(TABLE, ONE_ROW, QL_MAX, 5, 0)               \
+    loop(TABLE, ONE_ROW, QL_MAX, 4, ONE_STEP_OFF)    \
     loop(TABLE, ONE_ROW, QL_MAX, ANY, 0)             \
     loop(TABLE, ONE_ROW, QL_MAX, ANY, POLICY)        \
     loop(TABLE, ONE_ROW, ANY, ANY, MASKS)            \
@@ -52,7 +56,7 @@ enum { ANY = -1, PLAIN_GAME = POLICY | EVALUATION };
     static void LOOP_NAME(environment, features, rule_, actions_, needs)(                \
         const struct ql_job *job, struct run_range range, vf *row)                       \
     {                                                                                    \
-        vf fixed[2 * FIXED_ACTIONS];                                                     \
+        vf fixed[SCRATCH(FIXED_ACTIONS)];                                                 \
         enum { AGENTS = IS_GAME(environment) ? QL_MAX_AGENTS : 1 };                      \
         struct pack packs[AGENTS * PACKS] = {0};                                         \
         struct lane lanes[AGENTS * LANES];                                               \
@@ -91,7 +95,7 @@ static bool covers(const struct loop *loop, const struct ql_job *job)
                      (job->first_best || job->goals ? EVALUATION : 0u) |
                      (job->best_actions ? POLICY : 0u) |
                      (job->counterfactual ? COUNTERFACTUAL : 0u) |
-                     (records_steps(job) || records_bins(job) ? RECORDS : 0u) |
+                     (job->counts || records_steps(job) || records_bins(job) ? RECORDS : 0u) |
                      (job->policy ? PREDICTION : 0u) | (job->rule == QL_OWN ? OWN_RULE : 0u) |
                      (job->problem_index ? OWN_PROBLEMS : 0u);
     return loop->environment == environment_of(job) && loop->features == features_of(job) &&
@@ -111,9 +115,9 @@ bool TRAIN(const struct ql_job *job, struct run_range range)
         k = fits ? k + 1 : 0;
         loop += !fits;
     }
-    size_t rows = 2 * job->actions + 4, traces = 0;
+    size_t rows = SCRATCH(job->actions), traces = 0;
 #if WIDTH > 1
-    traces = suits_dense_traces(job) ? PACKS * dense_room(job) : 0;
+    traces = update_of(job, range.queue) == DENSE_TRACES ? PACKS * dense_room(job) : 0;
 #endif
     vf *row = aligned_alloc(64, ((rows + traces) * sizeof *row + 63) / 64 * 64);
     if (!row)

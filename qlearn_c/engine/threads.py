@@ -20,7 +20,7 @@ _USABLE = tuple(name for name, code in _CODES.items() if lib.ql_backend_usable(c
 
 _FEWEST_LANES = 3
 """Fewer runs than this are faster one after another than side by side."""
-_MOST_LANES = 32
+_MOST_LANES = int(__import__("os").environ.get("L", 32))
 _FEWEST_STEPS = 200_000
 """Less work than this is over before a thread has started."""
 
@@ -79,7 +79,7 @@ class Threads:
 
     def advance(self, stop: int) -> Iterator[bool]:
         """Takes every run to `stop`. Yields between slices, while no thread is at work."""
-        total, reach = len(self._batch), 2**31 // self._batch.plan.cells
+        total, reach = len(self._batch), 2**30 // self._batch.plan.cells
         for low in range(0, total, reach):
             runs = np.arange(low, min(low + reach, total), dtype=np.uint32)
             queue = Struct("ql_queue", runs=runs, end=len(runs), stop=stop)

@@ -9,6 +9,8 @@ import numpy as np
 from .._support.native import Array, Struct, dtype_of, lib, padded, pointer
 from .outcomes import Outcomes
 
+_LARGE = 2**20
+"""Bytes of guides from which it pays to fetch them ahead."""
 _ALWAYS = np.iinfo(np.int32).max
 
 
@@ -48,7 +50,7 @@ def _lay_outcomes(outcomes: Outcomes) -> dict[str, Any]:
     guides = padded((len(counts) << bits,), dtype_of("struct ql_guide"))
     table = Struct("ql_table", **search)
     lib.ql_lay_guides(table.c, len(counts), pointer("struct ql_guide", guides))
-    return {"outcomes": packed, "guides": guides, **search}
+    return {"outcomes": packed, "guides": guides, "large": guides.nbytes > _LARGE, **search}
 
 
 def lay_out(outcomes: Outcomes, starts: Array, noise: Array | None) -> Struct:

@@ -22,6 +22,7 @@ INLINE vf select_f(vu mask, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (v
 INLINE vu if_negative(vu x, vu other) { return (vu)select_f(x, (vf)other, (vf)x); }
 INLINE vf max_f(vf a, vf b) { return _mm256_max_ps(a, b); }
 INLINE unsigned signs(vu x) { return (unsigned)_mm256_movemask_ps((vf)x); }
+INLINE vd root(vd x) { return _mm256_sqrt_pd(x); }
 INLINE vd toward_zero(vd x) { return _mm256_round_pd(x, _MM_FROUND_TO_ZERO); }
 
 INLINE vd widen_half(vf x, int h)
@@ -52,7 +53,11 @@ INLINE vf gather(const float *table, const uint32_t *indices)
 
 INLINE void scatter(float *table, const uint32_t *indices, vf x)
 {
-    scatter_singly(table, indices, x);
+    size_t at[WIDTH];
+    split(at, indices);
+#pragma GCC unroll 8
+    for (int lane = 0; lane < WIDTH; lane++)
+        table[at[lane]] = x[lane];
 }
 
 /* Four floats for each of the lanes k and k + 4. */

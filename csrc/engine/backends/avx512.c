@@ -15,9 +15,7 @@
 #define TRAIN ql_train_avx512
 #define OTHERWISE ql_train_avx2
 #define WIDTH 16
-#ifndef PACKS
-#define PACKS 2
-#endif
+#define PACKS 4
 #include "vectors.h"
 #include "x86.h"
 
@@ -26,6 +24,7 @@ INLINE vu if_negative(vu x, vu other) { return (vu)select_f(negative(x), (vf)oth
 INLINE vf max_f(vf a, vf b) { return _mm512_max_ps(a, b); }
 INLINE unsigned signs(vu x) { return _mm512_movepi32_mask((__m512i)x); }
 INLINE vf max_across(vf x) { return splat_f(_mm512_reduce_max_ps(x)); }
+INLINE vd root(vd x) { return _mm512_sqrt_pd(x); }
 INLINE vd toward_zero(vd x) { return _mm512_roundscale_pd(x, _MM_FROUND_TO_ZERO); }
 
 INLINE vd widen_half(vf x, int h)
@@ -54,9 +53,6 @@ INLINE vf load_quads(const float *table, const size_t *at, int k)
 
 INLINE vf gather(const float *table, const uint32_t *indices)
 {
-#ifdef HG
-    return _mm512_i32gather_ps(_mm512_loadu_si512(indices), table, 4);
-#endif
     size_t at[WIDTH];
     split(at, indices);
     return (vf){table[at[0]],  table[at[1]],  table[at[2]],  table[at[3]],
@@ -67,11 +63,7 @@ INLINE vf gather(const float *table, const uint32_t *indices)
 
 INLINE void scatter(float *table, const uint32_t *indices, vf x)
 {
-#ifdef HS
     _mm512_i32scatter_ps(table, _mm512_loadu_si512(indices), x, 4);
-    return;
-#endif
-    scatter_singly(table, indices, x);
 }
 
 INLINE void gather_outcomes(const struct ql_outcome *all, const uint32_t *indices, vu *next,

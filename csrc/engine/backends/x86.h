@@ -1,4 +1,4 @@
-/* Loads and stores that both x86-64 backends build on. */
+/* Loads that both x86-64 backends build on. */
 
 /* Reads the lanes' indices two at a time, since a load from a fresh store takes a whole cycle.
  * The empty asm keeps the compiler from splitting the loads again. */
@@ -12,15 +12,6 @@ INLINE void split(size_t *at, const uint32_t *indices)
         at[k] = (uint32_t)two;
         at[k + 1] = two >> 32;
     }
-}
-
-INLINE void scatter_singly(float *table, const uint32_t *indices, vf x)
-{
-    size_t at[WIDTH];
-    split(at, indices);
-#pragma GCC unroll 16
-    for (int lane = 0; lane < WIDTH; lane++)
-        table[at[lane]] = x[lane];
 }
 
 INLINE __m128 two_outcomes(const struct ql_outcome *all, const size_t *at)

@@ -19,11 +19,15 @@ APART vu search_outcomes(const uint32_t *first, const int32_t *bounds, unsigned 
     return outcomes.all;
 }
 
+INLINE vu guide_of(const struct ql_table *table, vu pair, vu random)
+{
+    return (pair << table->guide_bits) + ((random ^ 0x80000000u) >> 1 >> (31 - table->guide_bits));
+}
+
 /* What a search of the pair's bounds would find. Its guide nearly always settles it. */
 INLINE vu guided_outcome(const struct ql_table *table, vu pair, vu random)
 {
-    vu stretch = (random ^ 0x80000000u) >> 1 >> (31 - table->guide_bits);
-    words at = {((pair << table->guide_bits) + stretch) * 4};
+    words at = {4 * guide_of(table, pair, random)};
     vf fields[4];
     gather4(fields, (const float *)table->guides, at.at);
     vu first = bits_of(fields[0]), past = above(random, bits_of(fields[3]));
@@ -33,6 +37,16 @@ INLINE vu guided_outcome(const struct ql_table *table, vu pair, vu random)
     if (UNLIKELY(unsettled))
         return search_outcomes(table->first, table->bounds, unsettled, pair, random, outcome);
     return outcome;
+}
+
+/* In a large table, all lanes ask for their guides and then for their outcomes, before any waits. */
+#define fetches_ahead(context, table) (WIDTH > 1 && !(context).is.fixed_width && (table)->large)
+
+INLINE void table_sample_late(const struct ql_table *table, struct pack *pack)
+{
+    pack->outcome.all = guided_outcome(table, pack->pair.all, pack->draw.all * FOR_OUTCOME);
+    for (int lane = 0; lane < WIDTH; lane++)
+        __builtin_prefetch(table->outcomes + pack->outcome.at[lane]);
 }
 
 /* Draws which of the pair's outcomes happens. It is loaded in a later phase. */
@@ -51,6 +65,10 @@ INLINE void table_sample(struct context context, const struct ql_table *table, s
             if (k < 2 || table->slots > 3)
                 slot -= above(random, splat((uint32_t)table->slot_bounds[k]));
         pack->outcome.all = pair * table->slots + slot;
+    } else if (fetches_ahead(context, table)) {
+        words guide = {guide_of(table, pack->pair.all = pair, pack->draw.all * FOR_OUTCOME)};
+        for (int lane = 0; lane < WIDTH; lane++)
+            __builtin_prefetch(table->guides + guide.at[lane]);
     } else {
         pack->outcome.all = guided_outcome(table, pair, pack->draw.all * FOR_OUTCOME);
     }

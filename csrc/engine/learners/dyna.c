@@ -2,6 +2,7 @@
  * remembered ones as if they were new. */
 #include <string.h>
 
+#include "dyna.h"
 #include "update.h"
 
 INLINE void plan(struct learner learner, const struct transition *step)
@@ -11,23 +12,17 @@ INLINE void plan(struct learner learner, const struct transition *step)
     uint64_t index = number(job, learner.run), share = index * cells(job), recall = job->recall;
     struct ql_outcome *memory = job->memory + share * recall;
     uint32_t *seen = job->seen + share, *known = job->known + share;
-    uint32_t pairs = job->known_pairs[index], cell = *step->taken, random[4];
+    uint32_t cell = *step->taken, random[4];
     float gamma = learner.setting->gamma;
 
     move_toward(&learner, &cell, step->target);
-    if ((seen[cell] == 0 || pairs == 0) && pairs < cells(job)) {
-        known[pairs++] = cell;
-        job->known_pairs[index] = pairs;
-    }
-    uint32_t place = seen[cell] < recall ? seen[cell] : seen[cell] - job->recall;
-    memory[cell * recall + place] = step->outcome;
-    seen[cell] = seen[cell] + 1 == 2 * recall ? job->recall : seen[cell] + 1;
+    uint32_t pairs = remember(job, index, cell, step->outcome);
 
     memcpy(random, learner.run->event_random, sizeof random);
     for (uint32_t left = learner.setting->planning; left > 0; left--) {
         cell = known[scale_word(draw_word(random), pairs)];
         uint32_t draw = draw_word(random);
-        place = recall == 1 ? 0 : scale_word(draw, (uint32_t)least(seen[cell], recall));
+        uint32_t place = recall == 1 ? 0 : scale_word(draw, (uint32_t)least(seen[cell], recall));
         struct ql_outcome outcome = memory[cell * recall + place];
 
         /* In bits, because a branch on termination would be mispredicted. */

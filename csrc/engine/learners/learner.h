@@ -202,13 +202,19 @@ INLINE void store(struct context context, const struct pack *pack, const struct 
                   unsigned live, floats value)
 {
 #if WIDTH > 1
-    if (has_dense_traces(context)) {
-        follow_dense_traces(context.job, context.q, pack, lanes, live, value.all);
+    const struct ql_job *job = context.job;
+    enum update how = may(context, LANE_UPDATES) ? context.update : BY_LANE;
+    if (how == DENSE_TRACES) {
+        follow_dense_traces(job, context.first_run, pack, lanes, live, value.all);
         return;
     }
-    if (updates_by_lane(context) && !context.job->by_lane && live == WIDTH && !tiled(context) &&
-        context.is.rule != QL_DOUBLE) {
-        move_all_toward(context.job, context.first_run * cells(context.job), pack, value.all);
+    if (how == RESIDUES && live == WIDTH) {
+        move_all_toward(job, context.first_run * cells(job), pack, value.all);
+        return;
+    }
+    if (how == DYNA && live == WIDTH &&
+        !signs(~equal(pack->planning.all, splat(pack->planning.at[0])))) {
+        plan_all_at_random(job, context.first_run, pack, value.all);
         return;
     }
 #endif
@@ -230,6 +236,11 @@ INLINE void store(struct context context, const struct pack *pack, const struct 
 INLINE void record_steps(struct context context, const struct pack *pack, const struct lane *lanes,
                          unsigned live)
 {
+    if (may(context, RECORDS) && context.job->counts) {
+        uint64_t *counts = context.job->counts + context.first_run * cells(context.job);
+        for (unsigned i = 0; i < live; i++)
+            counts[pack->cell.at[i]]++;
+    }
     if (may(context, RECORDS) && records_steps(context.job))
         for (unsigned i = 0; i < live; i++)
             ql_record_step(context.job, lanes[i].run, lanes[i].stage.bin,

@@ -1,10 +1,12 @@
 /* The choice of an action from the row that load_row gave. */
-#include "softmax.h"
 
 struct choice {
     vu action;
     vf value;
 };
+
+#include "softmax.h"
+#include "ucb.h"
 
 INLINE vu allowed(struct context context, uint32_t a)
 {
@@ -67,14 +69,9 @@ INLINE struct choice pick(struct context context, vf bar, vu random, const vf *v
 INLINE struct choice choose_by_ucb(struct context context, const struct pack *pack, vu random)
 {
     const struct ql_job *job = context.job;
-    words draws = {job->first_best ? splat(0) : random * FOR_ACTION}, action;
-    floats mean;
-    for (int lane = 0; lane < WIDTH; lane++)
-        action.at[lane] = ql_ucb_action(
-            (const float *)context.row + lane, WIDTH, context.is.actions,
-            job->counts + context.first_run * cells(job) + pack->row.at[lane],
-            pack->explore.at[lane], draws.at[lane], &mean.at[lane]);
-    return (struct choice){action.all, mean.all};
+    return ucb_choice(context.row, context.is.actions, job->counts + context.first_run * cells(job),
+                      pack->row.at, pack->explore.all,
+                      job->first_best ? splat(0) : random * FOR_ACTION);
 }
 
 INLINE struct choice chosen(struct context context, vu action)

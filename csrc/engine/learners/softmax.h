@@ -10,29 +10,20 @@ INLINE doubles weight_of(vf value, doubles best, doubles temperature)
     return exp_of(x);
 }
 
-APART vu softmax_action(const vf *row, uint32_t actions, vf best, vf temperature, vu draw)
+APART vu softmax_action(vf *row, uint32_t actions, vf best, vf temperature, vu draw)
 {
-    enum { KEPT = 32 }; /* running totals that the second pass need not compute again */
-    doubles kept[KEPT], top = widen(best), scale = widen(temperature), total = {0}, point;
+    doubles *sums = spare_doubles(row, actions), top = widen(best), scale = widen(temperature);
+    doubles total = {0}, action = {0}, one = widen(splat_f(1)), point = fraction(draw);
     for (uint32_t a = 0; a < actions; a++) {
         doubles weight = weight_of(row[a], top, scale);
         EACH_HALF(h)
-            total.half[h] += weight.half[h];
-        if (a < KEPT)
-            kept[a] = total;
+            sums[a].half[h] = total.half[h] += weight.half[h];
     }
-
-    doubles high = widen(to_float(draw >> 16)), low = widen(to_float(draw & 0xFFFF)), sum = {0};
     EACH_HALF(h)
-        point.half[h] = (high.half[h] * 0x1p-16 + low.half[h] * 0x1p-32) * total.half[h];
-    doubles action = {0}, one = widen(splat_f(1));
-    for (uint32_t a = 0; a + 1 < actions; a++) {
-        doubles weight = a < KEPT ? kept[a] : weight_of(row[a], top, scale);
-        EACH_HALF(h) {
-            sum.half[h] = a < KEPT ? weight.half[h] : sum.half[h] + weight.half[h];
-            action.half[h] += only_where(~HOLDS(sum.half[h] > point.half[h]), one.half[h]);
-        }
-    }
+        point.half[h] *= total.half[h];
+    for (uint32_t a = 0; a + 1 < actions; a++)
+        EACH_HALF(h)
+            action.half[h] += only_where(~HOLDS(sums[a].half[h] > point.half[h]), one.half[h]);
     return to_whole(narrow(action.half));
 }
 
