@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -11,7 +13,7 @@ import gymnasium
 import mdpsolver
 import numpy as np
 from games import BASELINE, BY_HAND, MARKET
-from methods import ROWS, random_mdp
+from methods import ROWS, q_learning, random_mdp
 from peers import (
     ALPHA,
     EPSILON,
@@ -36,7 +38,7 @@ MILLION = 1_000_000
 
 def ours(mdp: Any, **options: Any) -> Work:
     options = {"alpha": ALPHA, "epsilon": EPSILON, "gamma": GAMMA, "threads": 1, **options}
-    return lambda: int(np.sum(ql.train(mdp, seed=0, **options).steps))
+    return lambda: int(np.sum(ql.train(mdp, **{"seed": 0} | options).steps))
 
 
 def repeated(work: Work, times: int) -> Work:
@@ -106,12 +108,48 @@ def methods() -> None:
     for row in ROWS:
         mdp = random_mdp(*row.shape)
         work = {"ours": ours(mdp, steps=row.steps, runs=64, **row.options), "peer": row.peer(mdp)}
-        fast, numba = race(work, 5).values()
+        work |= {"textbook": numba_loop(mdp, row.steps, 4)} if row.loop is q_learning else {}
+        fast, numba, *textbook = race(work, 5).values()
         rows.append(
             f"{row.label} | {' × '.join(map(str, row.shape[:3]))} | {numba / MILLION:.3g} | "
-            f"{fast / MILLION:.3g} | {fast / numba:.1f}×"
+            f"{fast / MILLION:.3g} | {fast / numba:.1f}× | "
+            + "".join(f"{fast / each:.1f}×" for each in textbook)
         )
-    table("method | states × actions × outcomes | Numba, M steps/s | ours | against Numba", rows)
+    table(
+        "method | states × actions × outcomes | Numba, M steps/s | ours | against it | against the "
+        "textbook loop",
+        rows,
+    )
+
+
+def _in_process(work: tuple[Any, dict[str, Any]]) -> int:
+    return ours(work[0], **work[1])()
+
+
+def threads() -> None:
+    """The processes each get half of the runs, and are started beforehand."""
+    jobs = {
+        "FrozenLake8x8, 256 runs": (LAKE, {"steps": 2 * MILLION}, 256),
+        "FrozenLake8x8, 40 runs": (LAKE, {"steps": 8 * MILLION}, 40),
+        "pricing, 128 runs that stop when stable": (MARKET, BASELINE, 128),
+    }
+    rows = []
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        for name, (problem, options, runs) in jobs.items():
+            halves = [(problem, options | {"runs": runs // 2, "seed": k}) for k in range(2)]
+            work = {f"{n}": ours(problem, runs=runs, threads=n, **options) for n in (1, 2)}
+            work["apart"] = lambda halves=halves: sum(pool.map(_in_process, halves))
+            one, two, apart = race(work, 7).values()
+            rows.append(f"{name} | {two / one:.2f}× | {apart / one:.2f}× | {two / apart:.0%}")
+    table("work | two threads against one | two processes | threads against processes", rows)
+
+
+def backends() -> None:
+    rows = []
+    for name, mdp in (("FrozenLake8x8", LAKE), ("Taxi", TAXI)):
+        work = {each: ours(mdp, steps=300_000, runs=256, backend=each) for each in ql.backends()}
+        rows.append(" | ".join([name, *(f"{s / MILLION:.3g}" for s in race(work, 5).values())]))
+    table(" | ".join(["256 runs, M steps/s", *ql.backends()]), rows)
 
 
 def conditions() -> None:
@@ -133,9 +171,12 @@ def conditions() -> None:
 
     masked = ql.MDP.from_gymnasium(gymnasium.make("Taxi-v4"), action_mask=True)
     kings = ql.MDP.from_map(field(8), slip=0.2, king_moves=True)
-    general = {"Taxi with its mask": masked, "an 8×8 slippery map with eight moves": kings}
+    general = {"masked": masked, "plain": TAXI, "kings": kings}
     speeds = race({n: ours(mdp, steps=MILLION, runs=64) for n, mdp in general.items()}, 5)
-    rows += [f"{n}, 64 runs | {speed / MILLION:.3g} M steps/s" for n, speed in speeds.items()]
+    rows += [
+        f"Taxi with its mask, 64 runs | {speeds['masked'] / speeds['plain']:.0%} of its speed without",
+        f"an 8×8 slippery map with eight moves, 64 runs | {speeds['kings'] / MILLION:.3g} M steps/s",
+    ]
 
     big = ql.MDP.from_map(field(1000), slip=2 / 3)
     speeds = race(
@@ -279,6 +320,31 @@ def maps() -> None:
     table("slippery map | seconds to load and take a step | peak MiB | of which the map", rows)
 
 
+_LOG = """
+import re, sys, time, numpy as np, pandas as pd, qlearn_c as ql
+def memory(name):
+    return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+random, rows = np.random.default_rng(0), int(sys.argv[1])
+def column(word, count):
+    return np.array([f"{word} {k}" for k in range(count)], object)[random.integers(count, size=rows)]
+log = pd.DataFrame({"state": column("state", 300), "action": column("action", 5),
+                    "reward": random.normal(size=rows), "next_state": column("state", 300)})
+open("/proc/self/clear_refs", "w").write("5")
+before, start = memory("VmRSS"), time.perf_counter()
+ql.MDP.from_log(log)
+print(f"{time.perf_counter() - start:.2f} | {memory('VmHWM') - before:.0f}")
+"""
+
+
+def logs() -> None:
+    rows = [
+        f"{size:,} | "
+        + subprocess.check_output([sys.executable, "-c", _LOG, str(size)], text=True).strip()
+        for size in (MILLION, 10 * MILLION)
+    ]
+    table("rows of a log | seconds | peak MiB beside the DataFrame", rows)
+
+
 def solving() -> None:
     mdp, tolerance = ql.MDP.from_map(field(300), slip=2 / 3), 1e-6
     # mdpsolver knows no termination, but a map's exits already lead to themselves for nothing.
@@ -319,12 +385,15 @@ if __name__ == "__main__":
             peers,
             algorithms,
             methods,
+            threads,
+            backends,
             conditions,
             simulators,
             games,
             game_studies,
             python_loops,
             maps,
+            logs,
             solving,
         )
     }

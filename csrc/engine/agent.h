@@ -182,6 +182,7 @@ static int agent_act(struct ql_agent *agent, int64_t state, const uint8_t *mask,
         return (int)ql_given_action(job, pack.state.all, mask, draw);
     if (job->own_choice) {
         pack.explore.all = stage.explore;
+        pack.gamma.all = job->settings[run->setting].gamma;
         struct lane lane = {.run = run, .steps_at_round_0 = run->steps};
         uint32_t own = choose_by_lane(job, &pack, &lane, 1, 1);
         return rule_has_failed(job, agent->run) ? QL_RULE_FAILED : (int)own;

@@ -75,49 +75,55 @@ INLINE doubles gather_counts(const uint64_t *counts, const uint32_t *indices)
     return count;
 }
 
-/* For x <= 0. NaN gives 0. The halves take turns, since each is one long chain. */
-INLINE doubles exp_of(doubles x)
+/* exp and log are each one long chain of operations, so they work on up to GROUP values in turn. */
+enum { GROUP = 4 };
+
+#define EACH_CHAIN(k, count) _Pragma("GCC unroll 8") for (int k = 0; k < (count) * HALVES; k++)
+#define CHAIN(x, k) (x)[(k) / HALVES].half[(k) % HALVES]
+
+/* In place, for x <= 0. NaN gives 0. */
+INLINE void take_exp(doubles *x, int count)
 {
     static const double inverse_factorial[] = {
         1.0,         1.0,          1.0 / 2,       1.0 / 6,        1.0 / 24,
         1.0 / 120,   1.0 / 720,    1.0 / 5040,    1.0 / 40320,    1.0 / 362880,
         1 / 3628800., 1 / 39916800., 1 / 479001600., 1 / 6227020800.};
-    doubles rest, power, sum;
-    EACH_HALF(h) {
-        vl in_range = HOLDS(x.half[h] > -700) & HOLDS(x.half[h] <= 0);
-        vd own = only_where(in_range, x.half[h]), twos = toward_zero(own * (1 / LN2_HIGH) - 0.5);
-        rest.half[h] = (own - twos * LN2_HIGH) - twos * LN2_LOW;
-        power.half[h] = of_bits(long_bits(twos + (0x1p52 + 1023)) << 52 & in_range);
-        sum.half[h] = inverse_factorial[13] * rest.half[h] + inverse_factorial[12];
+    vd rest[GROUP * HALVES], sum[GROUP * HALVES];
+    EACH_CHAIN(k, count) {
+        vl in_range = HOLDS(CHAIN(x, k) > -700) & HOLDS(CHAIN(x, k) <= 0);
+        vd own = only_where(in_range, CHAIN(x, k)), twos = toward_zero(own * (1 / LN2_HIGH) - 0.5);
+        rest[k] = (own - twos * LN2_HIGH) - twos * LN2_LOW;
+        CHAIN(x, k) = of_bits(long_bits(twos + (0x1p52 + 1023)) << 52 & in_range);
+        sum[k] = inverse_factorial[13] * rest[k] + inverse_factorial[12];
     }
 #pragma GCC unroll 12
     for (int n = 11; n >= 0; n--)
-        EACH_HALF(h)
-            sum.half[h] = sum.half[h] * rest.half[h] + inverse_factorial[n];
-    EACH_HALF(h)
-        sum.half[h] *= power.half[h];
-    return sum;
+        EACH_CHAIN(k, count)
+            sum[k] = sum[k] * rest[k] + inverse_factorial[n];
+    EACH_CHAIN(k, count)
+        CHAIN(x, k) *= sum[k];
 }
 
-/* For a normal x > 0, by the series of 2 atanh((m - 1) / (m + 1)) on a mantissa m near 1. */
-INLINE doubles log_of(doubles x)
+/* In place, for a normal x > 0, by the series of 2 atanh((m - 1) / (m + 1)) on a mantissa near 1. */
+INLINE void take_log(doubles *x, int count)
 {
-    doubles twos, z, sum;
-    EACH_HALF(h) {
-        vl bits = long_bits(x.half[h]);
+    static const double inverse_odd[] = {1.0,     1.0 / 3,  1.0 / 5,  1.0 / 7, 1.0 / 9,
+                                         1.0 / 11, 1.0 / 13, 1.0 / 15, 1.0 / 17};
+    vd z[GROUP * HALVES], square[GROUP * HALVES], sum[GROUP * HALVES];
+    EACH_CHAIN(k, count) {
+        vl bits = long_bits(CHAIN(x, k));
         vd m = of_bits((bits & 0xFFFFFFFFFFFFFu) | 0x3FE0000000000000u);
         vl low = HOLDS(m < 0.7071);
         m += only_where(low, m);
-        twos.half[h] = to_double((bits >> 52) + low) - 1022;
-        z.half[h] = (m - 1) / (m + 1);
-        sum.half[h] = 1.0 / 21 * (z.half[h] * z.half[h]) + 1.0 / 19;
+        CHAIN(x, k) = to_double((bits >> 52) + low) - 1022;
+        z[k] = (m - 1) / (m + 1);
+        square[k] = z[k] * z[k];
+        sum[k] = 1.0 / 21 * square[k] + 1.0 / 19;
     }
 #pragma GCC unroll 9
-    for (int n = 17; n >= 1; n -= 2)
-        EACH_HALF(h)
-            sum.half[h] = sum.half[h] * (z.half[h] * z.half[h]) + 1.0 / n;
-    EACH_HALF(h)
-        sum.half[h] =
-            twos.half[h] * LN2_HIGH + (twos.half[h] * LN2_LOW + 2 * z.half[h] * sum.half[h]);
-    return sum;
+    for (int n = 8; n >= 0; n--)
+        EACH_CHAIN(k, count)
+            sum[k] = sum[k] * square[k] + inverse_odd[n];
+    EACH_CHAIN(k, count)
+        CHAIN(x, k) = CHAIN(x, k) * LN2_HIGH + (CHAIN(x, k) * LN2_LOW + 2 * z[k] * sum[k]);
 }

@@ -314,6 +314,12 @@ int ql_backend_usable(enum ql_backend backend);
 void ql_seed(const struct ql_job *job, const uint64_t *key, const uint64_t *numbers,
              uint64_t count);
 
+/* Whether the job's runs are faster side by side than one after another. */
+int ql_gains_by_lanes(const struct ql_job *job);
+
+/* Whether the job is plain Q-learning on rows so wide that it is faster with best_actions. */
+int ql_gains_by_policies(const struct ql_job *job);
+
 /* Sets best_actions by the tables of the first `count` runs. */
 void ql_find_policies(const struct ql_job *job, uint64_t count);
 
@@ -342,7 +348,7 @@ int ql_requeue(const struct ql_job *job, struct ql_queue *queue);
 struct ql_agent {
     const struct ql_job *job;
     uint64_t run;
-    float *scratch; /* room for four rows and four more values */
+    float *scratch; /* room for four rows and twelve more values */
     /* Under tile coding, a `state` below is an index into these. */
     const float *observations;
     uint64_t count;

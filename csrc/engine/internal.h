@@ -69,9 +69,10 @@ void ql_learn(const struct ql_job *job, struct ql_run *run, const struct transit
 /* learners/n_step.c: at an episode's end, learns from the steps that still await their returns. */
 void ql_finish_returns(const struct ql_job *job, struct ql_run *run, float alpha);
 
-/* learners/own_rule.c. They fill in what the run knows. */
-void ql_own_update(const struct ql_job *job, struct ql_run *run, struct ql_rule_step step);
-uint32_t ql_own_action(const struct ql_job *job, const struct ql_run *run, struct ql_rule_step step);
+/* learners/own_rule.c. `step` lies in the run's record; for a choice it is NULL after a failure. */
+void ql_own_update(const struct ql_job *job, struct ql_run *run, struct ql_rule_step *step);
+uint32_t ql_own_action(const struct ql_job *job, const struct ql_run *run,
+                       struct ql_rule_step *step, uint32_t row);
 
 /* learners/prediction.c. Where the mask allows none of the policy's actions, any allowed one. */
 uint32_t ql_given_action(const struct ql_job *job, uint32_t state, const uint8_t *mask,
@@ -128,6 +129,13 @@ INLINE uint32_t room_left(const struct ql_job *job, const struct ql_run *run)
     if (job->pending_steps && job->pending_room < job->settings[run->setting].n_step)
         return job->pending_room - job->pending_steps[number(job, run)];
     return job->pairs ? job->link_room - job->link_count[number(job, run)] : UINT32_MAX;
+}
+
+/* On a small table, one pass in vectors over a trace for every cell beats a list of the live ones. */
+INLINE bool suits_dense_traces(const struct ql_job *job)
+{
+    return job->traces && cells(job) <= 512 && !job->tiles.tilings && !job->residue &&
+           !job->best_actions && !job->excluded;
 }
 
 INLINE bool records_steps(const struct ql_job *job)

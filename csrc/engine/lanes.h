@@ -94,7 +94,7 @@ struct pack {
     words explore_bound;
     floats explore, alpha, gamma;
     words index, planning; /* the run's number, counted from the range's first; its planning steps */
-    double power[WIDTH]; /* of the visits, in the step size */
+    double power[WIDTH], step_size[WIDTH]; /* where that goes by visits */
     floats value;     /* of the cell, before the update */
     floats bootstrap; /* for ql_learn */
 
@@ -158,8 +158,8 @@ struct specialisation {
     bool any_rule;    /* whether `rule` is the job's, and so may differ between a game's agents */
 };
 
-/* Two rows, four more values, and a row of doubles. */
-#define SCRATCH(actions) (4 * (actions) + 4)
+/* Two rows, four more values, and a row of doubles that is a whole number of GROUPs long. */
+#define SCRATCH(actions) (4 * (actions) + 4 + 2 * GROUP)
 
 INLINE doubles *spare_doubles(vf *row, uint32_t actions)
 {

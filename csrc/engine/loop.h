@@ -74,6 +74,11 @@ INLINE uint64_t update_all(struct context context, const words *joint, struct pa
 {
     bool every = context.is.environment == REPEATED && may(context, COUNTERFACTUAL) &&
                  context.job->counterfactual;
+#if WIDTH > 1
+    if (may(context, LANE_UPDATES) && context.update == RESIDUES && context.job->visits)
+        for (unsigned p = 0; p < packs_for(live); p += GROUP)
+            size_steps(context.job->visits + context.first_run * cells(context.job), packs + p);
+#endif
     uint64_t doubts = 0;
     for (unsigned p = 0; p < packs_for(live); p++) {
         const struct lane *own = lanes + p * WIDTH;
@@ -209,6 +214,8 @@ INLINE void train_range(const struct ql_job *job, struct run_range range, struct
         context.update = update_of(job, range.queue);
     for (uint32_t i = 0; has_dense_traces(context) && i < LANES; i++)
         lanes[i].traces = range.room + i * dense_room(job);
+    for (uint32_t i = 0; may(context, LANE_UPDATES) && i < LANES; i++)
+        packs[i / WIDTH].power[i % WIDTH] = 1;
 #endif
     unsigned live = 0, most = (unsigned)least(range.queue->share, LANES);
     uint32_t round = 0, rounds_per_look = 1 + (uint32_t)((1 << 18) / (job->step_cost * LANES));

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._support import checks
 from .._support.native import Array, Struct, copied, dtype_of, ffi, lib, padded, pointer
+from ..problems.mdp import MDP
 from ..problems.problem import Problem
 from . import curve
 from .environments import ChangingMasks, OwnProblems
@@ -25,6 +26,8 @@ from .settings import Settings, parts_of, resolve, starting_values
 from .stability import Stability
 
 AGAINST_DIVERGENCE = "lower alpha, or use sarsa, since off-policy methods can diverge on tiles"
+
+_PLAIN = frozenset([int, float, str, type(None)])
 
 P = TypeVar("P", bound=Part)
 
@@ -39,9 +42,21 @@ class Group(NamedTuple):
     """From `starting_values`."""
 
 
+def _resolved(problem: Problem, options: Mapping[str, Any]) -> Settings:
+    """A loop over seeds repeats its call, and a short run takes less time than settling it."""
+    kinds = tuple(map(type, options.values()))
+    if not isinstance(problem, MDP) or not _PLAIN.issuperset(kinds):
+        return resolve(problem, options)
+    key, last = (kinds, *options.items()), problem.answers.get("settings")
+    if last is None or last[0] != key:
+        last = problem.answers["settings"] = key, resolve(problem, options)
+    settings: Settings = last[1]
+    return settings
+
+
 def group_of(problem: Problem, options: Mapping[str, Any], runs: int | None = None) -> Group:
     """From a call's options."""
-    settings, given = resolve(problem, options), options.get("initial_q")
+    settings, given = _resolved(problem, options), options.get("initial_q")
     table = None if given is None else starting_values(Plan(problem, [settings], 1), given, runs)
     return Group(settings, range(runs or 1), table)
 

@@ -30,7 +30,7 @@ class SingleRun:
 
     def __init__(self, batch: Batch, run: int) -> None:
         self._batch, self._space = batch, batch.problem.numbering[0]
-        scratch = np.empty(4 * batch.problem.n_actions + 4, np.float32)
+        scratch = np.empty(4 * batch.problem.n_actions + 12, np.float32)
         self._struct = Struct("ql_agent", job=batch.job, run=run, scratch=scratch)
         self.c = self._struct.c
         self.number: Callable[..., int] = self._space.number

@@ -9,18 +9,24 @@ from typing import Any
 import numpy as np
 
 from .._support import checks, machine
-from .._support.native import SLICE, Struct, lib, succeeded
+from .._support.native import SLICE, Struct, dtype_of, lib, padded, succeeded
 from .._support.signals import uninterrupted
 from .batch import Batch
 from .defaults import rough_steps
-from .players import Turns
 
-_CODES = {"scalar": lib.QL_SCALAR, "avx2": lib.QL_AVX2, "avx512": lib.QL_AVX512, "neon": lib.QL_NEON}
+_CODES = {
+    "scalar": lib.QL_SCALAR,
+    "avx2": lib.QL_AVX2,
+    "avx512": lib.QL_AVX512,
+    "neon": lib.QL_NEON,
+}
 _USABLE = tuple(name for name, code in _CODES.items() if lib.ql_backend_usable(code))
 
 _FEWEST_LANES = 3
 """Fewer runs than this are faster one after another than side by side."""
-_MOST_LANES = int(__import__("os").environ.get("L", 32))
+_MOST_LANES = 64
+_FEWEST_WIDE = 48
+"""With fewer runs than this, AVX-512 has too few vectors in flight to beat AVX2."""
 _FEWEST_STEPS = 200_000
 """Less work than this is over before a thread has started."""
 
@@ -52,19 +58,36 @@ class Threads:
     def _share(self, runs: int) -> int:
         """Whole vectors, where there are enough."""
         even = -(-runs // self._count)
-        return min(-(-even // 8) * 8 if even >= 16 else even, _MOST_LANES)
+        grain = 16 if even >= 32 else 8 if even >= 16 else 1
+        return min(-(-even // grain) * grain, _MOST_LANES)
 
     def _backend_for(self, share: int) -> str:
         if self._forced:
             return self._forced
-        if share < _FEWEST_LANES or self._batch.part(Turns):
+        if share < _FEWEST_LANES or not lib.ql_gains_by_lanes(self._batch.job.c):
             return "scalar"
-        wide = self._batch.problem.path == "model" and share % 16 == 0
+        wide = self._batch.problem.path == "model" and share >= _FEWEST_WIDE
         return next(name for name in reversed(_USABLE) if wide or name != "avx512")
 
-    def _slice(self, queue: Any) -> None:
+    def _with_policies(self, stop: int) -> Struct | None:
+        """The job, and room to keep each state's greedy action, if that pays on the way to `stop`."""
+        batch, job = self._batch, self._batch.job
+        if not lib.ql_gains_by_policies(job.c):
+            return None
+        if rough_steps(batch.plan.first.unit, stop - int(batch.spent.min())) < batch.plan.cells:
+            return None
+        own = Struct("ql_job")
+        own.c[0], own.kept["job"] = job.c[0], job
+        own.set(
+            best_actions=padded(batch.q.shape[:2], dtype_of("struct ql_greedy")),
+            stable_since=np.zeros(len(batch), np.uint64),
+        )
+        lib.ql_find_policies(own.c, len(batch))
+        return own
+
+    def _slice(self, queue: Any, own: Struct | None) -> None:
         self._batch.make_room()
-        job, left = self._batch.job, queue.end - queue.first
+        job, left = own or self._batch.job, queue.end - queue.first
         queue.share = self._share(left)
         work = lib.ql_train, job.c, _CODES[self._backend_for(queue.share)], queue, SLICE
         helpers = min(self._count, -(-left // queue.share)) - 1
@@ -80,13 +103,14 @@ class Threads:
     def advance(self, stop: int) -> Iterator[bool]:
         """Takes every run to `stop`. Yields between slices, while no thread is at work."""
         total, reach = len(self._batch), 2**30 // self._batch.plan.cells
+        own = self._with_policies(stop)
         for low in range(0, total, reach):
             runs = np.arange(low, min(low + reach, total), dtype=np.uint32)
             queue = Struct("ql_queue", runs=runs, end=len(runs), stop=stop)
-            self._slice(queue.c)
+            self._slice(queue.c, own)
             while queue.c.first < queue.c.end:
                 yield False
-                self._slice(queue.c)
+                self._slice(queue.c, own)
 
     def close(self) -> None:
         if self._pool:

@@ -285,7 +285,7 @@ class MDP(Problem):
 
     @cached_property
     def answers(self) -> dict[Any, Any]:
-        """For the library's own use: exact answers that a training needs again and again."""
+        """For the library's own use: what has been worked out, and is needed again and again."""
         return {}
 
     @cached_property

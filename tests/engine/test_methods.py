@@ -268,3 +268,10 @@ def test_a_file_whose_indices_lead_astray_is_refused(folder, method, name, value
     np.savez("run.npz", **arrays)
     with pytest.raises(ValueError, match="damaged"):
         ql.load("run.npz")
+
+
+@pytest.mark.parametrize("options", [{"ucb": 0.5}, {"algorithm": "td"}])
+def test_following_the_greedy_policy_does_not_change_how_actions_are_chosen(backend, options):
+    common = {"alpha": 0.3, "steps": 999, "runs": 9, "seed": 0, "backend": backend, **options}
+    plain, watched = (ql.train(random_mdp(1), until_stable=n, **common) for n in (None, 10**6))
+    assert_same_bits(plain.internals.batch.q, watched.internals.batch.q)

@@ -155,7 +155,7 @@ def test_an_index_out_of_bounds_is_reported_and_writes_nothing(backend):
     with pytest.raises(
         ValueError, match=r"update failed after action 1 in state 0\. IndexError"
     ) as caught:
-        ql.train(bandit(0, 1), ASTRAY, runs=20, backend=backend)
+        ql.train(bandit(0, 1), ASTRAY, initial_q=0, runs=20, backend=backend)
     assert not caught.value.result.q[..., 1].any()
 
 

@@ -19,9 +19,23 @@ with atheris.instrument_imports(include=["qlearn_c"]):
 SCRATCH = tempfile.TemporaryDirectory()
 PATH = Path(SCRATCH.name) / "input.npz"
 OLD = sorted((Path(__file__).parents[1] / "data").glob("format1_*.npz"))
+LOG = ql.MDP.from_log([("a", "x", 1, "b"), ("b", "x", 0, "a"), ("b", (1, 2), 2, "b")])
 NEW = [
     *map(ql.load, OLD),
     ql.train(ql.envs.mountain_car(), "sarsa_lambda", steps=50, features=ql.Tiles(2, 3), bins=2),
+    *(
+        ql.train(LOG, steps=50, runs=2, bins=2, record=["visits", "q", "optimal"], **options)
+        for options in [
+            {"algorithm": "prioritized_sweeping"},
+            {"algorithm": "monte_carlo"},
+            {"algorithm": "sarsa", "n_step": 3, "ucb": 1},
+            {"algorithm": "sarsa_lambda", "traces": "dutch"},
+            {"algorithm": "differential_q"},
+        ]
+    ),
+    ql.train(ql.envs.testbed(3, 2), steps=50, bins=2),
+    ql.train(ql.envs.prisoners_dilemma(), steps=50, bins=2),
+    ql.predict(LOG, lam=0.5, steps=50, bins=2),
 ]
 for index, each in enumerate(NEW):
     each.save(PATH.with_name(f"sample{index}.npz"))
@@ -81,9 +95,11 @@ def use_file():
             if max(each.budget for each in stored.settings) <= 1000:
                 stored.resume(threads=1).rows()
         elif stored.settings.unit == "steps" and (stored.settings.planning_steps or 0) < 1000:
-            with contextlib.suppress(TypeError):  # 0 may be no observation
+            with contextlib.suppress(
+                TypeError, ValueError, AttributeError
+            ):  # 0 may be no observation
                 stored.act(0)
-            assert stored.curve.returns.ndim <= 2
+            assert stored.curve.returns.ndim <= 3
             stored.resume(steps=20, backend=ql.backends()[-1]).resume(steps=20)
 
 

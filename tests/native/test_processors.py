@@ -7,10 +7,11 @@ import shutil
 import struct
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import ALGORITHMS, ROOT, random_mdp, toy
+from helpers import ALGORITHMS, METHODS, ROOT, random_mdp, toy
 
 import qlearn_c as ql
 from qlearn_c._support.native import Struct, ffi
@@ -33,8 +34,11 @@ def emulated(folder, compiler, *emulator):
         patch.chdir(ROOT)
         flags = runpy.run_path("csrc/build.py")["FLAGS"]
     sources = [*(ROOT / "csrc").rglob("*.c"), ROOT / "tests/native/replay.c"]
-    build = [compiler, *flags, "-static", f"-I{ROOT / 'csrc'}", *sources]
-    subprocess.run([*build, "-lm", "-o", program], check=True)
+    objects = [folder / f"{k}.o" for k in range(len(sources))]
+    build = [compiler, *flags, f"-I{ROOT / 'csrc'}", "-c"]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda s, o: subprocess.check_call([*build, s, "-o", o]), sources, objects))
+    subprocess.check_call([compiler, "-static", *objects, "-lm", "-o", program])
 
     def run(blocks, *arguments):
         """Returns the bytes of each block after the first two, once it has worked on them."""
@@ -62,17 +66,23 @@ def assert_same_there(there, backends, here):
     """Trains the same runs again on the other processor."""
     batch, count = here.internals.batch, len(here.q)
     fresh = Batch.start(batch.problem, [Group(here.settings, range(count))], here.seed, 100)
+    for ours, theirs in zip(fresh.parts, batch.parts, strict=True):  # Python makes their room
+        for name in vars(ours).keys() & {"pending", "links"}:
+            setattr(ours, name, np.zeros_like(getattr(theirs, name)))
+    del fresh.job
     key = np.random.SeedSequence(here.seed).generate_state(8, np.uint64)
     blocks = [fresh.job.c, fresh.job.kept["settings"], key, np.arange(count, dtype=np.uint64)]
     blocks += [*fresh.arrays().values(), *arrays_of(fresh.job)]
     expected = {name: array.tobytes() for name, array in batch.arrays().items()}
+    same = [name for name in expected if name != "traces"]  # their order is the backend's own
     function = getattr(batch.problem.code, "function", "")
     if function:  # seeding there resets again, from records as they were before that
         blocks[4:][list(expected).index("records")][:] = batch.problem.code.record(
             here.settings.parameters
         )
     for backend in backends:
-        assert dict(zip(expected, there(blocks, backend, function)[2:], strict=False)) == expected
+        found = dict(zip(expected, there(blocks, backend, function)[2:], strict=False))
+        assert [name for name in same if found[name] != expected[name]] == []
 
 
 @arm
@@ -120,6 +130,14 @@ def test_the_engine_gives_the_same_bits_on_arm(on_arm, algorithm, mdp, options):
 
 
 @arm
+@pytest.mark.parametrize("method", METHODS)
+def test_the_other_methods_give_the_same_bits_on_arm(on_arm, method):
+    (algorithm, options), mdp = METHODS[method], random_mdp(2, masked=True, ends=0)
+    here = ql.train(mdp, algorithm, steps=500, runs=37, seed=7, record=["error"], **options)
+    assert_same_there(on_arm, ("neon", "scalar"), here)
+
+
+@arm
 @pytest.mark.parametrize("algorithm", ["q_learning", "sarsa", "double_q", "q_lambda"])
 @pytest.mark.parametrize("name", ["blackjack", "mountain_car", "cart_pole", "acrobot"])
 def test_the_built_in_environments_and_tiles_give_the_same_bits_on_arm(on_arm, algorithm, name):
@@ -135,8 +153,8 @@ def test_a_processor_without_avx2_is_told_apart_and_gives_the_same_bits(tmp_path
     """Without NumPy, whose BLAS may have been told to use AVX2."""
     old = ["qemu-x86_64", "-cpu", "Nehalem"]
     code = (
-        "from _qlearn_c import lib as c; print(*map(c.ql_backend_usable, (c.QL_SCALAR, c.QL_AVX2)))"
+        "from _qlearn_c import lib as c; print(*map(c.ql_backend_usable, range(c.QL_AVX512 + 1)))"
     )
-    assert subprocess.check_output([*old, sys.executable, "-c", code], text=True) == "1 0\n"
+    assert subprocess.check_output([*old, sys.executable, "-c", code], text=True) == "1 0 0\n"
     here = ql.train(ql.Game(), steps=2000, runs=40, seed=0)
     assert_same_there(emulated(tmp_path, "gcc", *old), ["scalar"], here)

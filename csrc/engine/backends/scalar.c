@@ -56,5 +56,16 @@ INLINE void gather_outcomes(const struct ql_outcome *all, const uint32_t *at, vu
 
 #include "../agent.h"
 
-double ql_exp(double x) { return exp_of((doubles){{x}}).half[0]; }
-double ql_log(double x) { return log_of((doubles){{x}}).half[0]; }
+double ql_exp(double x)
+{
+    doubles own = {{x}};
+    take_exp(&own, 1);
+    return own.half[0];
+}
+
+double ql_log(double x)
+{
+    doubles own = {{x}};
+    take_log(&own, 1);
+    return own.half[0];
+}

@@ -2,30 +2,29 @@
 #if WIDTH > 1
 #include "dyna.h"
 
-/* Counts the visits, and returns their step sizes. */
-INLINE doubles by_visits(uint64_t *visits, const struct pack *pack)
+/* Sets step_size in GROUP packs, for the visits that they are about to count. */
+APART void size_steps(const uint64_t *visits, struct pack *packs)
 {
-    doubles count = gather_counts(visits, pack->cell.at), inverse, power;
-#pragma GCC unroll 16
-    for (int lane = 0; lane < WIDTH; lane++)
-        visits[pack->cell.at[lane]]++;
-    memcpy(&power, pack->power, sizeof power);
-    vl others[HALVES], any = {0};
-    EACH_HALF(h) {
-        inverse.half[h] = 1 / (count.half[h] += 1);
-        any |= others[h] = HOLDS(power.half[h] != 1);
+    doubles count[GROUP], power[GROUP], size[GROUP];
+    vl any = {0};
+    for (int p = 0; p < GROUP; p++) {
+        count[p] = gather_counts(visits, packs[p].cell.at);
+        memcpy(&power[p], packs[p].power, sizeof *power);
+        EACH_HALF(h) {
+            size[p].half[h] = 1 / (count[p].half[h] += 1);
+            any |= HOLDS(power[p].half[h] != 1);
+        }
     }
-    if (!signs((vu)any))
-        return inverse;
-
-    doubles alpha = log_of(count);
-    EACH_HALF(h)
-        alpha.half[h] *= -power.half[h];
-    alpha = exp_of(alpha);
-    EACH_HALF(h)
-        alpha.half[h] =
-            only_where(others[h], alpha.half[h]) + only_where(~others[h], inverse.half[h]);
-    return alpha;
+    if (signs((vu)any)) {
+        take_log(count, GROUP);
+        EACH_CHAIN(k, GROUP)
+            CHAIN(count, k) *= -CHAIN(power, k);
+        take_exp(count, GROUP);
+        EACH_CHAIN(k, GROUP)
+            CHAIN(size, k) = select_d(HOLDS(CHAIN(power, k) != 1), CHAIN(count, k), CHAIN(size, k));
+    }
+    for (int p = 0; p < GROUP; p++)
+        memcpy(packs[p].step_size, &size[p], sizeof *size);
 }
 
 /* As move_toward with residues, for a full pack. `share` is where the range's first run begins. */
@@ -33,7 +32,14 @@ APART void move_all_toward(const struct ql_job *job, uint64_t share, const struc
                            vf target)
 {
     float *q = job->q + share, *residue = job->residue + share;
-    doubles alpha = job->visits ? by_visits(job->visits + share, pack) : widen(pack->alpha.all);
+    doubles alpha = widen(pack->alpha.all);
+    if (job->visits) {
+        uint64_t *visits = job->visits + share;
+        memcpy(&alpha, pack->step_size, sizeof alpha);
+#pragma GCC unroll 16
+        for (int lane = 0; lane < WIDTH; lane++)
+            visits[pack->cell.at[lane]]++;
+    }
     doubles sum = widen(gather(q, pack->cell.at)), rest = widen(gather(residue, pack->cell.at));
     doubles goal = widen(target);
     EACH_HALF(h) {
@@ -48,13 +54,10 @@ APART void move_all_toward(const struct ql_job *job, uint64_t share, const struc
     scatter(residue, pack->cell.at, narrow(rest.half));
 }
 
-/* On a small table, one pass over a trace for every cell beats a list of the live ones. While a run
- * is in a lane, its `live_traces` only says whether it has any. */
-enum { DENSE_CELLS = 48 * WIDTH };
-
+/* While a run with dense traces is in a lane, its `live_traces` only says whether it has any. */
 INLINE uint32_t dense_room(const struct ql_job *job)
 {
-    return (cells(job) + WIDTH - 1) / WIDTH * WIDTH;
+    return (cells(job) / WIDTH + 1) * WIDTH;
 }
 
 APART void spread_traces(const struct ql_job *job, uint64_t index, float *dense)
@@ -206,10 +209,10 @@ static enum update update_of(const struct ql_job *job, const struct ql_queue *qu
         return BY_LANE;
     if (!job->by_lane)
         return job->residue ? RESIDUES : BY_LANE;
+    if (suits_dense_traces(job))
+        return DENSE_TRACES;
     if (job->residue || job->best_actions || job->excluded)
         return BY_LANE;
-    if (job->traces && cells(job) <= DENSE_CELLS)
-        return DENSE_TRACES;
     /* Its indices have 32 bits, and its counts 16. */
     uint64_t runs = 1 + queue->runs[queue->end - 1] - queue->runs[queue->first];
     bool small = (cells(job) | job->recall) >> 16 == 0 &&

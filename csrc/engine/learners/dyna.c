@@ -35,7 +35,7 @@ INLINE void plan(struct learner learner, const struct transition *step)
     memcpy(learner.run->event_random, random, sizeof random);
 }
 
-void ql_plan_at_random(const struct learner *learner, const struct transition *step)
+void ql_plan_at_random(const struct ql_job *job, struct ql_run *run, const struct transition *step)
 {
-    WITH_CONSTANTS(plan, learner, step);
+    WITH_CONSTANTS(plan, job, run, step);
 }

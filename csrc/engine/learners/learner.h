@@ -1,54 +1,11 @@
 /* The learner's side of a step: act, update, end_episode. It knows nothing of the environment. */
 #include "across.h"
 #include "guess.h"
+#include "given.h"
 #include "policy.h"
 #include "stability.h"
 
 #include "rules.h"
-
-/* What a rule is told of the lane's cell, in the step of that round. */
-INLINE struct ql_rule_step rule_step(const struct ql_job *job, const struct pack *pack, int i,
-                                     const struct lane *lane, uint32_t round)
-{
-    uint32_t cell = pack->cell.at[i] - pack->base.at[i];
-    return (struct ql_rule_step){.state = cell / job->actions,
-                                 .action = cell % job->actions,
-                                 .steps = (int64_t)(lane->steps_at_round_0 + round - 1),
-                                 .alpha = pack->alpha.at[i],
-                                 .epsilon = pack->explore.at[i]};
-}
-
-/* By a prediction's policy, or by a rule's own choice. */
-APART vu choose_by_lane(const struct ql_job *job, struct pack *pack, const struct lane *lanes,
-                        unsigned live, uint32_t round)
-{
-    pack->cell = pack->row;
-    words action = {splat(0)};
-    for (int i = 0; i < (int)live; i++) {
-        struct ql_run *run = lanes[i].run;
-        if (job->policy) {
-            const uint8_t *mask = job->masked_records ? mask_of(record_of(job, run)) : NULL;
-            action.at[i] = ql_given_action(job, pack->state.at[i], mask, pack->draw.at[i]);
-        } else {
-            action.at[i] = ql_own_action(job, run, rule_step(job, pack, i, lanes + i, round));
-            pack->cell.at[i] += action.at[i];
-        }
-    }
-    return action.all;
-}
-
-APART void update_by_rule(const struct ql_job *job, const struct pack *pack,
-                          const struct lane *lanes, unsigned live, uint32_t round)
-{
-    for (int i = 0; i < (int)live; i++) {
-        struct ql_rule_step step = rule_step(job, pack, i, lanes + i, round);
-        step.next_state = job->tiles.tilings ? (pack->row.at[i] - pack->base.at[i]) / job->actions
-                                             : pack->next.at[i] & ~QL_TERMINATED;
-        step.terminated = pack->next.at[i] >> 31;
-        step.reward = pack->reward.at[i];
-        ql_own_update(job, lanes[i].run, step);
-    }
-}
 
 /* Returns the environment's action. */
 INLINE vu act(struct context context, struct pack *pack, const struct lane *lanes, unsigned live,
@@ -89,11 +46,9 @@ INLINE vf new_value(struct context context, struct pack *pack)
     }
 
     bool known = context.is.rule != QL_SARSA && !tiled(context) && !reads_policy(context);
-    vf old = known ? pack->value.all : value_left(context, pack);
-    if (tiled(context)) {
-        pack->value.all = old;
+    vf old = pack->value.all = known ? pack->value.all : value_left(context, pack);
+    if (tiled(context))
         return target;
-    }
     vf other = old;
     if (context.is.rule == QL_DOUBLE) {
         vf first = gather(context.table_pair, pack->pair_cell.at);

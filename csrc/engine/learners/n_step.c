@@ -4,13 +4,13 @@
 
 #include "update.h"
 
-static struct ql_pending *pending_of(const struct learner *learner)
+INLINE struct ql_pending *pending_of(const struct learner *learner)
 {
     const struct ql_job *job = learner->job;
     return job->pending + number(job, learner->run) * job->pending_room * learner->tilings;
 }
 
-static void learn_from(const struct learner *learner, const struct ql_pending *step, float target)
+INLINE void learn_from(const struct learner *learner, const struct ql_pending *step, float target)
 {
     uint32_t taken[QL_MAX_TILINGS];
     taken[0] = step->cell;
@@ -20,8 +20,9 @@ static void learn_from(const struct learner *learner, const struct ql_pending *s
     note_change(learner, step->cell);
 }
 
-void ql_await_return(const struct learner *learner, const struct transition *step)
+INLINE void await_return(struct learner own, const struct transition *step)
 {
+    const struct learner *learner = &own;
     const struct ql_job *job = learner->job;
     uint64_t index = number(job, learner->run), tilings = learner->tilings;
     struct ql_pending *pending = pending_of(learner);
@@ -37,6 +38,11 @@ void ql_await_return(const struct learner *learner, const struct transition *ste
     learn_from(learner, pending, target);
     memmove(pending, pending + tilings, last * tilings * sizeof *pending);
     job->pending_steps[index] = last;
+}
+
+void ql_await_return(const struct ql_job *job, struct ql_run *run, const struct transition *step)
+{
+    WITH_CONSTANTS(await_return, job, run, step);
 }
 
 void ql_finish_returns(const struct ql_job *job, struct ql_run *run, float alpha)

@@ -1,6 +1,4 @@
 /* A user's own rule: see ql_rule_code. */
-#include <string.h>
-
 #include "update.h"
 
 /* Puts -inf in place of the state's excluded values, but for the cell `spared`; or puts them back. */
@@ -23,21 +21,13 @@ static void hide(const struct ql_job *job, uint64_t index, uint32_t state, uint3
 }
 
 /* The code sees -inf for the actions that are masked in the state `shown`. */
-INLINE uint32_t call(const struct ql_job *job, const struct ql_run *run, ql_rule_code *code,
-                     struct ql_rule_step step, uint32_t shown, uint32_t spared)
+INLINE uint32_t call(const struct ql_job *job, uint64_t index, ql_rule_code *code,
+                     struct ql_rule_step *step, uint32_t shown, uint32_t spared)
 {
-    uint64_t index = number(job, run), *record = job->rule_records + index * job->rule_words;
-    if (UNLIKELY(record[QL_FAILURE]))
-        return QL_NO_ACTION;
-    step.gamma = job->settings[run->setting].gamma;
-    step.episodes = (int64_t)run->episodes;
-    step.episode_steps = step.steps - (int64_t)run->episode_start;
-    memcpy(record + QL_HEADER_WORDS, &step, sizeof step);
-
-    bool hides = job->excluded && !step.terminated;
+    bool hides = UNLIKELY(job->excluded) && !step->terminated;
     if (hides)
         hide(job, index, shown, spared, false);
-    uint32_t answer = code(record, job->q + index * cells(job),
+    uint32_t answer = code((uint64_t *)step - QL_HEADER_WORDS, job->q + index * cells(job),
                            job->more_tables + index * (job->tables - 1) * cells(job), job->states,
                            job->actions);
     if (hides)
@@ -45,27 +35,32 @@ INLINE uint32_t call(const struct ql_job *job, const struct ql_run *run, ql_rule
     return answer;
 }
 
-void ql_own_update(const struct ql_job *job, struct ql_run *run, struct ql_rule_step step)
+void ql_own_update(const struct ql_job *job, struct ql_run *run, struct ql_rule_step *step)
 {
-    uint32_t cell = (uint32_t)(step.state * job->actions + step.action);
-    if (job->visits) {
+    uint32_t cell = (uint32_t)(step->state * job->actions + step->action);
+    if (UNLIKELY(job->visits)) {
         struct learner learner = learner_of(job, run, 0);
         learner.visits[cell]++;
-        step.alpha = (float)step_size(&learner, cell);
+        step->alpha = (float)step_size(&learner, cell);
     }
-    call(job, run, job->own_update, step, (uint32_t)step.next_state, cell);
+    call(job, number(job, run), job->own_update, step, (uint32_t)step->next_state, cell);
 }
 
-uint32_t ql_own_action(const struct ql_job *job, const struct ql_run *run, struct ql_rule_step step)
+uint32_t ql_own_action(const struct ql_job *job, const struct ql_run *run,
+                       struct ql_rule_step *step, uint32_t row)
 {
-    step.alpha = 0;
-    uint32_t action = call(job, run, job->own_choice, step, (uint32_t)step.state, QL_NO_ACTION);
+    uint64_t index = number(job, run);
+    uint32_t action = QL_NO_ACTION;
+    if (step) {
+        step->next_state = 0, step->terminated = false, step->reward = step->alpha = 0;
+        action = call(job, index, job->own_choice, step, row / job->actions, QL_NO_ACTION);
+    }
     if (action < job->actions)
         return action;
 
     /* It has failed, and the run is lost; but the environment must still get an allowed action. */
-    uint64_t row = number(job, run) * cells(job) + (uint64_t)step.state * job->actions;
-    for (action = 0; job->excluded && job->excluded[row + action] && action + 1 < job->actions;)
+    const uint8_t *excluded = job->excluded ? job->excluded + index * cells(job) + row : NULL;
+    for (action = 0; excluded && excluded[action] && action + 1 < job->actions;)
         action++;
     return action;
 }

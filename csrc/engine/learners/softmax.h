@@ -1,24 +1,32 @@
 /* The softmax policy: probabilities in proportion to exp(Q / temperature).
  * Masked values are -inf and weigh nothing. */
 
-INLINE doubles weight_of(vf value, doubles best, doubles temperature)
+/* Returns the weights, which lie in the row's scratch. */
+APART doubles *softmax_weights(vf *row, uint32_t actions, vf best, vf temperature)
 {
-    doubles x = widen(value);
-    EACH_HALF(h)
-        x.half[h] = only_where(HOLDS(x.half[h] != best.half[h]),
-                               (x.half[h] - best.half[h]) / temperature.half[h]);
-    return exp_of(x);
+    doubles *weights = spare_doubles(row, actions), top = widen(best), scale = widen(temperature);
+    for (uint32_t first = 0; first < actions; first += GROUP) {
+        doubles x[GROUP];
+        EACH_CHAIN(k, GROUP) {
+            int h = k % HALVES;
+            vd value = widen_half(row[least(first + (uint32_t)k / HALVES, actions - 1)], h);
+            CHAIN(x, k) =
+                only_where(HOLDS(value != top.half[h]), (value - top.half[h]) / scale.half[h]);
+        }
+        take_exp(x, GROUP);
+        EACH_CHAIN(k, GROUP)
+            CHAIN(weights + first, k) = CHAIN(x, k);
+    }
+    return weights;
 }
 
 APART vu softmax_action(vf *row, uint32_t actions, vf best, vf temperature, vu draw)
 {
-    doubles *sums = spare_doubles(row, actions), top = widen(best), scale = widen(temperature);
+    doubles *sums = softmax_weights(row, actions, best, temperature);
     doubles total = {0}, action = {0}, one = widen(splat_f(1)), point = fraction(draw);
-    for (uint32_t a = 0; a < actions; a++) {
-        doubles weight = weight_of(row[a], top, scale);
+    for (uint32_t a = 0; a < actions; a++)
         EACH_HALF(h)
-            sums[a].half[h] = total.half[h] += weight.half[h];
-    }
+            sums[a].half[h] = total.half[h] += sums[a].half[h];
     EACH_HALF(h)
         point.half[h] *= total.half[h];
     for (uint32_t a = 0; a + 1 < actions; a++)
@@ -27,16 +35,15 @@ APART vu softmax_action(vf *row, uint32_t actions, vf best, vf temperature, vu d
     return to_whole(narrow(action.half));
 }
 
-APART vf softmax_mean(const vf *row, uint32_t actions, vf best, vf temperature)
+APART vf softmax_mean(vf *row, uint32_t actions, vf best, vf temperature)
 {
-    doubles top = widen(best), scale = widen(temperature), total = {0}, sum = {0};
-    for (uint32_t a = 0; a < actions; a++) {
-        doubles weight = weight_of(row[a], top, scale), value = widen(row[a]);
+    doubles *weights = softmax_weights(row, actions, best, temperature), total = {0}, sum = {0};
+    for (uint32_t a = 0; a < actions; a++)
         EACH_HALF(h) {
-            total.half[h] += weight.half[h];
-            sum.half[h] += only_where(HOLDS(weight.half[h] > 0), weight.half[h] * value.half[h]);
+            vd weight = weights[a].half[h];
+            total.half[h] += weight;
+            sum.half[h] += only_where(HOLDS(weight > 0), weight * widen_half(row[a], h));
         }
-    }
     EACH_HALF(h)
         sum.half[h] /= total.half[h];
     return select_f(above_f(narrow(total.half), splat_f(0)), narrow(sum.half), best);

@@ -9,6 +9,7 @@
     (follows_policy(context) && (context).is.rule == QL_MAX && !tiled(context) &&          \
      (context).is.environment != CALLER && (context).is.environment != TURNS &&            \
      !(may(context, SOFTMAX) && (context).job->softmax) &&                                 \
+     !explores_by_ucb(context) && !predicts(context) &&                                    \
      !(may(context, MASKS) && (context).job->masked) &&                                    \
      !(may(context, CHANGING_MASKS) && (context).job->excluded) && !updates_by_lane(context))
 
@@ -55,7 +56,8 @@ INLINE unsigned in_doubt(struct context context, const struct pack *pack, vf val
         return (1u << WIDTH) - 1;
     vu greedy = equal(pack->cell.all, pack->greedy_left.all);
     vf others = pack->others_left.all;
-    return signs(~above_f(select_f(greedy, value, others), select_f(greedy, others, value)));
+    vu safe = above_f(select_f(greedy, value, others), select_f(greedy, others, value));
+    return signs(~(safe | equal(bits_of(value), bits_of(pack->value.all))));
 }
 
 #if WIDTH > 1

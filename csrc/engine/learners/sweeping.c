@@ -104,7 +104,7 @@ INLINE void plan(struct learner learner, const struct transition *step)
     }
 }
 
-void ql_plan_by_priority(const struct learner *learner, const struct transition *step)
+void ql_plan_by_priority(const struct ql_job *job, struct ql_run *run, const struct transition *step)
 {
-    WITH_CONSTANTS(plan, learner, step);
+    WITH_CONSTANTS(plan, job, run, step);
 }

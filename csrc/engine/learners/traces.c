@@ -79,7 +79,7 @@ INLINE void follow(struct learner learner, const struct transition *step)
         job->last_bootstrap[index] = step->bootstrap;
 }
 
-void ql_follow_traces(const struct learner *learner, const struct transition *step)
+void ql_follow_traces(const struct ql_job *job, struct ql_run *run, const struct transition *step)
 {
-    WITH_CONSTANTS(follow, learner, step);
+    WITH_CONSTANTS(follow, job, run, step);
 }

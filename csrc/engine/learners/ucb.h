@@ -10,13 +10,14 @@ APART struct choice ucb_choice(vf *row, uint32_t actions, const uint64_t *counts
         EACH_HALF(h)
             time.half[h] += bounds[a].half[h];
     }
-    doubles log_time = log_of(time), scale = widen(c), best = widen(splat_f(-INFINITY));
+    take_log(&time, 1);
+    doubles scale = widen(c), best = widen(splat_f(-INFINITY));
     doubles endless = widen(splat_f(INFINITY));
     for (uint32_t a = 0; a < actions; a++) {
         doubles value = widen(row[a]);
         EACH_HALF(h) {
             vd count = bounds[a].half[h];
-            vd bound = value.half[h] + scale.half[h] * root(log_time.half[h] / count);
+            vd bound = value.half[h] + scale.half[h] * root(time.half[h] / count);
             bound = select_d(HOLDS(count > 0), bound, endless.half[h]);
             bound = select_d(HOLDS(value.half[h] > -INFINITY), bound, -endless.half[h]);
             best.half[h] = select_d(HOLDS(bound > best.half[h]), bound, best.half[h]);

@@ -44,7 +44,7 @@ INLINE float best_value(const struct learner *learner, uint32_t state)
     for (size_t a = 0; a < learner->actions; a++) {
         bool excluded = learner->excluded && learner->excluded[row + a];
         float value = excluded ? -INFINITY : learner->values[row + a];
-        best = a > 0 && best > value ? best : value;
+        best = best > value ? best : value;
     }
     return best;
 }
@@ -105,9 +105,9 @@ INLINE void move_toward(const struct learner *learner, const uint32_t *taken, fl
 }
 
 /* Calls an inlined function of a learner, with constants where it has a plain table. */
-#define WITH_CONSTANTS(function, shared, step)                                         \
+#define WITH_CONSTANTS(function, job, run, step)                                       \
     do {                                                                               \
-        struct learner own = *(shared);                                                \
+        struct learner own = learner_of(job, run, (step)->alpha);                      \
         if (own.residue || own.excluded || own.tilings > 1 || own.follows_policy) {    \
             function(own, step);                                                       \
             break;                                                                     \
@@ -121,9 +121,9 @@ INLINE void move_toward(const struct learner *learner, const uint32_t *taken, fl
     } while (0)
 
 /* Each has a file of its own. */
-void ql_follow_traces(const struct learner *learner, const struct transition *step);
-void ql_plan_at_random(const struct learner *learner, const struct transition *step);
-void ql_plan_by_priority(const struct learner *learner, const struct transition *step);
-void ql_await_return(const struct learner *learner, const struct transition *step);
+void ql_follow_traces(const struct ql_job *job, struct ql_run *run, const struct transition *step);
+void ql_plan_at_random(const struct ql_job *job, struct ql_run *run, const struct transition *step);
+void ql_plan_by_priority(const struct ql_job *job, struct ql_run *run, const struct transition *step);
+void ql_await_return(const struct ql_job *job, struct ql_run *run, const struct transition *step);
 
 #endif

@@ -1,0 +1,116 @@
+"""Each shortcut that a vector backend takes gives the pure-Python learner's bits."""
+
+import threading
+
+import numpy as np
+import pytest
+from helpers import assert_same_bits, assert_same_result, random_mdp
+from reference.learner import Learner
+from worlds import SHOP
+
+import qlearn_c as ql
+from qlearn_c.engine import threads
+
+COMMON = {"alpha": 0.3, "epsilon": 0.2, "gamma": 0.9, "seed": 5}
+
+
+def check(mdp, backend, steps=600, **options):
+    options = COMMON | options
+    result = ql.train(mdp, steps=steps, runs=70, threads=1, backend=backend, **options)
+    for run in (0, 47, 69):
+        assert_same_bits(result.q[run], Learner(mdp, run=run, **options).train(steps).q)
+
+
+def with_probabilities(shares):
+    random = np.random.default_rng(0)
+    rows = [
+        (s, a, p, random.integers(3), random.normal())
+        for s, a in np.ndindex(3, 2)
+        for p in np.roll(shares / shares.sum(), s + a)
+    ]
+    return ql.MDP.from_transitions(rows)
+
+
+@pytest.mark.parametrize("large", [0, 2**20])
+@pytest.mark.parametrize(
+    "shares", [np.arange(1.0, 6), np.ones(64), 0.7 ** np.arange(100), np.append(np.ones(300), 3000)]
+)
+def test_guides_find_what_a_search_would(monkeypatch, backend, shares, large):
+    monkeypatch.setattr("qlearn_c.problems.sampler._LARGE", large)
+    check(with_probabilities(shares), backend, algorithm="sarsa")
+
+
+@pytest.mark.parametrize("actions", [10, 16, 21, 33])
+@pytest.mark.parametrize("outcomes", [1, 6])
+def test_wide_rows_keep_their_greedy_actions(backend, actions, outcomes):
+    check(random_mdp(1, 5, actions, outcomes), backend)
+
+
+def test_wide_rows_follow_edits_between_segments(backend):
+    def edit(result):
+        result.q[..., 3] += 1
+
+    options = {"steps": 8000, "runs": 9, "bins": 2, "backend": backend, **COMMON}
+    first = ql.train(SHOP, **options | {"steps": 4000, "bins": 1})
+    edit(first)
+    edit(first.resume(4000))
+    followed = ql.train(SHOP, until_stable=10**6, **options | {"steps": 4000, "bins": 1})
+    edit(followed)
+    edit(followed.resume(4000))
+    assert_same_bits(first.q, followed.q)
+
+
+@pytest.mark.parametrize("actions", [1, 3, 4, 9])
+@pytest.mark.parametrize("recall", [1, 3])
+def test_planning_across_lanes(backend, actions, recall):
+    options = {"algorithm": "dyna_q", "planning_steps": 3, "recall": recall}
+    check(random_mdp(1, actions=actions, masked=True), backend, 300, **options)
+
+
+@pytest.mark.parametrize("states", [7, 32, 129])
+@pytest.mark.parametrize("traces", ["replacing", "accumulating", "dutch"])
+@pytest.mark.parametrize("algorithm", ["q_lambda", "sarsa_lambda"])
+def test_traces_dense_and_listed(monkeypatch, backend, states, traces, algorithm):
+    monkeypatch.setattr(threads, "SLICE", 0)
+    check(random_mdp(1, states), backend, 300, algorithm=algorithm, lam=0.8, traces=traces)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "grid"),
+    [
+        ("q_learning", {"alpha": [ql.visits(1), ql.visits(0.6), ql.visits(0)]}),
+        ("dyna_q", {"planning_steps": [1, 4, 0]}),
+        ("q_lambda", {"lam": [0, 0.5, 0.9]}),
+        ("sarsa", {"n_step": [1, 70, 3]}),
+    ],
+)
+def test_lanes_of_one_vector_may_differ_in_their_settings(backend, algorithm, grid):
+    mdp, ((name, values),) = random_mdp(1).with_time_limit(99), grid.items()
+    options = {"algorithm": algorithm, "steps": 500, "runs": 11, "seed": 0, "epsilon": 0.2}
+    study = ql.sweep(mdp, grid, keep_tables=True, backend=backend, **options)
+    for value, tables in zip(values, study.tables, strict=True):
+        assert_same_bits(tables, ql.train(mdp, backend="scalar", **options, **{name: value}).q)
+
+
+@pytest.mark.parametrize("count", [2, 3, 16])
+def test_threads_share_runs_of_unequal_length(monkeypatch, count):
+    monkeypatch.setattr(threads, "_FEWEST_STEPS", 1)
+    options = {"steps": 10**6, "until_stable": 2000, "runs": 150, "seed": 0, "alpha": ql.visits()}
+    whole = ql.train(random_mdp(1), threads=1, **options)
+    assert len(set(whole.steps)) > 100
+    assert_same_result(ql.train(random_mdp(1), threads=count, **options), whole)
+
+
+def test_a_thread_that_never_gets_to_work_holds_up_no_run(monkeypatch):
+    class Stalled:
+        def __getattr__(self, name):
+            return getattr(lib, name)
+
+        def ql_train(self, *arguments):
+            main = threading.current_thread() is threading.main_thread()
+            return lib.ql_train(*arguments) if main else 0
+
+    lib, options = threads.lib, {"steps": 20_000, "runs": 100, "seed": 0}
+    whole = ql.train(random_mdp(1), threads=1, **options)
+    monkeypatch.setattr(threads, "lib", Stalled())
+    assert_same_result(ql.train(random_mdp(1), threads=2, **options), whole)
