@@ -20,7 +20,7 @@ class ParallelBuild(build_ext):
                 made = pool.map(lambda source: compile_all([source], **options), order)
                 return [each for objects in made for each in objects]
 
-        self.compiler.compile = compile_each  # type: ignore[method-assign,assignment]
+        self.compiler.compile = compile_each
         super().build_extension(ext)
 
 

@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from peers import ALPHA, EPSILON, GAMMA, Work, tables
+from peers import ALPHA, EPSILON, GAMMA, Work, inlined, tables
 
 import qlearn_c as ql
 
 LIMIT, TEMPERATURE, LAMBDA, PLANNING, N_STEP, ETA, C = 200, 0.5, 0.9, 5, 4, 0.1, 2.0
 _ALPHA, _GAMMA = np.float32(ALPHA), np.float32(GAMMA)
-_inline = numba.njit(forceinline=True, _nrt=False)
-"""Without counting references, which would make a loop with helpers three times as slow."""
 
 
 def random_mdp(states: int, actions: int, outcomes: int, ends: float = 0.01) -> ql.MDP:
@@ -31,7 +29,7 @@ def random_mdp(states: int, actions: int, outcomes: int, ends: float = 0.01) -> 
     return ql.MDP.from_transitions(columns, start=0, time_limit=LIMIT)
 
 
-@_inline
+@inlined
 def _best(q: Any, s: int) -> Any:
     best = q[s, 0]
     for a in range(1, q.shape[1]):
@@ -39,7 +37,7 @@ def _best(q: Any, s: int) -> Any:
     return best
 
 
-@_inline
+@inlined
 def _choose(q: Any, s: int) -> int:
     if np.random.random() < EPSILON:
         return np.random.randint(q.shape[1])
@@ -50,7 +48,7 @@ def _choose(q: Any, s: int) -> int:
     return best
 
 
-@_inline
+@inlined
 def _step(model: Any, s: int, a: int) -> tuple[int, Any, bool]:
     """It scans a few outcomes, and halves many."""
     bounds, k, count = model.cumulative, 0, model.cumulative.shape[2]
@@ -64,12 +62,12 @@ def _step(model: Any, s: int, a: int) -> tuple[int, Any, bool]:
     return np.int64(model.following[s, a, k]), model.reward[s, a, k], model.terminated[s, a, k]
 
 
-@_inline
+@inlined
 def _target(q: Any, reward: Any, following: int, ended: bool) -> Any:
     return reward if ended else reward + _GAMMA * _best(q, following)
 
 
-@_inline
+@inlined
 def _onward(following: int, ended: bool, age: int) -> tuple[int, int]:
     return (0, 0) if ended or age + 1 == LIMIT else (following, age + 1)
 
@@ -182,7 +180,7 @@ def prioritized_sweeping(model: Any, q: Any, steps: int) -> None:
         s, age = _onward(sp, ended, age)
 
 
-@_inline
+@inlined
 def _spread(q: Any, z: Any, step: Any) -> None:
     """One flat loop, which the compiler turns into vectors."""
     for k in range(len(q)):

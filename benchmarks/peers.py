@@ -17,6 +17,9 @@ ALPHA, EPSILON, GAMMA = 0.1, 0.1, 0.99
 
 Work = Callable[[], int]
 
+inlined = numba.njit(forceinline=True, _nrt=False)
+"""For a loop's helpers. Counting references to their arrays could take most of the loop's time."""
+
 
 class Tables(NamedTuple):
     """A problem as (states, actions, outcomes) arrays."""

@@ -173,9 +173,10 @@ def conditions() -> None:
     kings = ql.MDP.from_map(field(8), slip=0.2, king_moves=True)
     general = {"masked": masked, "plain": TAXI, "kings": kings}
     speeds = race({n: ours(mdp, steps=MILLION, runs=64) for n, mdp in general.items()}, 5)
+    with_mask, without, eight = speeds.values()
     rows += [
-        f"Taxi with its mask, 64 runs | {speeds['masked'] / speeds['plain']:.0%} of its speed without",
-        f"an 8×8 slippery map with eight moves, 64 runs | {speeds['kings'] / MILLION:.3g} M steps/s",
+        f"Taxi with its mask, 64 runs | {with_mask / without:.0%} of its speed without",
+        f"an 8×8 slippery map with eight moves, 64 runs | {eight / MILLION:.3g} M steps/s",
     ]
 
     big = ql.MDP.from_map(field(1000), slip=2 / 3)
@@ -326,7 +327,7 @@ def memory(name):
     return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
 random, rows = np.random.default_rng(0), int(sys.argv[1])
 def column(word, count):
-    return np.array([f"{word} {k}" for k in range(count)], object)[random.integers(count, size=rows)]
+    return random.choice(np.array([f"{word} {k}" for k in range(count)], object), rows)
 log = pd.DataFrame({"state": column("state", 300), "action": column("action", 5),
                     "reward": random.normal(size=rows), "next_state": column("state", 300)})
 open("/proc/self/clear_refs", "w").write("5")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from peers import ALPHA, EPSILON, GAMMA, Work
+from peers import ALPHA, EPSILON, GAMMA, Work, inlined
 
 import qlearn_c as ql
 
@@ -41,7 +41,7 @@ CORRIDOR = ql.Simulator(_start, _walk, {"position": range(LENGTH)}, 2, time_limi
 SHOP = ql.Simulator(_empty, _trade, {"stock": range(51)}, 21, parameters={"price": 5.0})
 
 
-@numba.njit(inline="always")
+@inlined
 def _choose(q: Any, s: int) -> int:
     if np.random.random() < EPSILON:
         return np.random.randint(q.shape[1])
@@ -52,7 +52,7 @@ def _choose(q: Any, s: int) -> int:
     return best
 
 
-@numba.njit(inline="always")
+@inlined
 def _best(q: Any, s: int) -> Any:
     best = q[s, 0]
     for a in range(1, q.shape[1]):
@@ -91,7 +91,7 @@ def _shop_run(steps: int, seed: int) -> Any:
     return q
 
 
-@numba.njit(inline="always")
+@inlined
 def _look(w: Any, x: float, v: float, rows: Any, values: Any) -> int:
     """Finds the tiles and the values, and chooses."""
     across, up = (

@@ -118,7 +118,7 @@ def padded(shape: tuple[int, ...], dtype: Any) -> Array:
     itemsize = np.dtype(dtype).itemsize
     block = np.zeros((size + lib.QL_PADDING) * itemsize + _CACHE_LINE, np.uint8)
     first = -block.ctypes.data % _CACHE_LINE
-    return block[first : first + size * itemsize].view(dtype).reshape(shape)
+    return np.asarray(block[first : first + size * itemsize].view(dtype).reshape(shape))
 
 
 def copied(array: Array) -> Array:

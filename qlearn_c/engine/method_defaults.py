@@ -64,7 +64,7 @@ class PredictionDraft(Draft):
     def alpha(self) -> Schedule | float:
         if self.values["algorithm"] == "td" or self.tilings > 1:
             return exponential(0.5, 0.001)
-        # Returns that a model's frequent restarts cut short bootstrap, so the early ones are biased.
+        # A model restarts often, and then the early returns end in a biased bootstrap.
         return visits(0.7 if self.values["restart_after"] and self.problem.model else 1)
 
     def epsilon(self) -> Schedule | float | None:

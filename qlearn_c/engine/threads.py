@@ -70,7 +70,7 @@ class Threads:
         return next(name for name in reversed(_USABLE) if wide or name != "avx512")
 
     def _with_policies(self, stop: int) -> Struct | None:
-        """The job, and room to keep each state's greedy action, if that pays on the way to `stop`."""
+        """The job with room for each state's greedy action, if that pays on the way to `stop`."""
         batch, job = self._batch, self._batch.job
         if not lib.ql_gains_by_policies(job.c):
             return None
