@@ -35,6 +35,8 @@ from .training.result import Result
 from .training.scoring import Score
 from .training.train import predict, train
 
+__version__ = "0.2.0"
+
 __all__ = [
     "MDP",
     "Agent",

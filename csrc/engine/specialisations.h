@@ -119,11 +119,12 @@ bool TRAIN(const struct ql_job *job, struct run_range range)
 #if WIDTH > 1
     traces = update_of(job, range.queue) == DENSE_TRACES ? PACKS * dense_room(job) : 0;
 #endif
-    vf *row = aligned_alloc(64, ((rows + traces) * sizeof *row + 63) / 64 * 64);
-    if (!row)
+    char *block = malloc((rows + traces) * sizeof(vf) + 63); /* Windows has no aligned_alloc */
+    if (!block)
         return false;
+    vf *row = (vf *)(void *)(block + -(uintptr_t)block % 64);
     range.room = (float *)(row + rows);
     loop->train(job, range, row);
-    free(row);
+    free(block);
     return true;
 }

@@ -4,16 +4,33 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import fcntl
 import io
 import os
 import shutil
+import sys
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+if sys.platform == "win32":
+    import msvcrt
+
+    def _lock(file: BinaryIO) -> None:
+        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+
+else:
+    import fcntl
+
+    def _lock(file: BinaryIO) -> None:
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
 PathLike = str | os.PathLike[str]
+
+_PATIENCE = 2.0
+"""Seconds to wait for another program, such as a virus scanner, to close a file."""
 
 _claimed: set[tuple[int, Path]] = set()
 """The system's locks tell processes apart, but not the threads of one."""
@@ -22,6 +39,10 @@ _claiming = threading.Lock()
 
 class Busy(RuntimeError):
     """Another call is using the file."""
+
+
+class HeldOpen(PermissionError):
+    """Windows replaces no file that another program has open."""
 
 
 def is_special(path: PathLike) -> bool:
@@ -38,6 +59,8 @@ def _beside(path: PathLike, ending: str) -> Path:
 def _blaming(path: PathLike) -> Iterator[None]:
     try:
         yield
+    except HeldOpen:
+        raise
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
 
@@ -55,6 +78,20 @@ def check_writable(path: PathLike) -> None:
             draft.unlink()
         elif not os.access(path, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+
+
+def _replace(draft: Path, target: Path) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            return os.replace(draft, target)
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in (5, 32) or not os.access(target, os.W_OK):
+                raise
+            if time.monotonic() > deadline:
+                advice = "another program has it open: close it there, or use another path"
+                raise HeldOpen(errno.EACCES, advice, os.fspath(target)) from error
+        time.sleep(0.02)
 
 
 @contextlib.contextmanager
@@ -75,7 +112,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            os.replace(draft, target)
+            _replace(draft, target)
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
@@ -86,7 +123,7 @@ def _locked(marker: Path) -> BinaryIO | None:
     while True:
         file = open(marker, "ab")  # noqa: SIM115
         try:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _lock(file)
         except OSError as error:
             if error.errno in (errno.EACCES, errno.EAGAIN):
                 file.close()
@@ -115,4 +152,7 @@ def claiming(path: PathLike) -> Iterator[None]:
     finally:
         with _claiming, file:
             _claimed.discard(claim)
-            marker.unlink(missing_ok=True)
+            if sys.platform == "win32":  # it removes no open file, and so none that is claimed anew
+                file.close()
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                marker.unlink()

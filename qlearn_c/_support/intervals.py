@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .console import printable
 from .native import Array
 
 LEVEL = 0.95
@@ -23,10 +24,16 @@ class Estimate(NamedTuple):
     """
 
     mean: Any
+    """The mean over the runs."""
     low: Any
+    """The interval's lower end."""
     high: Any
+    """The interval's upper end."""
     n: Any
 
+    """The number of runs that count."""
+
+    @printable
     def __repr__(self) -> str:
         if np.ndim(self.mean):
             return f"Estimate(mean={self.mean!r}, low=…, high=…, n=…)"

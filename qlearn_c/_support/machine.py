@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import math
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,12 +34,20 @@ def _limit(folder: Path, *names: str) -> float:
     return quota / math.prod(period) if quota > 0 else math.inf
 
 
+def _installed_memory() -> int:
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # a MEMORYSTATUSEX, which starts with its own size
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return int(status[1])
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
 @functools.cache
 def memory() -> int:
     """In bytes."""
     names = ("memory.max", "memory.limit_in_bytes")
     limits = [_limit(folder, name) for folder in _groups("memory") for name in names]
-    return int(min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *limits]))
+    return int(min([_installed_memory(), *limits]))
 
 
 @functools.cache

@@ -6,6 +6,7 @@ import importlib.util
 import sys
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from .extras import require
@@ -16,6 +17,7 @@ the work, it raises."""
 
 _DELAY = 1.0
 """Seconds of work before a bar appears unasked."""
+_SILENCED = ContextVar("silenced", default=False)
 
 
 class TooCostly(Exception):
@@ -41,9 +43,13 @@ def _watched() -> bool:
 
 
 class ProgressBar:
-    """`wanted` is True, False, or None for a bar on a terminal or in a notebook with tqdm."""
+    """`wanted` is True, False, or None for a bar on a terminal or in a notebook with tqdm.
+
+    Within the `with` block of one that is not wanted, no other appears unasked.
+    """
 
     def __init__(self, wanted: bool | None, label: str) -> None:
+        wanted = (False if _SILENCED.get() else None) if wanted is None else bool(wanted)
         self._wanted, self._label = wanted, label
         self._due = time.monotonic() + (0 if wanted else _DELAY)
         self._bar: Any = None
@@ -76,6 +82,11 @@ class ProgressBar:
         if self.due:
             self.show(done)
 
-    def close(self) -> None:
+    def __enter__(self) -> ProgressBar:
+        self._token = _SILENCED.set(self._wanted is False)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _SILENCED.reset(self._token)
         if self._bar is not None:
             self._bar.close()

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._support import checks
+from .._support.console import printable
 from .._support.grid import Grid
 from .._support.native import Struct, ffi, frozen, lib
 from .table import QTable, Seed
@@ -81,10 +82,12 @@ class Game:
 
     @property
     def rewards(self) -> NDArray[np.float64]:
+        """(height, width): what entering each cell pays."""
         return self._rewards.view()
 
     @property
     def exits(self) -> NDArray[np.bool_]:
+        """(height, width): true where a game ends."""
         return self._exits.view()
 
     @property
@@ -93,6 +96,7 @@ class Game:
 
     @property
     def max_moves(self) -> int:
+        """The moves after which a game counts as lost."""
         return int(self._struct.c.maxMoves)
 
     @property
@@ -120,6 +124,7 @@ class Game:
         y, x = divmod(checks.integer("state", cell, 0, exits.size - 1), exits.shape[1])
         self._struct.set(targetPosition=(x, y), moves=moves)
 
+    @printable
     def __repr__(self) -> str:
         return "Game on {} × {} cells\n".format(*self.grid.shape) + self.grid.draw(whole=False)
 
@@ -145,11 +150,16 @@ def play_game(table: QTable, game: Game, exploration: float, games: int = 1) -> 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ArticleRun:
+    """What `train_article` returns. It prints as the wins and the greedy policy."""
+
     table: QTable
+    """The trained table."""
     wins: NDArray[np.int64]
     """Out of 1,000 games, in each of 100 generations."""
     moves: int
+    """In all games together."""
 
+    @printable
     def __repr__(self) -> str:
         games = GAMES * len(self.wins)
         return f"won {self.wins.sum():,} of {games:,} games in {self.moves:,} moves\n{self.table}"

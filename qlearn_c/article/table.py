@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._support import checks
+from .._support.console import printable
 from .._support.files import PathLike, replacing
 from .._support.grid import Grid, learned_actions, show_policy
 from .._support.labels import aligned, numbered_axes
@@ -60,14 +61,17 @@ class QTable:
 
     @property
     def num_states(self) -> int:
+        """The number of rows."""
         return int(self._struct.c.num_states)
 
     @property
     def num_actions(self) -> int:
+        """The number of columns."""
         return int(self._struct.c.num_actions)
 
     @property
     def gamma(self) -> float:
+        """The discount factor, as float32 holds it."""
         return float(self._struct.c.gamma)
 
     @property
@@ -176,6 +180,7 @@ class QTable:
     def __setstate__(self, state: tuple[Any, Grid | None]) -> None:
         self.values, self.grid = state
 
+    @printable
     def __repr__(self) -> str:
         title = f"QTable of {self.num_states:,} states × {self.num_actions:,} actions"
         body = show_policy(self.grid, learned_actions(self.values), whole=False)

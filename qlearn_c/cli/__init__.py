@@ -34,7 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except _MISTAKES as error:
         named = isinstance(error, OSError) and error.filename and error
-        message = f"{named.filename}: {os.strerror(named.errno or 0)}" if named else str(error)
+        cause = named and (named.strerror or "").partition(" (the ")[0]  # without Python's .result
+        message = f"{named.filename}: {cause}" if named else str(error)
         print("qlearn:", *(message + rescue(error)).split(), file=sys.stderr)
         return 1
     return 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import warnings
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -25,10 +25,28 @@ from ..training.train import train
 from .outputs import check_outputs, deliver, refuse_outputs
 from .parser import MAP_OPTIONS
 from .reports import report_on
+from .values import PARSERS, defined, literal, python_file, setting
 
 
 def _given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
+def _settings(options: Namespace) -> dict[str, list[Any]]:
+    """Each setting's values, of which a sweep may have several."""
+    listed = options.command == "sweep"
+    given = {name: each if listed else [each] for name, each in _given(options, OPTIONS).items()}
+    if "record" in given:
+        given["record"] = [",".join(given["record"])]
+    for name, *texts in options.set or []:
+        if not texts or (texts[1:] and not listed):
+            raise ValueError(f"--set {name} takes one value, or in a sweep several")
+        known = OPTIONS.get(name.rpartition(".")[2])
+        try:
+            given[name] = list(map(PARSERS.get(known.kind if known else "", literal), texts))
+        except (ArgumentTypeError, ValueError) as error:
+            raise ValueError(f"--set {name}: {error}") from None
+    return {name: [setting(name, each) for each in values] for name, values in given.items()}
 
 
 def _make(name: str, arguments: dict[str, Any]) -> Any:
@@ -53,7 +71,7 @@ def _make(name: str, arguments: dict[str, Any]) -> Any:
 
 def _problem(options: Namespace) -> Any:
     name, board = options.problem, _given(options, MAP_OPTIONS)
-    is_file = os.path.exists(name) and not os.path.isdir(name)
+    is_file = os.path.exists(name) and not os.path.isdir(name) and not python_file(name)
     if board and not is_file:
         raise ValueError(f"--{min(board).replace('_', '-')} is for a map file, and {name} is none")
     if options.option and is_file:
@@ -67,18 +85,20 @@ def _problem(options: Namespace) -> Any:
                 raise
             return MDP.read_map(name, **board, time_limit=np.max(limit))
     arguments = dict(options.option or [])
-    if name not in CATALOGUE:
+    if name not in CATALOGUE and not python_file(name):
         return _make(name, arguments)
-    known = inspect.signature(CATALOGUE[name]).parameters
+    make = CATALOGUE.get(name) or defined(name)
+    known = inspect.signature(make).parameters if callable(make) else {}
     if unknown := [each for each in arguments if each not in known]:
         raise ValueError(
             f"{name} has no --option {unknown[0]}: it has {', '.join(known) or 'none'}"
         )
-    return CATALOGUE[name](**arguments)
+    return make(**arguments) if callable(make) else make
 
 
 def _work(options: Namespace) -> dict[str, Any]:
-    return _given(options, ("runs", "seed", "bins", "threads", "checkpoint", "action_mask"))
+    names = "runs", "seed", "bins", "threads", "progress", "checkpoint", "action_mask"
+    return _given(options, names)
 
 
 def _article(options: Namespace) -> None:
@@ -88,7 +108,7 @@ def _article(options: Namespace) -> None:
 
 def _train(options: Namespace) -> None:
     env = _problem(options)
-    given = _given(options, OPTIONS)
+    given = {name: value for name, (value,) in _settings(options).items()}
     check_outputs(options)
     if options.plot or options.rows or options.curve or options.csv:
         problem = as_problem(env, options.action_mask)
@@ -109,9 +129,7 @@ def _solve(options: Namespace) -> None:
 
 
 def _sweep(options: Namespace) -> None:
-    env, given = _problem(options), _given(options, OPTIONS)
-    if "record" in given:
-        given["record"] = [",".join(given["record"])]
+    env, given = _problem(options), _settings(options)
     grid = {name: values for name, values in given.items() if len(values) > 1}
     fixed = {name: values[0] for name, values in given.items() if len(values) == 1}
     if options.plot and not grid:

@@ -19,6 +19,7 @@ from .._support import checks
 from .._support.extras import require
 from .._support.files import check_writable, is_special, replacing
 from .reports import Report
+from .values import python_file
 
 _FLAGS = ("save", "json", "csv", "rows", "plot", "curve")
 _PICTURES = ("plot", "curve")
@@ -33,9 +34,16 @@ def _picture_format(path: str) -> str:
     return checks.one_of("picture ending", suffix, (".png", ".svg", ".pdf", ".jpg"))[1:]
 
 
+def _flat(values: Any) -> list[Any]:
+    return [x for each in values for x in _flat(each)] if isinstance(values, list) else [values]
+
+
 def check_outputs(options: Namespace) -> None:
     """Finds the mistakes that would otherwise show only after the work is done."""
-    taken = {os.path.realpath(options.problem): "the input"} if "problem" in options else {}
+    given = [getattr(options, name, None) for name in ("algorithm", "policy", "set")]
+    inputs = [path for each in _flat(given) if (path := python_file(each))]
+    inputs += [python_file(options.problem) or options.problem] if "problem" in options else []
+    taken = {os.path.realpath(path): "the input" for path in inputs}
     checkpoint = getattr(options, "checkpoint", None)
     for flag, path in _asked(options).items():
         if path == "-" or os.path.isdir(path) or not Path(path).absolute().parent.is_dir():

@@ -3,90 +3,19 @@
 from __future__ import annotations
 
 import argparse
-import json
 import re
-from collections.abc import Callable
 from typing import Any, NoReturn
 
-from ..engine.features import Tiles
-from ..engine.schedules import article_schedule, decay, exponential, linear, visits
+from .. import __version__
 from ..engine.settings import OPTIONS, only_for
 from ..envs import CATALOGUE
 from ..studies.design import METRICS
+from .values import PARSERS, number, option
 
-_SCHEDULES: dict[str, Callable[..., Any]] = {
-    "linear": linear,
-    "exponential": exponential,
-    "decay": decay,
-    "article": article_schedule,
-    "visits": visits,
-}
-_TRUTHS = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "none": None,
-}
-
-
-def number(text: str) -> float:
-    try:
-        return int(text)
-    except ValueError:
-        return float(text)
-
-
-def schedule(text: str) -> Any:
-    """A number, or a schedule's name and arguments parted by colons."""
-    name, *parts = text.split(":")
-    try:
-        if name == "array":
-            return [float(part) for part in parts]
-        if name not in _SCHEDULES:
-            return float(text)
-        pairs = (part.partition("=") for part in parts if "=" in part)
-        named = {key: value if key == "unit" else number(value) for key, _, value in pairs}
-        return _SCHEDULES[name](*(float(part) for part in parts if "=" not in part), **named)
-    except (TypeError, ValueError) as error:
-        raise argparse.ArgumentTypeError(
-            f"expected a number or a schedule such as linear:1:0.1, got {text!r} ({error})"
-        ) from None
-
-
-def tiles(text: str) -> Tiles:
-    try:
-        return Tiles(*(number(part) for part in text.split(":")))  # type: ignore[arg-type]
-    except (TypeError, ValueError) as error:
-        raise argparse.ArgumentTypeError(
-            f"expected TILINGS:TILES, got {text!r} ({error})"
-        ) from None
-
-
-def option(text: str) -> tuple[str, Any]:
-    name, value = text.split("=", 1)
-    if value.lower() in _TRUTHS:  # as text, even "no" would count as true
-        return name, _TRUTHS[value.lower()]
-    try:
-        return name, json.loads(value)
-    except ValueError:
-        return name, value
-
-
-_PARSERS: dict[str, Callable[[str], Any]] = {
-    "count": number,
-    "real": float,
-    "name": str,
-    "names": str,
-    "schedule": schedule,
-    "tiles": tiles,
-    "flag": lambda text: option(f"={text}")[1],
-}
 _SCHEDULE_HELP = (
     "A schedule is linear:A:B, exponential:A:B, decay:RATE:A:B, array:A:B:C:..., article, or for\n"
-    "alpha visits:POWER. Add :episodes=N for a span, or to decay :unit=episodes."
+    "alpha visits:POWER. Add :episodes=N for a span, or to decay :unit=episodes.\n"
+    "An algorithm or a policy of your own is FILE.py:NAME."
 )
 MAP_OPTIONS = ("slip", "wind", "king_moves", "step_reward", "goal_reward", "hole_reward")
 
@@ -96,6 +25,7 @@ _EXAMPLES = {
         "qlearn train maze.txt --slip 0.2 --plot maze.png",
         "qlearn train FrozenLake8x8-v1 --runs 100 --curve curve.png --save lake.npz",
         "qlearn train windy --algorithm sarsa --episodes 500 --epsilon linear:0.2:0.01",
+        "qlearn train prisoners_dilemma --set 'agents[1].policy' 0 --runs 10",
     ],
     "solve": ["qlearn solve russell_norvig --gamma 1", "qlearn solve Taxi-v4 --csv taxi.csv"],
     "sweep": [
@@ -128,7 +58,9 @@ def _help(examples: list[str]) -> dict[str, Any]:
 
 def _add_problem(parser: argparse.ArgumentParser, also: str = "") -> None:
     parser.add_argument(
-        "problem", help=f"{also}a map file, a Gymnasium id, or one of {', '.join(CATALOGUE)}"
+        "problem",
+        help=f"{also}a map file, a Gymnasium id, FILE.py:NAME for a simulator or any other problem "
+        f"made in Python, or one of {', '.join(CATALOGUE)}",
     )
     add = parser.add_argument_group("for a map file").add_argument
     add("--slip", type=float, help="probability of veering, half to each side")
@@ -136,7 +68,7 @@ def _add_problem(parser: argparse.ArgumentParser, also: str = "") -> None:
     add("--king-moves", action="store_true", default=None, help="allow diagonal moves")
     for name, default in (("step", -0.1), ("goal", 1), ("hole", "-20, or less on a large map")):
         add(f"--{name}-reward", type=float, metavar="R", help=f"default {default}")
-    add = parser.add_argument_group("for a Gymnasium id, or the catalogue").add_argument
+    add = parser.add_argument_group("for a Gymnasium id, the catalogue, or a function").add_argument
     add(
         "--option",
         type=option,
@@ -147,13 +79,21 @@ def _add_problem(parser: argparse.ArgumentParser, also: str = "") -> None:
     add("--action-mask", action="store_true", help="keep to the environment's action mask")
 
 
-def _add_settings(parser: argparse.ArgumentParser, names: Any, nargs: str | None = None) -> Any:
+def _add_settings(parser: argparse.ArgumentParser, names: Any, nargs: str | None = None) -> None:
     title = "settings; several values make an axis of the grid" if nargs else "settings"
     group = parser.add_argument_group(title, _SCHEDULE_HELP if "alpha" in names else None)
-    for name in (each for each in names if OPTIONS[each].kind in _PARSERS):
+    for name in (each for each in names if OPTIONS[each].kind in PARSERS):
         flag, text = f"--{name.replace('_', '-')}", OPTIONS[name].meaning + only_for(name)
-        kind = _PARSERS[OPTIONS[name].kind]
+        kind = PARSERS[OPTIONS[name].kind]
         group.add_argument(flag, type=kind, nargs=nargs, metavar="X", help=text)
+    if "agents" in names:
+        group.add_argument(
+            "--set",
+            nargs="+",
+            action="append",
+            metavar=("NAME X", "X"),
+            help="a simulator's parameter, or one agent's setting, such as 'agents[0].alpha'",
+        )
 
 
 def _add_work(parser: argparse.ArgumentParser, runs: str) -> None:
@@ -162,6 +102,11 @@ def _add_work(parser: argparse.ArgumentParser, runs: str) -> None:
     add("--seed", type=int, help="by default one is drawn, and printed")
     add("--bins", type=number, default=100, help="points of the learning curve (default 100)")
     add("--threads", type=int, help="default: all cores")
+    add(
+        "--progress",
+        action=argparse.BooleanOptionalAction,
+        help="default: a bar on a terminal, after a second",
+    )
     add("--checkpoint", metavar="FILE", help="save as it goes, and carry on from FILE if it exists")
 
 
@@ -177,6 +122,7 @@ def build_parser() -> argparse.ArgumentParser:
         description="Tabular Q-learning in C, scored against the exact optimum.",
         **_help([examples[0] for examples in _EXAMPLES.values()]),
     )
+    parser.add_argument("--version", action="version", version=f"qlearn_c {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, text: str) -> argparse.ArgumentParser:

@@ -15,6 +15,7 @@ from ..article.game import GAMES, ArticleRun
 from ..article.table import QTable
 from ..exact.evaluation import evaluate, is_per_step
 from ..exact.solving import Solution
+from ..problems.mdp import MDP
 from ..studies.study import Study
 from ..training.games import has_cycles
 from ..training.prediction import Prediction
@@ -54,6 +55,11 @@ def _labels(model: Any) -> dict[str, Any]:
 @singledispatch
 def report_on(thing: object) -> Report:
     return Report(thing.__repr__)
+
+
+@report_on.register
+def _(mdp: MDP) -> Report:
+    return Report(mdp.__repr__, plot=(lambda: plot.board(mdp)) if mdp.grid else None)
 
 
 @report_on.register

@@ -22,6 +22,7 @@ class Curve:
     """
 
     unit: str
+    """Whether the budget counts "steps" or "episodes"."""
     edges: NDArray[np.int64]
     """bins + 1 counts of the unit, from 0 to the budget."""
     returns: NDArray[np.float64]
@@ -30,7 +31,9 @@ class Curve:
     lengths: NDArray[np.float64]
     """The mean steps of an episode; NaN where none ended."""
     episodes: NDArray[np.int64]
+    """How many ended in each bin."""
     truncated: NDArray[np.int64]
+    """How many of those were truncated."""
     greedy: NDArray[np.float64] | None
     """With `exact_curve=True`, the greedy policy's exact return at the end of each bin."""
     per_step: bool = False

@@ -162,7 +162,7 @@ class Settings:
 def documented(taker: Taker) -> Taker:
     """Adds the options to a docstring."""
     lines = [f"        {name}: {each.meaning}{only_for(name)}." for name, each in OPTIONS.items()]
-    taker.__doc__ = "\n".join([f"{taker.__doc__ or ''}".rstrip(), "", "    Settings:", *lines])
+    taker.__doc__ = "\n".join([f"{taker.__doc__ or ''}".rstrip(), "", "    Other Args:", *lines])
     return taker
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -69,14 +68,16 @@ def _probabilities(mdp: MDP, policy: Array) -> Array:
     return np.ascontiguousarray(shares / sums[..., None])
 
 
-def evaluate(mdp: Any, policy: Any, *, time_limit: int | None = None) -> Any:
+def evaluate(
+    mdp: Any, policy: Any, *, time_limit: int | None = None, progress: bool | None = None
+) -> Any:
     """The expected undiscounted return of one episode from the start distribution.
 
     `policy` is integer actions, (S,) or (runs, S); or float probabilities, (S, A) or
     (runs, S, A); or a dict or a function, as for `predict`. The answer is a float, or one for each
-    run. As in training, an episode stops
-    at `time_limit`, else at the problem's own, else after 100,000 steps. For a problem that never
-    ends and has no time limit, the answer is the reward per step.
+    run. As in training, an episode stops at `time_limit`, else at the problem's own, else after
+    100,000 steps. For a problem that never ends and has no time limit, the answer is the reward
+    per step. `progress` forces the progress bar on or off.
     """
     problem = as_mdp(mdp)
     states, actions = problem.n_states, problem.n_actions
@@ -98,7 +99,7 @@ def evaluate(mdp: Any, policy: Any, *, time_limit: int | None = None) -> Any:
             f"policy must be actions of shape (..., {states}) or float probabilities of shape "
             f"(..., {states}, {actions}), got {given.dtype} of shape {given.shape}"
         )
-    with contextlib.closing(ProgressBar(None, "scoring")) as bar:
+    with ProgressBar(progress, "scoring") as bar:
         found = evaluate_checked(problem, choices, cap, bar.tick)
     answer = found.rates if is_per_step(problem, time_limit) else found.returns
     return answer if answer.ndim else float(answer)

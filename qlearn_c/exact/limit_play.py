@@ -18,6 +18,7 @@ class LimitPlay(NamedTuple):
     """The cycle that greedy play enters from the last state. Each field is by run."""
 
     cycle_length: Any
+    """Its number of periods: 1 for a fixed point."""
     payoffs: Any
     """Each agent's mean over the cycle."""
     gain: Any

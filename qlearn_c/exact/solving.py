@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._support import checks
+from .._support.console import printable
 from .._support.native import SLICE, Array, Struct, lib
 from .._support.progress import Tick, silently
 from ..problems.conversion import as_mdp
@@ -30,12 +31,18 @@ _HORIZON = 1e9
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
+    """What `solve` returns: the optimal values and policy, in float64."""
+
     mdp: MDP
+    """The model that was solved."""
     gamma: float
+    """The discount factor."""
     q: NDArray[np.float64]
     """(states, actions), with -inf for masked actions."""
     v: NDArray[np.float64]
+    """(states,): the optimal state values."""
     policy: NDArray[np.intp]
+    """(states,): an optimal action for each."""
     average_reward: float | None = None
     """The best from the start, if that was asked for. `q` and `v` are then differential."""
 
@@ -54,6 +61,7 @@ class Solution:
             found = f": average reward {self.average_reward:.6g}"
         return [f"optimum of {self.mdp.name}{found}", *self.mdp.notes]
 
+    @printable
     def __repr__(self) -> str:
         return "\n".join([*self._lines(), policy_text(self.mdp, self.policy)])
 

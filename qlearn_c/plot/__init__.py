@@ -7,11 +7,12 @@ from .curves import curves, sensitivity
 from .episodes import episode
 from .games import impulse_response, strategy
 from .heat import heat_map
-from .policies import animation, policy
+from .policies import animation, board, policy
 from .variables import values
 
 __all__ = [
     "animation",
+    "board",
     "curves",
     "episode",
     "heat_map",

@@ -13,12 +13,13 @@ from .._support.native import Array
 from ..article.game import ArticleRun
 from ..article.table import QTable
 from ..exact.solving import Solution
+from ..problems.conversion import as_problem
 from ..problems.problem import Problem
 from ..training.agent import Agent
 from ..training.result import Result
 from ..training.train import train
 from .axes import axes_for, film
-from .board import Board
+from .boards import Board
 from .tables import draw_table
 from .variables import Slice, Variable, draw_actions
 
@@ -31,6 +32,14 @@ def has_variables(problem: Problem) -> bool:
 def _learned(q: Array, initial: float | None = None) -> Array:
     """The table, with NaN in the states whose values are as they started."""
     return np.where((learned_actions(q, initial or 0) == UNVISITED)[:, None], np.nan, q)
+
+
+def board(problem: Any, *, ax: Any = None) -> Any:
+    """The bare board of a map, a `Game`, FrozenLake or CliffWalking, before any learning."""
+    bare = Board(problem.grid if hasattr(problem, "grid") else as_problem(problem).grid)
+    ax = axes_for(ax, bare.figure_size)
+    bare.draw_cells(ax)
+    return ax
 
 
 def policy(
@@ -65,13 +74,16 @@ def policy(
     elif isinstance(source, QTable):
         grid, q = source.grid, _learned(source.values)
     else:
-        raise TypeError(f"expected a result, a solution or a table, got {type(source).__name__}")
+        raise TypeError(
+            f"expected a result, a solution or a table, got {type(source).__name__}: "
+            "plot.board draws a problem alone"
+        )
     tie = checks.real("tie", tie, 0, 1)
     if grid is None and problem is not None:
         return draw_table(problem, q, run, tie, ax)
-    board = Board(grid, tie)
-    ax = axes_for(ax, board.figure_size)
-    board.paint(ax, q, board.value_range([q]))
+    drawn = Board(grid, tie)
+    ax = axes_for(ax, drawn.figure_size)
+    drawn.paint(ax, q, drawn.value_range([q]))
     return ax
 
 
@@ -95,11 +107,11 @@ def animation(
             shots.append((f"after {done:,} {unit}", q))
         return False
 
-    board = Board(train(env, **settings, bins=frames, callback=shoot).grid, tie)
-    ax, limits = axes_for(ax, board.figure_size), board.value_range([q for _, q in shots])
+    drawn = Board(train(env, **settings, bins=frames, callback=shoot).grid, tie)
+    ax, limits = axes_for(ax, drawn.figure_size), drawn.value_range([q for _, q in shots])
 
     def show(index: int) -> None:
-        board.paint(ax, shots[index][1], limits)
+        drawn.paint(ax, shots[index][1], limits)
         ax.set_title(shots[index][0])
 
     return film(ax, show, len(shots), 200)

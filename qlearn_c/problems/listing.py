@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -62,15 +63,15 @@ def policy_text(problem: Problem, policy: Array, run: int = 0) -> str:
     return "\n".join(lines + ["… rows() has them all"] * (len(listed) > SHOWN))
 
 
-def html_table(lines: list[str], rows: Rows, more: bool) -> str:
-    """The lines, and then the rows."""
+def html_table(lines: list[str], rows: Rows, more: bool, notes: Sequence[str] = ()) -> str:
+    """The lines, the rows, and then the notes."""
 
     def row(tag: str, cells: Any) -> str:
         texts = (f"{each:.6g}" if isinstance(each, float) else str(each) for each in cells)
         return f"<tr>{''.join(f'<{tag}>{html.escape(text)}</{tag}>' for text in texts)}</tr>"
 
     body = [row("th", rows[0] if rows else ()), *(row("td", each.values()) for each in rows)]
-    head = "".join(f"<div>{html.escape(line)}</div>" for line in lines)
+    head, foot = ("".join(f"<div>{html.escape(t)}</div>" for t in each) for each in (lines, notes))
     table = f"<table>{''.join(body)}</table>" + "<div>… rows() has them all</div>" * more
     # Jupyter would set text between dollar signs as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{head}{table}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{head}{table}{foot}</div>'

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._support import checks
+from .._support.console import printable
 from .._support.extras import require
 from .._support.files import PathLike
 from .._support.grid import KING, ROOK, Grid, counted
@@ -37,7 +38,9 @@ class MDP(Problem):
     """
 
     outcomes: Outcomes
+    """Flat arrays: `first` by pair, then `probability`, `next_state`, `reward` and `terminated`."""
     n_actions: int
+    """The number of actions."""
     start: Array
     """The probability of starting in each state."""
     mask: Array | None = None
@@ -45,8 +48,11 @@ class MDP(Problem):
     reward_noise: Array | None = None
     """(states, actions), the standard deviation of Gaussian noise on the reward; or None."""
     time_limit: int | None = None
+    """The steps after which an episode is truncated, if there is a limit."""
     name: str = "MDP"
+    """What summaries and messages call it."""
     grid: Grid | None = None
+    """Its board, if it has one."""
     spaces: tuple[Space, Space] | None = None
     """The labels, or the spaces of the Gymnasium environment that this was read from."""
     counts: Array | None = None
@@ -218,6 +224,7 @@ class MDP(Problem):
 
     @classmethod
     def from_game(cls, game: Game, *, name: str = "game") -> MDP:
+        """From the article's `Game`, whose `max_moves` becomes the time limit."""
         return cls(
             **boards.read_board(game.grid, game.rewards), time_limit=game.max_moves, name=name
         )
@@ -242,10 +249,12 @@ class MDP(Problem):
         return require(f"{__package__}.gymnasium.env", "gymnasium").MDPEnv(self)
 
     def with_time_limit(self, time_limit: int | None) -> MDP:
+        """A copy with another time limit, or with none."""
         return replace(self, time_limit=time_limit)
 
     @property
     def n_states(self) -> int:
+        """The number of states."""
         return (self.outcomes.first.size - 1) // self.n_actions
 
     @property
@@ -264,6 +273,7 @@ class MDP(Problem):
 
     @property
     def actions(self) -> Sequence[Any]:
+        """Their labels, in the order of a table's columns; or else their numbers."""
         return self._names[1].keys or range(self.n_actions)
 
     def transitions(self, state: Any, action: Any) -> list[tuple[float, Any, float, bool]]:
@@ -335,6 +345,7 @@ class MDP(Problem):
     def __deepcopy__(self, memo: Any) -> MDP:
         return self
 
+    @printable
     def __repr__(self) -> str:
         facts = [
             counted(self.n_states, "state"),

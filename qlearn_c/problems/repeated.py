@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._support import checks
+from .._support.console import printable
 from .._support.grid import counted
 from .._support.native import Array, frozen, lib
 from .problem import Problem
@@ -98,18 +99,22 @@ class RepeatedGame(Problem):
 
     @property
     def payoffs(self) -> Array:
+        """(A1, ..., An, n): what each agent earns for each joint action."""
         return self._payoffs.view()
 
     @property
     def memory(self) -> int:
+        """How many joint actions make up a state."""
         return self._memory
 
     @property
     def action_counts(self) -> tuple[int, ...]:
+        """Each agent's number of actions."""
         return tuple(self._payoffs.shape[:-1])
 
     @property
     def n_agents(self) -> int:
+        """The number of agents."""
         return len(self.action_counts)
 
     @property
@@ -119,6 +124,7 @@ class RepeatedGame(Problem):
 
     @property
     def n_states(self) -> int:
+        """The number of joint actions, to the power of `memory`."""
         return self._states
 
     @property
@@ -153,7 +159,7 @@ class RepeatedGame(Problem):
 
     @cached_property
     def nash(self) -> Benchmark | None:
-        """None if the game has no equilibrium in pure strategies."""
+        """Its `actions` and `payoffs`, or None if there is no equilibrium in pure strategies."""
         stable = np.ones(self.action_counts, bool)
         for k, own in enumerate(np.moveaxis(self.payoffs, -1, 0)):
             stable &= own >= own.max(axis=k, keepdims=True) - 1e-12 * np.abs(own).max()
@@ -162,6 +168,7 @@ class RepeatedGame(Problem):
 
     @cached_property
     def monopoly(self) -> Benchmark:
+        """The `actions` and `payoffs` at which the mean payoff is highest."""
         return self._playing(self.payoffs.mean(axis=-1).argmax())
 
     def gain(self, payoffs: Array) -> Array:
@@ -179,6 +186,7 @@ class RepeatedGame(Problem):
         )
         return next((f"its {name}" for name in unlike), None)
 
+    @printable
     def __repr__(self) -> str:
         actions = " × ".join(map(str, self.action_counts))
         states = counted(self.n_states, "state")

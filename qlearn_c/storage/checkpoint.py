@@ -17,6 +17,9 @@ from .stored import Stored, load
 
 Work = TypeVar("Work", bound=Stored[Any])
 
+_AFTER_HELD_OPEN = 20.0
+"""Seconds until the next try, since each one waits."""
+
 
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C during `train`, `resume` or `sweep`. `result.resume()` finishes the work."""
@@ -86,6 +89,13 @@ class Checkpoint:
             end = time.monotonic()
             self._due = end + max(self._seconds, 10 * (end - start))
 
+    def write_if_possible(self, work: Stored[Any]) -> None:
+        """A file that another program has open is no reason to stop: a later save may succeed."""
+        try:
+            self.write(work)
+        except files.HeldOpen:
+            self._due = time.monotonic() + max(self._seconds, _AFTER_HELD_OPEN)
+
     @contextlib.contextmanager
     def keeping(self, work: Stored[Any]) -> Iterator[None]:
         """Saves the work before the block, after it, and on Ctrl-C. Any error carries it.
@@ -93,7 +103,7 @@ class Checkpoint:
         The first save makes a bad path fail before any work is done.
         """
         try:
-            self.write(work)
+            self.write_if_possible(work)
             yield
             self.write(work)
         except KeyboardInterrupt:

@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._support import checks
+from .._support.console import printable
 from .._support.intervals import Estimate, from_moments
 from .._support.progress import ProgressBar
 from ..engine.curve import edges_for
 from ..engine.settings import Settings
 from ..engine.threads import check_backend, thread_count
 from ..problems.conversion import with_environment
+from ..problems.listing import SHOWN
 from ..storage.checkpoint import Checkpoint
 from ..storage.stored import Stored
 from . import packing, tabulation
@@ -28,14 +30,17 @@ from .task import CURVES, METRICS
 Which = int | Mapping[str, Any]
 """A configuration: its index, or enough of its values to tell it from the others."""
 
-_SHOWN = 40
-
 
 class Best(NamedTuple):
+    """A study's best configuration, and its scores."""
+
     configuration: dict[str, Any]
+    """The values that it takes from the grid."""
     score: Estimate
     """From as many fresh seeds. The winner's own score is biased upward, by having won."""
     own_score: Estimate
+
+    """From the seeds on which it won."""
 
 
 class Study(Stored[StudyState]):
@@ -51,14 +56,17 @@ class Study(Stored[StudyState]):
 
     @property
     def settings(self) -> list[Settings]:
+        """Each configuration's, with the defaults filled in."""
         return list(self._state.design.settings)
 
     @property
     def runs(self) -> int:
+        """The number of runs of each configuration."""
         return self._state.design.runs
 
     @property
     def seed(self) -> int:
+        """The one given, or the one that was drawn."""
         return self._state.design.seed
 
     @property
@@ -68,6 +76,7 @@ class Study(Stored[StudyState]):
 
     @property
     def mdp(self) -> Any:
+        """The problem's model, if it has one."""
         return self._state.design.problem.models
 
     @property
@@ -77,6 +86,7 @@ class Study(Stored[StudyState]):
 
     @property
     def finished(self) -> bool:
+        """Whether all runs are done."""
         return not self._state.open_tasks()
 
     @property
@@ -87,6 +97,7 @@ class Study(Stored[StudyState]):
         return self._state.tables.view()
 
     def index(self, which: Which) -> int:
+        """The index of the one configuration that has these values."""
         configurations = self._state.design.configurations
         if not isinstance(which, Mapping):
             return checks.integer("a configuration's index", which, 0, len(configurations) - 1)
@@ -112,6 +123,7 @@ class Study(Stored[StudyState]):
         return self._metric(figure)[1][:-1].copy()
 
     def estimate(self, which: Which, figure: str | None = None) -> Estimate:
+        """One configuration's mean of the metric named `figure`, and its 95% interval."""
         name, values = self._metric(figure)
         return self._state.estimate(name, values[self.index(which)])
 
@@ -170,11 +182,17 @@ class Study(Stored[StudyState]):
         """A flat dict for each configuration, ready for `pandas.DataFrame` or `csv.DictWriter`."""
         return tabulation.rows(self._state)
 
+    @printable
     def summary(self) -> str:
+        """A line for each configuration, and the best."""
         return tabulation.summary(self._state)
 
+    @printable
     def __repr__(self) -> str:
-        return tabulation.summary(self._state, _SHOWN)
+        return tabulation.summary(self._state, SHOWN)
+
+    def _repr_html_(self) -> str:
+        return tabulation.html(self._state, SHOWN)
 
     def resume(
         self,
@@ -204,12 +222,12 @@ class Study(Stored[StudyState]):
         with self._guard.training():
             bar = ProgressBar(progress, "study")
             runner = Runner(self._state, executor, thread_count(threads), check_backend(backend))
-            with checkpoint.keeping(self), contextlib.closing(bar), contextlib.closing(runner):
+            with checkpoint.keeping(self), bar, contextlib.closing(runner):
                 for _ in runner.advance():
                     if bar.due:
                         bar.show(self._state.fraction())
                     if checkpoint.due:
-                        checkpoint.write(self)
+                        checkpoint.write_if_possible(self)
         return self
 
 

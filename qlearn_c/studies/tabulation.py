@@ -1,4 +1,4 @@
-"""A study as rows, and as text."""
+"""A study as rows, as text and as HTML."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ..engine.features import Tiles
 from ..engine.rule import FrozenRule
 from ..engine.schedules import Schedule
 from ..engine.settings import OPTIONS, TAKERS
+from ..problems.listing import html_table
 from ..problems.problem import DEFAULT_CAP
 from ..training.summary import FREE_LOOP, cannot_converge
 from .design import Design
@@ -132,7 +133,8 @@ def _remarks(state: StudyState) -> Iterator[str]:
         yield from _verdict(state, winner)
 
 
-def summary(state: StudyState, most_rows: int | None = None) -> str:
+def _table(state: StudyState, most_rows: int | None) -> list[list[str]]:
+    """Columns of text, each with its heading first."""
     design = state.design
     columns = [
         [name, *map(text_of, values[:most_rows])] for name, values in _columns(design).items()
@@ -143,10 +145,28 @@ def summary(state: StudyState, most_rows: int | None = None) -> str:
             Estimate, *(each.tolist() for each in _over_runs(state, metric, slice(most_rows)))
         )
         columns.append([metric, *(f"{e}" + f", n={e.n}" * (e.n < design.runs) for e in found)])
+    return columns
+
+
+def _title(design: Design) -> str:
+    return (
+        f"study of {design.problem.name}: {counted(len(design.settings), 'configuration')} × "
+        f"{counted(design.runs, 'run')}, seed {design.seed}, with 95% intervals"
+    )
+
+
+def html(state: StudyState, most_rows: int) -> str:
+    names, *cells = zip(*_table(state, most_rows), strict=True)
+    shown = [dict(zip(names, each, strict=True)) for each in cells]
+    more = len(shown) < len(state.design.settings)
+    return html_table([_title(state.design)], shown, more, list(_remarks(state)))
+
+
+def summary(state: StudyState, most_rows: int | None = None) -> str:
+    design, columns = state.design, _table(state, most_rows)
     widths = [max(map(len, column)) for column in columns]
     lines = [
-        f"study of {design.problem.name}: {counted(len(design.settings), 'configuration')} × "
-        f"{counted(design.runs, 'run')}, seed {design.seed}, with 95% intervals",
+        _title(design),
         *("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)),
     ]
     if len(columns[0]) <= len(design.settings):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._support import checks
+from .._support.console import printable
 from .._support.grid import Grid, counted, learned_actions, show_policy
 from .._support.labels import aligned
 from .._support.native import SLICE, Struct, ffi, lib
@@ -295,16 +296,19 @@ class Agent(Stored[Record]):
 
     @property
     def settings(self) -> Settings:
+        """What it learns with, the defaults included."""
         return self._batch.plan.first
 
     @property
     def seed(self) -> int:
+        """The one given, or the one that was drawn."""
         return self._state.seed
 
     @property
     def grid(self) -> Grid | None:
         return self._batch.problem.grid
 
+    @printable
     def __repr__(self) -> str:
         rows = counted(len(self.q), "tile" if self.settings.features else "state")
         size = f"{rows} and {counted(self._width, 'action')}"

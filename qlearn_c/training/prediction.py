@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.console import printable
 from .._support.grid import counted
 from .._support.intervals import estimate
 from ..engine.recording import exact_values
@@ -53,6 +54,7 @@ class Prediction(Trained):
         values = self._batch.q[run, states, 0].tolist()
         return [{"state": space.value(s), "value": v} for s, v in zip(states, values, strict=True)]
 
+    @printable
     def summary(self) -> str:
         """The error where it can be known, how the training went, and the first values."""
         batch, problem = self._batch, self._batch.problem

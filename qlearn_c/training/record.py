@@ -45,6 +45,8 @@ class Record:
     backend: str = "scalar"
     notes: list[str] = field(default_factory=list)
     """For the summary. They are not saved."""
+    quiet: bool = False
+    """Whether it was trained with `progress=False`, which then holds for scoring too."""
     _optimum: Optimum | None = None
 
     @classmethod

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import replace
 from typing import Any
 
@@ -10,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._support import checks
+from .._support.console import printable
 from .._support.labels import aligned
 from .._support.native import Array
-from .._support.progress import ProgressBar
 from ..article.table import QTable
 from ..engine.batch import Batch
 from ..engine.learner import Differential
@@ -142,7 +141,7 @@ class Result(Trained):
             self._batch.check_values()
         return problem.numbering[1].value(int(values.argmax()))
 
-    def score(self, *, env: Any = None) -> Score:
+    def score(self, *, env: Any = None, progress: bool | None = None) -> Score:
         """The greedy policy's return, beside the optimal policy's.
 
         It is exact where there is a model, unless the policy lingers on a problem so large that
@@ -152,7 +151,7 @@ class Result(Trained):
         """
         batch = self._batch
         batch.check_values()
-        with contextlib.closing(ProgressBar(None, "scoring")) as bar:
+        with self._bar(progress, "scoring") as bar:
             if batch.problem.model is None:
                 self._attach(env)
             if batch.problem.n_agents > 1:
@@ -166,7 +165,12 @@ class Result(Trained):
             return Score.of(learned, self._by_run(error), endless, self._state.optimum, bar.tick)
 
     def rollout(
-        self, episodes: int = 100, seed: int | None = 0, *, env: Any = None
+        self,
+        episodes: int = 100,
+        seed: int | None = 0,
+        *,
+        env: Any = None,
+        progress: bool | None = None,
     ) -> NDArray[np.float64]:
         """The returns of episodes played greedily: (episodes,), or (runs, episodes).
 
@@ -192,7 +196,7 @@ class Result(Trained):
             self._attach(env)
             problem = batch.problem if env is not None else batch.problem.apart()
         seed = checks.seed_or_entropy(seed)
-        with contextlib.closing(ProgressBar(None, "playing")) as bar:
+        with self._bar(progress, "playing") as bar:
             endless = is_per_step(batch)
             if (
                 endless and problem.model is None and problem.n_agents == 1
@@ -229,6 +233,7 @@ class Result(Trained):
         table.values, table.grid = values, self._batch.problem.grid_of(run)
         return table
 
+    @printable
     def summary(self) -> str:
         """The greedy return beside the optimum, and how the training went."""
         return (summarize_game if self.settings.agents else summarize)(self._state)

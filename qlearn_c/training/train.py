@@ -59,18 +59,22 @@ def train(
     gets a default that suits the problem; `result.settings` shows what was used.
 
     Args:
+        env: The problem.
         runs: How many independent runs. If given, the result's arrays have an axis of runs.
         seed: If None, one is drawn and kept in the result.
         bins: The most points that the learning curve has.
-        threads, backend: By default all cores and the fastest of `backends()`.
+        threads: By default, one for each core.
+        backend: By default, the fastest of `backends()` for the job.
         action_mask: Keeps to a Gymnasium environment's `info["action_mask"]`.
         reset_options: The `options` of a Gymnasium environment's `reset`.
         exact_curve: Also records the greedy policy's exact return, as `curve.greedy`.
         callback: Called with the live result at each bin's end, and several times a second
             within long bins. Returning True, or True for every run, stops training.
-        progress: Forces the progress bar on or off.
-        checkpoint: A file to save to every `checkpoint_seconds`, on Ctrl-C and at the end.
-            If it exists, the same call carries on from it.
+        progress: True forces a progress bar. False silences all, in a callback and in the result's
+            `score` and `rollout` too.
+        checkpoint: A file to save to during the work, on Ctrl-C and at the end. If it exists, the
+            same call carries on from it.
+        checkpoint_seconds: The time between two saves.
     """
     problem = as_problem(env, action_mask, reset_options)
     settings |= {"algorithm": algorithm, "steps": steps, "episodes": episodes}
@@ -123,6 +127,7 @@ def train(
             record.batch.accept_edits()
             if result.finished:
                 record.notes.append(saver.merely_loaded())
+                record.quiet = progress is False
                 return cast(Result, result)
         return cast(Result, result.carry_on(threads, backend, callback, progress, saver))
 

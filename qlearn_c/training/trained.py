@@ -44,10 +44,12 @@ class Trained(Stored[Record]):
 
     @property
     def seed(self) -> int:
+        """The one given, or the one that was drawn."""
         return self._state.seed
 
     @property
     def runs(self) -> int | None:
+        """How many there are; None for a single run, whose arrays have no axis of runs."""
         return self._state.runs
 
     @property
@@ -62,6 +64,7 @@ class Trained(Stored[Record]):
 
     @property
     def curve(self) -> Curve:
+        """The learning curve, and what `record=` kept by bin."""
         totals, endless = self._batch.curve, is_per_step(self._batch)
         each = self._batch.totals
         returns = per_step(each) if endless else per_episode(each["returns"], each["episodes"])
@@ -116,6 +119,7 @@ class Trained(Stored[Record]):
 
     @property
     def settings(self) -> Settings:
+        """What it was trained with, the defaults included."""
         return self._batch.plan.first
 
     @property
@@ -138,6 +142,9 @@ class Trained(Stored[Record]):
     def state(self, observation: Any) -> int:
         """The row of `q` that stands for an observation."""
         return self._batch.state_of(observation)
+
+    def _bar(self, progress: bool | None, label: str) -> ProgressBar:
+        return ProgressBar(False if progress is None and self._state.quiet else progress, label)
 
     def _attach(self, env: Any) -> None:
         self._batch.problem = with_environment(self._batch.problem, env)
@@ -198,11 +205,13 @@ class Trained(Stored[Record]):
         progress: bool | None,
         checkpoint: Checkpoint,
     ) -> None:
-        batch, bar = self._batch, ProgressBar(progress, "training")
+        if progress is not None:
+            self._state.quiet = not progress
+        batch, bar = self._batch, self._bar(progress, "training")
         worker = worker_for(batch, threads, backend)
         self._state.backend = worker.backend
         watched = callback is not None or self._state.greedy is not None
-        with checkpoint.keeping(self), contextlib.closing(bar), contextlib.closing(worker):
+        with checkpoint.keeping(self), bar, contextlib.closing(worker):
             self._state.score_bin(silently)
             for turn, pause in enumerate(segments(batch, worker, watched), 1):
                 if pause is Pause.SYNCHRONISED:
@@ -215,7 +224,7 @@ class Trained(Stored[Record]):
                 if saving or (turn >= 16 and turn.bit_count() == 1):  # ever more rarely
                     batch.check_overflow()
                 if saving:
-                    checkpoint.write(self)
+                    checkpoint.write_if_possible(self)
             batch.check_overflow()
 
     def _call(self, callback: Callback) -> bool:

@@ -6,7 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#if defined(__clang__)
+#if defined(__clang__) && __clang_major__ >= 18 && __clang_major__ < 22
+#pragma clang attribute push(__attribute__((target("avx512f,avx512dq,evex512"))), \
+                             apply_to = function)
+#elif defined(__clang__)
 #pragma clang attribute push(__attribute__((target("avx512f,avx512dq"))), apply_to = function)
 #else
 #pragma GCC target("avx512f,avx512dq")

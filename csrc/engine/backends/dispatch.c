@@ -1,16 +1,30 @@
 /* The choice of a backend at run time, and the queue that threads share. */
 #include "../environments/records.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+/* Whether the processor has these features of CPUID's leaf 7, and the operating system saves these
+ * parts of its state. Not every linker has the library behind __builtin_cpu_supports. */
+static bool supports(unsigned features, unsigned saved)
+{
+    unsigned a, b, c, d;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE) || !(c & bit_AVX))
+        return false;
+    __asm__("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+    return (a & saved) == saved && __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
+           (b & features) == features;
+}
+#endif
+
 typedef bool trainer(const struct ql_job *, struct run_range);
 
 static trainer *find_backend(enum ql_backend backend)
 {
 #if defined(__x86_64__)
-    /* The builtin also checks that the operating system saves the wide registers. */
-    if (backend == QL_AVX2 && __builtin_cpu_supports("avx2"))
+    if (backend == QL_AVX2)
         return ql_train_avx2;
-    if (backend == QL_AVX512 && __builtin_cpu_supports("avx512f") &&
-        __builtin_cpu_supports("avx512dq"))
+    if (backend == QL_AVX512)
         return ql_train_avx512;
 #elif defined(__aarch64__)
     if (backend == QL_NEON)
@@ -19,8 +33,15 @@ static trainer *find_backend(enum ql_backend backend)
     return backend == QL_SCALAR ? ql_train_scalar : NULL;
 }
 
+/* CPUID is slow in a virtual machine, so ql_train trusts that its caller has asked this. */
 int ql_backend_usable(enum ql_backend backend)
 {
+#if defined(__x86_64__)
+    if (backend == QL_AVX2)
+        return supports(bit_AVX2, 0x06);
+    if (backend == QL_AVX512)
+        return supports(bit_AVX2 | bit_AVX512F | bit_AVX512DQ, 0xE6);
+#endif
     return find_backend(backend) != NULL;
 }
 

@@ -17,7 +17,7 @@ _MOST_LETTERS = 40
 
 
 class Board:
-    def __init__(self, grid: Grid | None, tie: float) -> None:
+    def __init__(self, grid: Grid | None, tie: float = 0) -> None:
         if grid is None:
             raise ValueError(
                 "this has no board to draw on, as a map, a Game, FrozenLake and CliffWalking have: "
@@ -44,20 +44,23 @@ class Board:
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
         return (low, high) if low < high else (low - 0.5, high + 0.5)
 
-    def _scenery(self, ax: Any, limits: tuple[float, float]) -> None:
-        cells, (height, width) = self._grid.cells, self._grid.shape
-        fills = np.zeros((height, width, 4))
-        for letter, colour in _FILLS.items():
-            fills[cells == letter] = colour
+    def _add_values(self, ax: Any, limits: tuple[float, float]) -> None:
         self._image = ax.imshow(
-            np.zeros(cells.shape),
+            np.zeros(self._grid.shape),
             require("matplotlib", "plot").colormaps["viridis"].with_extremes(bad="0.92"),
             vmin=limits[0],
             vmax=limits[1],
             interpolation="nearest",
         )
-        ax.imshow(fills, interpolation="nearest")
         ax.figure.colorbar(self._image, ax.inset_axes((1.03, 0, 0.04, 1)), label="value")
+
+    def draw_cells(self, ax: Any) -> None:
+        """Walls, holes, goals and starts; and the floor, unless values cover it."""
+        cells, (height, width) = self._grid.cells, self._grid.shape
+        fills = np.full((height, width, 4), (0.92, 0.92, 0.92, float(self._image is None)))
+        for letter, colour in _FILLS.items():
+            fills[cells == letter] = colour
+        ax.imshow(fills, interpolation="nearest")
         locator = require("matplotlib.ticker", "plot").MaxNLocator
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_locator(locator(integer=True, min_n_ticks=1))
@@ -82,7 +85,8 @@ class Board:
         """Draws the table, in place of any that this board drew before."""
         values = self._values(q)
         if self._image is None:
-            self._scenery(ax, limits)
+            self._add_values(ax, limits)
+            self.draw_cells(ax)
         self._image.set_data(values)
         blank = (np.isnan(values) & self._grid.floor).any()
         ax.set_xlabel("blank: unvisited, or its values have not moved" * bool(blank), size="small")

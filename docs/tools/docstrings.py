@@ -1,0 +1,17 @@
+"""A Griffe extension for the docstrings that `documented` completes when the package is imported."""
+
+from typing import Any
+
+import griffe
+
+
+class Settings(griffe.Extension):
+    def on_instance(self, *, obj: Any, **_: Any) -> None:
+        if any(str(each.value) == "documented" for each in getattr(obj, "decorators", None) or ()):
+            text = griffe.dynamic_import(obj.path).__doc__
+            obj.docstring = griffe.Docstring(
+                text,
+                parent=obj,
+                parser=obj.docstring.parser,
+                parser_options=obj.docstring.parser_options,
+            )
