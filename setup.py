@@ -13,12 +13,11 @@ from setuptools.command.build_ext import build_ext
 
 # Free-threaded Python has no stable ABI, and so needs a wheel for each version.
 FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
-WINDOWS_TARGETS = {"win-amd64": "x86_64-windows-gnu", "win-arm64": "aarch64-windows-gnu"}
 
 
 class Build(build_ext):
     def build_extension(self, ext: Any) -> None:
-        if os.name == "nt":
+        if sysconfig.get_platform().startswith("win"):
             self.build_with_zig(ext)
         else:
             self.build_in_parallel(ext)
@@ -38,16 +37,17 @@ class Build(build_ext):
 
     def build_with_zig(self, ext: Any) -> None:
         """Visual C++ lacks the engine's vector types, so pip fetches Zig's copy of Clang."""
-        if (target := WINDOWS_TARGETS.get(sysconfig.get_platform())) is None:
-            sys.exit("qlearn_c needs a 64-bit Python: install that, and try again")
-        library = "python{}{}t".format(*sys.version_info) if FREE_THREADED else "python3"
+        if sysconfig.get_platform() != "win-amd64":
+            sys.exit("on Windows, qlearn_c needs a Python for x86-64: install that, and try again")
+        name = "python{}{}t.lib".format(*sys.version_info) if FREE_THREADED else "python3.lib"
+        libraries = [path for each in self.library_dirs if (path := Path(each, name)).exists()]
         module = Path(self.get_ext_fullpath(ext.name))
         made = Path(self.build_temp, module.name)  # with by-products that no wheel should hold
-        command = [sys.executable, "-m", "ziglang", "cc", "-target", target, "-shared", "-s"]
+        command: list[Any] = [sys.executable, "-m", "ziglang", "cc", "--target=x86_64-windows-gnu", "-shared"]
         command += ["-DPy_GIL_DISABLED" if FREE_THREADED else "-DPy_LIMITED_API=0x030A0000"]
         command += [f"-I{folder}" for folder in [*ext.include_dirs, *self.include_dirs]]
-        command += [*ext.extra_compile_args, *ext.sources, "-o", str(made)]
-        subprocess.check_call([*command, str(Path(sys.base_prefix, "libs", f"{library}.lib"))])
+        command += [*ext.extra_compile_args, *ext.sources, *libraries[:1], "-s", "-o", made]
+        subprocess.check_call(command)
         module.parent.mkdir(parents=True, exist_ok=True)
         made.replace(module)
 

@@ -57,7 +57,7 @@ class Board:
     def draw_cells(self, ax: Any) -> None:
         """Walls, holes, goals and starts; and the floor, unless values cover it."""
         cells, (height, width) = self._grid.cells, self._grid.shape
-        fills = np.full((height, width, 4), (0.92, 0.92, 0.92, float(self._image is None)))
+        fills = np.full((height, width, 4), (0.85, 0.85, 0.85, float(self._image is None)))
         for letter, colour in _FILLS.items():
             fills[cells == letter] = colour
         ax.imshow(fills, interpolation="nearest")

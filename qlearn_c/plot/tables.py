@@ -14,6 +14,8 @@ from .axes import axes_for, plain
 _MOST_NAMES = 50
 """Along an axis. A larger table names every nth."""
 _MOST_LETTERS = 30
+_MOST_NUMBERS = 8
+"""In a row. A wider table shows colours alone."""
 
 
 def _ticks(numbers: Array, space: Any) -> tuple[list[int], list[str]]:
@@ -35,7 +37,12 @@ def draw_table(problem: Problem, q: Array, run: int, tie: float, ax: Any) -> Any
     best = np.fmax.reduce(values, axis=1, keepdims=True)
     rows, columns = np.nonzero(values >= best - tie * np.abs(best))
     size = max(2, 30 * min(1, _MOST_NAMES / max(values.shape)))
-    ax.scatter(columns, rows, size, "white", edgecolors="black", linewidths=size / 40)
+    small = len(values) <= _MOST_NAMES and values.shape[1] <= _MOST_NUMBERS
+    ax.scatter(columns - 0.4 * small, rows, size, "white", edgecolors="black", linewidths=size / 40)
+    for row, column in np.argwhere(~np.isnan(values)) if small else ():
+        colour = "k" if image.norm(values[row, column]) > 0.55 else "w"
+        font = {"color": colour, "size": "small", "ha": "center", "va": "center"}
+        ax.text(column, row, f"{values[row, column]:.4g}", **font)
     places, names = _ticks(np.arange(q.shape[1]), actions)
     slanted = len(names) * max(map(len, names)) > 6 * min(width, 13)
     ax.set_xticks(places, names, **{"rotation": 40, "ha": "right"} if slanted else {})
