@@ -43,7 +43,14 @@ class Build(build_ext):
         libraries = [path for each in self.library_dirs if (path := Path(each, name)).exists()]
         module = Path(self.get_ext_fullpath(ext.name))
         made = Path(self.build_temp, module.name)  # with by-products that no wheel should hold
-        command: list[Any] = [sys.executable, "-m", "ziglang", "cc", "--target=x86_64-windows-gnu", "-shared"]
+        command: list[Any] = [
+            sys.executable,
+            "-m",
+            "ziglang",
+            "cc",
+            "--target=x86_64-windows-gnu",
+            "-shared",
+        ]
         command += ["-DPy_GIL_DISABLED" if FREE_THREADED else "-DPy_LIMITED_API=0x030A0000"]
         command += [f"-I{folder}" for folder in [*ext.include_dirs, *self.include_dirs]]
         command += [*ext.extra_compile_args, *ext.sources, *libraries[:1], "-s", "-o", made]

@@ -1,5 +1,6 @@
 import os
 
+import gymnasium
 import pytest
 from hypothesis import settings
 
@@ -8,6 +9,12 @@ import qlearn_c as ql
 os.environ |= {"MPLBACKEND": "agg", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# The tests use the newest ids. In an older Gymnasium, those stand for that version's own classes.
+for old, new in [("Taxi-v3", "Taxi-v4"), ("CliffWalking-v0", "CliffWalking-v1")]:
+    if new not in gymnasium.registry:
+        spec = gymnasium.spec(old)
+        gymnasium.register(new, spec.entry_point, max_episode_steps=spec.max_episode_steps)
 
 
 @pytest.fixture(params=ql.backends())

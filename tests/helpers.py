@@ -1,19 +1,25 @@
 """Problems and checks that several test files share."""
 
 import math
+import os
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from pathlib import Path
 
 import gymnasium
 import numpy as np
+import pytest
 
 import qlearn_c as ql
 
 ROOT = Path(__file__).parents[1]
+WINDOWS = sys.platform == "win32"
+posix_only = pytest.mark.skipif(WINDOWS, reason="needs what POSIX has")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs what Linux has")
 ALGORITHMS = {
     "q_learning": {},
     "sarsa": {},
@@ -144,11 +150,30 @@ def assert_same_study(first, second):
         np.testing.assert_equal(tuple(first.curve(index)), tuple(second.curve(index)))
 
 
+# Windows sends Ctrl-C only to a whole console. So there, a process sends it to itself on request.
+_AWAIT_CTRL_C = """
+def _await(path):
+    import os, time
+    while True:
+        time.sleep(0.002)
+        if os.path.isdir(path):
+            os.rmdir(path)
+            signal.raise_signal(signal.SIGINT)
+__import__("threading").Thread(target=_await, args=[{!r}], daemon=True).start()
+"""
+
+
 def python(code, **options):
     """Starts the code in a new interpreter, with `ql` imported and Ctrl-C as on a terminal."""
     head = "import signal, qlearn_c as ql\nsignal.signal(2, signal.default_int_handler)\n"
+    request = Path(tempfile.gettempdir(), f"ctrl-c-{os.urandom(8).hex()}")
+    head += _AWAIT_CTRL_C.format(str(request)) * WINDOWS
     command = [sys.executable, "-u", "-c", head + textwrap.dedent(code)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
+    process.ctrl_c = lambda: (
+        request.mkdir(exist_ok=True) if WINDOWS else process.send_signal(signal.SIGINT)
+    )
+    return process
 
 
 def output_of(code, **options):
@@ -167,7 +192,7 @@ def after_ctrl_c(code, wait=0.5):
         try:
             process.stdout.readline()
             time.sleep(wait)
-            process.send_signal(signal.SIGINT)
+            process.ctrl_c()
             return process.communicate(timeout=60)[0]
         finally:
             process.kill()

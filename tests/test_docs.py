@@ -9,11 +9,15 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
-from helpers import ROOT
+from helpers import ROOT, posix_only
 
 import qlearn_c as ql
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page, language):
@@ -22,9 +26,10 @@ def blocks(page, language):
 
 def pages_with(language):
     pages = [page for page in PAGES if blocks(page, language)]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", pages, ids=name_of)
 
 
+@pytest.mark.slow
 @pages_with("python")
 def test_python_examples(folder, capsys, page):
     code = blocks(page, "python")
@@ -32,8 +37,12 @@ def test_python_examples(folder, capsys, page):
     plt.close("all")
     promised = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
     assert capsys.readouterr().out.splitlines() == promised
+    shown = re.findall(r"images/guides/(.*?)\)", page.read_text("utf-8"))
+    assert set(shown) <= set(os.listdir())
 
 
+@pytest.mark.slow
+@posix_only
 @pages_with("sh")
 def test_shell_examples(folder, page):
     """But for those that install, or run these tests or the benchmark."""
@@ -48,17 +57,20 @@ def test_shell_examples(folder, page):
     assert set(re.findall(r"\w+\.(?:png|npz|json|csv)", "\n".join(lines))) <= set(os.listdir())
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_api_page_has_every_public_name():
-    text = (ROOT / "docs" / "api.md").read_text("utf-8")
-    assert [name for name in ql.__all__ if not re.search(rf"`{name}\b", text)] == []
+def test_the_api_pages_have_every_public_name():
+    text = "".join(page.read_text("utf-8") for page in PAGES if page.parent.name == "api")
+    names = {*ql.__all__, *(f"plot.{name}" for name in ql.plot.__all__)} - {"plot"}
+    assert set(re.findall(r"::: qlearn_c\.(.*)", text)) == names
+    assert [name for name in ql.envs.CATALOGUE if not re.search(rf"[\[ ]{name}[\],]", text)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda s: s.name)
 def test_scripts(folder, monkeypatch, capsys, script):
     """With their studies cut down, since tests/studies checks the book's values."""

@@ -1,4 +1,4 @@
-"""A Griffe extension for the docstrings that `documented` completes when the package is imported."""
+"""A Griffe extension for the docstrings that `documented` completes at import."""
 
 from typing import Any
 

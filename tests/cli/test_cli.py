@@ -6,11 +6,34 @@ import subprocess
 import sys
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, linux_only
 
 import qlearn_c as ql
 from qlearn_c.cli import main
 from qlearn_c.cli.parser import _EXAMPLES
+
+MINE = """
+import qlearn_c as ql
+
+machine = ql.MDP.from_log([("new", "run", 5, "worn"), ("worn", "fix", -2, "new")])
+
+def bandit(best=1):
+    return ql.envs.bandit([0, best], deviation=0)
+
+def reset(s, rng):
+    s.stock = 0
+
+def step(s, action, rng):
+    return s.price * action, True
+
+shop = ql.Simulator(reset, step, {"stock": range(1)}, actions=2, parameters={"price": 5.0})
+
+def rule(q, t):
+    q[t.state, t.action] = 3 * t.reward
+
+def second(state):
+    return 1
+"""
 
 
 @pytest.fixture
@@ -18,6 +41,7 @@ def run(folder, capsys):
     (folder / "maze.txt").write_text("S..\n.#H\n..G\n")
 
     (folder / "endless.txt").write_text("S.F")
+    (folder / "mine.py").write_text(MINE)
 
     def run(line):
         try:
@@ -82,7 +106,7 @@ def test_options_reach_gymnasium_and_schedules_parse(run):
             "decay(0.005, 1, 0.05",
         ),
         ("train windy --steps 9 --alpha array:1:0.5:0.25", "from 1 to 0.25"),
-        ("train maze.txt --steps 9 --save /dev/null --json /dev/null", "greedy return"),
+        (f"train maze.txt --steps 9 --save {os.devnull} --json {os.devnull}", "greedy return"),
         ("train endless.txt --steps 9 --time-limit 5", "greedy return -0.5"),
         ("solve gridworld --gamma 0.9", "reward per step of this policy: 2"),
         ("show Blackjack-v1", "usable ace; 2 actions"),
@@ -117,7 +141,7 @@ def test_every_example_in_the_help_works(run):
         ("train maze.txt --lr 0.1", "qlearn train --help"),
         ("solve .", "is a folder"),
         ("train cliff", "cliff_walking"),
-        ("train Taxi-v3", "Taxi-v4"),
+        ("train Taxi-v2", "Taxi-v4"),
         ("train Pendulum-v1", "Box"),
         ("train FrozenLake-v1 --option map_name=9x9", "9x9"),
         ("train FrozenLake-v1 --option colour=red", "colour"),
@@ -126,8 +150,8 @@ def test_every_example_in_the_help_works(run):
         ("train maze.txt --alpha 2", "alpha must be"),
         ("train maze.txt --steps 1e15 --plot a.doc", ".png"),
         ("train maze.txt --steps 1e15 --save no/a.npz", "folder that exists"),
-        ("train maze.txt --steps 1e15 --save /proc/a.npz", "/proc/a.npz"),
-        ("train maze.txt --steps 1e15 --checkpoint /dev/null", "not a plain file"),
+        pytest.param("train maze.txt --steps 1e15 --save /proc/a", "/proc/a", marks=linux_only),
+        (f"train maze.txt --steps 1e15 --checkpoint {os.devnull}", "not a plain file"),
         ("train endless.txt", "no episode on this map can end"),
         ("train maze.txt --csv maze.txt", "would overwrite the input"),
         ("train Taxi-v4 --algorithm td --steps 1e15 --plot a.png", "nothing for --plot"),
@@ -136,6 +160,15 @@ def test_every_example_in_the_help_works(run):
         ("solve Blackjack-v1", "no table P"),
         ("sweep maze.txt --plot a.png", "several values"),
         ("show maze.txt --csv a.csv", "nothing for --csv"),
+        ("show Blackjack-v1 --plot a.png", "nothing for --plot"),
+        ("train mine.py", "it has ql, "),
+        ("train gone.py:shop", "No such file"),
+        ("train mine.py:machine --json mine.py", "would overwrite the input"),
+        ("train windy --algorithm mine.py:rule --csv mine.py", "would overwrite the input"),
+        ("train mine.py:machine --option size=1", "no --option size"),
+        ("train mine.py:shop --set price 1 2", "one value"),
+        ("train mine.py:shop --set prize 1", "price"),
+        ("train prisoners_dilemma --set 'agents[0].alpha' fast", "schedule"),
         ("show gone.npz", "gone.npz: No such file"),
     ],
 )
@@ -146,6 +179,7 @@ def test_a_mistake_gets_one_line_and_a_status(run, line, said):
     assert err.count("\n") == 1
 
 
+@linux_only
 def test_a_save_that_fails_after_the_work_loses_nothing(run, folder, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(folder))
     status, out, err = run("train maze.txt --steps 500 --save /dev/full --csv a.csv")
@@ -156,3 +190,47 @@ def test_a_save_that_fails_after_the_work_loses_nothing(run, folder, monkeypatch
 def test_a_finished_checkpoint_is_said_to_be_merely_loaded(run):
     first, second = (run("sweep maze.txt --steps 9 --runs 2 --checkpoint kept") for _ in range(2))
     assert ("nothing was trained" in first[1], "nothing was trained" in second[1]) == (False, True)
+
+
+def test_the_version_is_the_changelogs_newest(run):
+    newest = (ROOT / "CHANGELOG.md").read_text("utf-8").split("\n## ")[1].split()[0]
+    assert run("--version")[:2] == (0, f"qlearn_c {newest}\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("solve mine.py:machine", "worn  fix"),
+        ("solve mine.py:bandit --option best=7", "of this policy: 7"),
+        ("train mine.py:shop --steps 1e4 --set price 3", "greedy return 3"),
+        ("sweep mine.py:shop --steps 1e4 --runs 2 --set price 3 8", "price=8, with 8"),
+        ("train prisoners_dilemma --set 'agents[1].policy' 0", "limit cycle: 5, 0"),
+        ("show maze.txt --plot maze.png", "S . ."),
+    ],
+)
+def test_problems_and_settings_from_python_are_reached(run, line, said):
+    status, out, err = run(line)
+    assert (status, err) == (0, "")
+    assert said in out
+
+
+@pytest.mark.parametrize(
+    ("flags", "table"),
+    [
+        ("--algorithm mine.py:rule", [0, 3]),
+        ("--algorithm td --policy mine.py:second --gamma 0", [1]),
+        ("--algorithm monte_carlo --policy 0 --gamma 0", [0]),
+    ],
+)
+def test_rules_and_policies_are_reached(run, flags, table):
+    assert run(f"train mine.py:bandit --steps 1000 --save a.npz {flags}")[0] == 0
+    result = ql.load("a.npz")
+    assert (result.v if "policy" in flags else result.q[0]) == pytest.approx(table, abs=1e-4)
+
+
+@pytest.mark.parametrize("command", ["train", "sweep"])
+def test_no_progress_silences_every_bar(run, monkeypatch, command):
+    monkeypatch.setattr("qlearn_c._support.progress._DELAY", 0)
+    monkeypatch.setattr("qlearn_c._support.progress._watched", lambda: True)
+    line = f"{command} blackjack --steps 1000 --runs 2 --json a.json"
+    assert ("%|" in run(line)[2], run(f"{line} --no-progress")[2]) == (True, "")

@@ -138,6 +138,7 @@ def test_a_checkpoint_knows_its_rule(folder):
             ql.train(random_mdp(1), other, steps=9, checkpoint="run.npz")
 
 
+@pytest.mark.slow
 def test_a_study_takes_rules_to_other_processes(folder):
     grid, options = (
         {"algorithm": ["q_learning", ql.Rule(q_learning, name="mine")]},

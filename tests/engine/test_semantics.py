@@ -103,6 +103,7 @@ def test_a_tiny_step_size_does_not_stall(backend):
     assert result.q[0, 0] == pytest.approx(1001, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_one_over_n_averages_a_hundred_million_rewards():
     mdp = ql.MDP.from_transitions([(0, 0, 0.3, 0, 1000, True), (0, 0, 0.7, 0, 1001, True)])
     result = ql.train(mdp, steps=10**8, alpha=ql.visits(), bins=1, seed=0)
@@ -111,6 +112,7 @@ def test_one_over_n_averages_a_hundred_million_rewards():
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_q_learning_approaches_the_solution(seed):
     actions = [1, 2, 4, 6, 13, 40][seed % 6]
     mdp = random_mdp(seed, 5, actions, 1 + seed, masked=seed % 2, noisy=seed % 4 == 0)

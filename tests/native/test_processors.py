@@ -18,6 +18,8 @@ from qlearn_c._support.native import Struct, ffi
 from qlearn_c.engine.batch import Batch, Group
 from qlearn_c.engine.games import GameBatch
 
+pytestmark = pytest.mark.slow
+
 
 def needs(*tools):
     usable = platform.machine() == "x86_64" and all(map(shutil.which, tools))

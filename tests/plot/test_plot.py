@@ -153,3 +153,21 @@ def test_a_gif_shows_the_greedy_agent_in_its_environment(folder, make):
     assert plt.gca().get_title() == f"step {steps}, return {21 - steps}" and steps < 20
     with pytest.raises(ValueError, match="draws no frames"):
         ql.plot.episode(result, result.mdp.to_gymnasium())
+
+
+@pytest.mark.parametrize(
+    "problem", [ql.MDP.from_map(["SFFF", "FHFH", "FFFH", "HFFG"]), gymnasium.make("FrozenLake-v1")]
+)
+def test_a_bare_board_has_its_letters_and_no_values(problem):
+    ax = ql.plot.board(problem)
+    letters = {(round(t.get_position()[1]), round(t.get_position()[0])): t for t in ax.texts}
+    holes = dict.fromkeys([(1, 1), (1, 3), (2, 3), (3, 0)], "H")
+    assert {at: t.get_text() for at, t in letters.items()} == holes | {(0, 0): "S", (3, 3): "G"}
+    assert (len(ax.images), ax.child_axes) == (1, [])
+    with pytest.raises(ValueError, match="no board"):
+        ql.plot.board(ql.envs.blackjack())
+
+
+def test_a_small_table_shows_its_values():
+    ax = ql.plot.policy(ql.solve(ql.envs.bandit([1.5, -2]), gamma=0))
+    assert [text.get_text() for text in ax.texts] == ["1.5", "-2"]

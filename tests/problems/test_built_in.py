@@ -111,6 +111,12 @@ def test_a_changed_deck_is_stepped(monkeypatch):
     assert ql.train(gymnasium.make("Blackjack-v1"), steps=5).path == "stepped"
 
 
+def test_default_values_on_tiles_keep_near_what_a_return_can_be():
+    """A reward of 1 a step is worth at most 100 at γ = 0.99."""
+    assert 90 < ql.train(ql.envs.cart_pole(), seed=0).values([0, 0, 0, 0]).max() < 110
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "threshold"), [("MountainCar-v0", -110), ("CartPole-v1", 475), ("Acrobot-v1", -100)]
 )
@@ -120,6 +126,7 @@ def test_the_defaults_solve_them_as_gymnasium_judges(name, threshold):
     assert np.median(result.rollout(100, env=gymnasium.make(name)).mean(axis=1)) >= threshold
 
 
+@pytest.mark.slow
 def test_blackjack_is_learned_with_defaults():
     assert blackjack_return() == pytest.approx(-0.043, abs=5e-4)
     result = ql.train(gymnasium.make("Blackjack-v1"), runs=5, seed=0)

@@ -323,3 +323,34 @@ def test_vector_and_old_gym_environments_get_advice():
 def test_an_integer_box_too_large_for_a_table_is_refused_at_once():
     with pytest.raises(ValueError, match="too many for a table"):
         ql.train(Echo(spaces.Box(0, 255, (210, 160, 3), np.uint8), spaces.Discrete(2), None))
+
+
+@pytest.mark.parametrize(
+    "name", [each for each in gymnasium.registry if each.startswith(("Taxi", "Cliff", "Frozen"))]
+)
+@pytest.mark.filterwarnings("ignore:.*out of date")
+def test_each_toy_of_this_version_steps_as_its_model_says(name):
+    env = gymnasium.make(name)
+    result, random = ql.train(env, steps=1), np.random.default_rng(0)
+    assert (result.path, result.mdp.time_limit) == ("model", env.spec.max_episode_steps)
+    for seed in range(50):
+        state, over = env.reset(seed=seed)[0], False
+        assert result.mdp.start[state] > 0
+        for action in random.integers(env.action_space.n, size=50).tolist():
+            if not over:
+                outcomes = [each[1:] for each in result.mdp.transitions(state, action)]
+                state, reward, over, *_ = env.step(action)
+                assert (state, reward, over) in outcomes
+
+
+def test_a_gymnasium_before_1_0_gets_a_clear_message(monkeypatch):
+    env = gymnasium.make("FrozenLake-v1")
+    monkeypatch.setattr(gymnasium, "__version__", "0.29.1")
+    for call in (
+        lambda: ql.train(env),
+        lambda: ql.solve(env),
+        lambda: ql.Agent(env.observation_space, env.action_space),
+        ql.envs.windy().to_gymnasium,
+    ):
+        with pytest.raises(ImportError, match=r"1\.0 or newer, and this is 0\.29\.1.*--upgrade"):
+            call()

@@ -16,6 +16,7 @@ import qlearn_c as ql
 from qlearn_c.problems.simulators import distributions, simulator
 
 
+@pytest.mark.slow
 def test_the_shop_is_learned_with_defaults():
     result = ql.train(SHOP, runs=3, seed=0)
     exact = ql.evaluate(shop_model(), result.policy)
@@ -48,6 +49,7 @@ def in_a_closure(bonus):
     )
 
 
+@pytest.mark.slow
 def test_a_simulator_runs_on_a_process_pool_and_on_dask():
     from distributed import Client
 
@@ -293,6 +295,7 @@ def test_to_gymnasium_runs_plain_python_and_needs_no_numba():
     assert output_of(code).split() == ["int", "1", "compiled", ".[simulator]"]
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_simulator_with_slow_steps():
     code = """
         def step(s, action, rng):
@@ -339,6 +342,7 @@ LAWS = [
 
 
 @pytest.mark.parametrize("which", range(len(LAWS)))
+@pytest.mark.slow
 def test_rng_draws_from_scipys_distributions_compiled_or_not(which):
     count = 200_000
     result = ql.train(DRAWS, which=which, episodes=count, bins=count, seed=0)
@@ -360,6 +364,7 @@ def test_its_exp_and_log_are_as_good_as_libms():
         assert distributions.log(x) == pytest.approx(math.log(x), rel=1e-15, abs=1e-15)
 
 
+@pytest.mark.slow
 def test_an_array_method_that_numpy_imports_on_first_use_works():
     code = """
         import numpy as np

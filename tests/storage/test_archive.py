@@ -5,7 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers import ALGORITHMS, ROOT, Shop, assert_same_bits, output_of
+from helpers import ALGORITHMS, ROOT, Shop, assert_same_bits, output_of, posix_only
 
 import qlearn_c as ql
 
@@ -144,6 +144,7 @@ def test_a_bug_of_ours_is_not_blamed_on_the_file(folder, monkeypatch, bug):
     assert "damaged" not in str(failure.value)
 
 
+@posix_only
 @pytest.mark.parametrize("write", ["result.save", "result.to_table().write"])
 def test_a_full_disk_leaves_the_previous_file(folder, write):
     (folder / "kept").write_text("previous")
@@ -161,6 +162,7 @@ def test_a_full_disk_leaves_the_previous_file(folder, write):
     assert (os.listdir(), (folder / "kept").read_text()) == (["kept"], "previous")
 
 
+@posix_only
 def test_saving_keeps_a_link_and_its_files_permissions(folder):
     (folder / "real").touch(0o600)
     (folder / "link").symlink_to("real")

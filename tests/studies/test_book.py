@@ -5,6 +5,8 @@ import pytest
 
 import qlearn_c as ql
 
+pytestmark = pytest.mark.slow
+
 
 def agrees(ours, sampled, error):
     """Both figures come from samples, so their intervals must overlap."""

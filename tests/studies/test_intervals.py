@@ -6,6 +6,8 @@ from helpers import bandit, toy
 import qlearn_c as ql
 from qlearn_c._support.intervals import skewed_estimate, t_quantile
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 4, 9, 30, 199, 200, 201, 5000, 10**7])
 def test_students_quantile_is_scipys(freedom):

@@ -10,6 +10,7 @@ import sys
 import threading
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -119,6 +120,7 @@ def test_a_final_policy_that_never_ends_is_explained():
     assert "may never end in 3 of 6 runs" in repr(study)
 
 
+@pytest.mark.slow
 def test_memory_follows_the_statistics_and_not_the_tables():
     mdp = ql.MDP.from_map(["." * 100] * 99 + ["." * 99 + "G"], time_limit=5)
     tracemalloc.start()
@@ -208,6 +210,7 @@ def spawned():
 
 
 @pytest.mark.parametrize("pool", [lambda: ThreadPoolExecutor(3), spawned])
+@pytest.mark.slow
 def test_any_executor_gives_the_local_result(monkeypatch, pool):
     monkeypatch.setattr("qlearn_c.studies.running._REMOTE_SECONDS", 0)
     brief = {"runs": 3, "steps": 300}
@@ -217,6 +220,7 @@ def test_any_executor_gives_the_local_result(monkeypatch, pool):
         assert_same_study(small(env, executor=executor, **brief), small(env, **brief))
 
 
+@pytest.mark.slow
 def test_dask_gives_the_local_result_though_a_worker_is_killed():
     from distributed import Client, LocalCluster
 
@@ -229,7 +233,7 @@ def test_dask_gives_the_local_result_though_a_worker_is_killed():
         def kill_a_busy_worker():
             victim = next(iter(pids))
             wait_until(lambda: client.processing().get(victim))
-            os.kill(pids[victim], signal.SIGKILL)
+            os.kill(pids[victim], getattr(signal, "SIGKILL", signal.SIGTERM))
             killed.append(victim)
 
         killer = threading.Thread(target=kill_a_busy_worker)
@@ -248,6 +252,7 @@ def unbroken():
     return eval(f"{LONG})")
 
 
+@pytest.mark.slow
 def test_a_killed_study_carries_on_from_its_checkpoint(folder, unbroken):
     def begun():
         return (folder / "kept.npz").exists() and ql.load("kept.npz").internals.underway
@@ -262,6 +267,7 @@ def test_a_killed_study_carries_on_from_its_checkpoint(folder, unbroken):
     assert_same_study(eval(f"{LONG}, checkpoint='kept.npz')"), unbroken)
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_a_study_that_can_be_finished(folder, unbroken):
     code = f"""
         print()
@@ -336,6 +342,7 @@ def test_functions_and_arrays_are_swept_and_saved(folder):
         assert_same_bits(tables, ql.train(LAKE, epsilon=epsilon, **options).q)
 
 
+@pytest.mark.slow
 def test_a_worker_is_sent_the_problem_once():
     mdp, sent = random_mdp(0, states=3000, outcomes=5), []
 
@@ -351,6 +358,7 @@ def test_a_worker_is_sent_the_problem_once():
     assert sum(sent) < 8 * len(pickle.dumps(mdp)) and len(sent) > 40
 
 
+@pytest.mark.slow
 def test_dask_resumes_right_after_ctrl_c(monkeypatch):
     from distributed import Client
 
@@ -374,7 +382,18 @@ def test_dask_resumes_right_after_ctrl_c(monkeypatch):
 
 
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="max_tasks_per_child is new in 3.11")
+@pytest.mark.slow
 def test_an_executor_may_replace_its_worker_after_every_task():
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as executor:
         study = ql.sweep(LAKE, {}, runs=2, steps=100, seed=0, executor=executor)
     assert_same_study(study, ql.sweep(LAKE, {}, runs=2, steps=100, seed=0))
+
+
+def test_a_study_is_a_table_in_a_notebook_and_names_stay_text():
+    mdp = ql.MDP.from_transitions([(0, 0, 1, 0, 2, True)], name="<b>$x$")
+    page = ElementTree.fromstring(ql.sweep(mdp, {"alpha": [0.1, 1]}, steps=5, runs=2)._repr_html_())
+    head, *rows = ([cell.text for cell in row] for row in page.iter("tr"))
+    assert head == ["alpha", "final_return", "mean_return"]
+    assert [(row[0], row[2].split()[0]) for row in rows] == [("0.1", "2"), ("1", "2")]
+    assert page[0].text.startswith("study of <b>$x$:")
+    assert any(each.text.startswith("best final_return") for each in page.findall("div"))

@@ -3,11 +3,10 @@
 import os
 
 import pytest
-from helpers import output_of
+from helpers import linux_only, output_of
 
-pytestmark = pytest.mark.skipif(
-    "asan" in os.environ.get("LD_PRELOAD", ""), reason="AddressSanitizer reserves terabytes"
-)
+sanitized = "asan" in os.environ.get("LD_PRELOAD", "")
+pytestmark = [linux_only, pytest.mark.skipif(sanitized, reason="ASan reserves terabytes")]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import os
 
+import psutil
 import pytest
 
 import qlearn_c as ql
@@ -48,5 +49,6 @@ def test_a_containers_limits_hold(container, version):
 
 def test_without_limits_the_whole_machine_is_used(container):
     container("3:cpu:/\n", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"})
-    assert machine.cores() == len(os.sched_getaffinity(0))
-    assert machine.memory() > 2**28
+    process = psutil.Process()
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count()
+    assert (machine.cores(), machine.memory()) == (cores, psutil.virtual_memory().total)

@@ -9,6 +9,8 @@ from reference.learner import Learner
 
 import qlearn_c as ql
 
+pytestmark = pytest.mark.slow
+
 
 def median_return(env, **options):
     return np.median(ql.train(env, runs=16, seed=0, **options).score().learned)

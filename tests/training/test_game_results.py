@@ -213,6 +213,7 @@ def test_pictures(baseline):
     plt.close("all")
 
 
+@pytest.mark.slow
 def test_tic_tac_toe_loses_to_no_sequence_of_moves(folder):
     result = runpy.run_path(ROOT / "examples" / "tic_tac_toe.py")["result"]
     lines = [*np.arange(9).reshape(3, 3), *np.arange(9).reshape(3, 3).T, [0, 4, 8], [2, 4, 6]]

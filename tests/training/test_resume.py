@@ -2,7 +2,6 @@ import copy
 import os
 import pickle
 import shutil
-import signal
 import sys
 import time
 
@@ -142,7 +141,7 @@ def test_the_same_call_carries_on_from_its_checkpoint(folder, how):
     if how == "kill":
         with python(f"{LONG}, checkpoint_seconds=0, {slowed}") as process:
             wait_until(lambda: (folder / "kept.npz").exists() and ql.load("kept.npz").steps.any())
-            process.send_signal(signal.SIGKILL)
+            process.kill()
     else:
         after_ctrl_c(f"print(); {LONG}, {slowed}", wait=1)
     kept = ql.load("kept.npz")
@@ -182,13 +181,14 @@ def test_a_checkpoint_tells_stepped_environments_apart(folder):
 
 @pytest.mark.filterwarnings("ignore:.*nothing was trained")
 @pytest.mark.parametrize("call", ["train(ql.Game()", "sweep(ql.Game(), {}"])
+@pytest.mark.slow
 def test_a_volley_of_ctrl_c_leaves_a_sound_checkpoint(folder, call):
     call = f"ql.{call}, steps=5_000_000, runs=64, seed=0, threads=2"
     with python(f"{call}, checkpoint='kept')") as process:
         wait_until((folder / "kept").exists)
         time.sleep(0.2)
         for _ in range(20):
-            process.send_signal(signal.SIGINT)
+            process.ctrl_c()
             time.sleep(0.005)
     same = assert_same_result if "train" in call else assert_same_study
     same(eval(f"{call}, checkpoint='kept')"), eval(f"{call})"))
@@ -351,6 +351,7 @@ def test_nothing_is_lost_when_a_step_is_interrupted(algorithm, when, error):
     assert_same_result(stop.value.result.resume(), ql.train(env, algorithm, steps=1000, seed=0))
 
 
+@pytest.mark.slow
 def test_a_kill_does_not_lose_an_endless_stepped_episode(folder):
     call = "ql.train(Shop(), steps=99_000, alpha=0.1, epsilon=0.2, seed=0"
     slow = "import time; step = Shop.step; Shop.step = lambda *a: time.sleep(1e-4) or step(*a)"

@@ -101,6 +101,7 @@ def test_its_curve_has_each_bins_reward_per_step(form, restart_after):
     np.testing.assert_allclose(returns, rewards.reshape(6, 10).mean(axis=1))
 
 
+@pytest.mark.slow
 def test_a_policy_that_lingers_on_a_large_map_is_sampled_and_says_so():
     """Following its distribution for 100,000 steps would take a minute."""
     mdp = empty_map(200, slip=0.2)

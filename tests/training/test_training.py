@@ -5,7 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from helpers import ALGORITHMS, after_ctrl_c, assert_same_bits, bandit, output_of, toy
+from helpers import ALGORITHMS, after_ctrl_c, assert_same_bits, bandit, output_of, posix_only, toy
 
 import qlearn_c as ql
 
@@ -198,6 +198,7 @@ def busy(seed):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@posix_only
 def test_training_works_after_a_fork():
     before = busy(1)
     with multiprocessing.get_context("fork").Pool(1) as pool:
