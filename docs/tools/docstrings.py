@@ -7,7 +7,8 @@ import griffe
 
 class Settings(griffe.Extension):
     def on_instance(self, *, obj: Any, **_: Any) -> None:
-        if any(str(each.value) == "documented" for each in getattr(obj, "decorators", None) or ()):
+        decorators = getattr(obj, "decorators", None) or ()
+        if any(str(each.value).startswith("documented(") for each in decorators):
             text = griffe.dynamic_import(obj.path).__doc__
             obj.docstring = griffe.Docstring(
                 text,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -159,15 +160,20 @@ class Settings:
         return {name: vars(stored if name in both else self)[name] for name in OPTIONS}
 
 
-def documented(taker: Taker) -> Taker:
+def documented(*left_out: str) -> Callable[[Taker], Taker]:
     """Adds the options to a docstring."""
-    lines = [f"        {name}: {each.meaning}{only_for(name)}." for name, each in OPTIONS.items()]
-    taker.__doc__ = "\n".join([f"{taker.__doc__ or ''}".rstrip(), "", "    Other Args:", *lines])
-    return taker
+
+    def add(taker: Taker) -> Taker:
+        names = (name for name in OPTIONS if name not in left_out)
+        lines = (f"    {name}: {OPTIONS[name].meaning}{only_for(name)}." for name in names)
+        taker.__doc__ = "\n".join([inspect.getdoc(taker) or "", "", "Other Args:", *lines])
+        return taker
+
+    return add
 
 
 def only_for(name: str) -> str:
-    return f", for {' and '.join(TAKERS[name])}" if name in TAKERS else ""
+    return f" (for {', '.join(TAKERS[name])})" if name in TAKERS else ""
 
 
 def parts_of(plan: Plan) -> list[type[Part]]:

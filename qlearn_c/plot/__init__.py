@@ -3,10 +3,10 @@
 Colours are viridis and the Okabe-Ito set, which colour-blind readers can tell apart.
 """
 
-from .curves import curves, sensitivity
 from .episodes import episode
 from .games import impulse_response, strategy
 from .heat import heat_map
+from .lines import curves, sensitivity
 from .policies import animation, board, policy
 from .variables import values
 

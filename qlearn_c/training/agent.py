@@ -49,7 +49,7 @@ def _unbounded(record: Record) -> Record:
     return record
 
 
-@documented
+@documented(*_NOT_ITS_OWN, "parameters", "agents", "counterfactual")
 class Agent(Stored[Record]):
     """A learner for a loop of your own: call `act`, take the step, and call `update`.
 

@@ -27,7 +27,7 @@ from .trained import Callback
 Scheduled = float | Schedule | Callable[[int], float] | ArrayLike | None
 
 
-@documented
+@documented()
 def train(
     env: Any,
     algorithm: str | Rule = "q_learning",

@@ -4,7 +4,9 @@ import threading
 
 import numpy as np
 import pytest
-from helpers import assert_same_bits, assert_same_result, random_mdp
+from helpers import ALGORITHMS, assert_same_bits, assert_same_result, random_mdp
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from reference.learner import Learner
 from worlds import SHOP
 
@@ -19,6 +21,28 @@ def check(mdp, backend, steps=600, **options):
     result = ql.train(mdp, steps=steps, runs=70, threads=1, backend=backend, **options)
     for run in (0, 47, 69):
         assert_same_bits(result.q[run], Learner(mdp, run=run, **options).train(steps).q)
+
+
+@settings(max_examples=40)
+@given(
+    seed=st.integers(0, 1000),
+    shape=st.tuples(st.integers(1, 40), st.integers(1, 24), st.integers(1, 12)),
+    masked=st.booleans(),
+    algorithm=st.sampled_from(["q_learning", "expected_sarsa", "q_lambda", "dyna_q"]),
+    exploration=st.sampled_from([{"epsilon": 0.2}, {"temperature": 0.5}, {"ucb": 1}]),
+    power=st.sampled_from([None, 1, 0.6]),
+)
+def test_random_shapes_take_any_shortcut_to_the_same_bits(
+    seed, shape, masked, algorithm, exploration, power
+):
+    mdp, steps = random_mdp(seed, *shape, masked), 1000
+    options = {"algorithm": algorithm, "gamma": 0.9, "seed": seed, **exploration}
+    options |= ALGORITHMS[algorithm]
+    alpha = ql.visits(power) if power else 0.3
+    expected = Learner(mdp, run=47, alpha=0.3, power=power, **options).train(steps).q
+    for backend in ql.backends():
+        result = ql.train(mdp, steps=steps, runs=70, alpha=alpha, backend=backend, **options)
+        assert_same_bits(result.q[47], expected)
 
 
 def with_probabilities(shares):
