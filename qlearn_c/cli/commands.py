@@ -40,7 +40,9 @@ def _settings(options: Namespace) -> dict[str, list[Any]]:
         given["record"] = [",".join(given["record"])]
     for name, *texts in options.set or []:
         if not texts or (texts[1:] and not listed):
-            raise ValueError(f"--set {name} takes one value, or in a sweep several")
+            raise ValueError(
+                f"write --set NAME VALUE, with one value unless this is a sweep: got {name}"
+            )
         known = OPTIONS.get(name.rpartition(".")[2])
         try:
             given[name] = list(map(PARSERS.get(known.kind if known else "", literal), texts))
@@ -80,9 +82,13 @@ def _problem(options: Namespace) -> Any:
         limit = getattr(options, "time_limit", None)
         try:
             return MDP.read_map(name, **board)
-        except ValueError:  # a map that has no end needs the limit as its own
+        except ValueError as error:
+            if name.lower().endswith(".csv") and "not a map letter" in str(error):
+                advice = "read a log with pandas and MDP.from_log, and give that as FILE.py:NAME"
+                raise ValueError(f"{error}. If it is no map: {advice}") from None
             if limit is None:
                 raise
+            # A map that has no end needs the limit as its own.
             return MDP.read_map(name, **board, time_limit=np.max(limit))
     arguments = dict(options.option or [])
     if name not in CATALOGUE and not python_file(name):

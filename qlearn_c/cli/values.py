@@ -7,6 +7,7 @@ import json
 import os
 import runpy
 import sys
+import traceback
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
@@ -65,6 +66,10 @@ def literal(text: str) -> Any:
         return text
 
 
+def policy(text: str) -> Any:
+    return literal(f"[{text}]" if "," in text and not text.startswith("[") else text)
+
+
 def option(text: str) -> tuple[str, Any]:
     name, value = text.split("=", 1)
     return name, literal(value)
@@ -82,7 +87,16 @@ def python_file(text: Any) -> str | None:
 def _names_in(path: str) -> dict[str, Any]:
     """Runs the file once. As under `python FILE`, it can import the files beside it."""
     sys.path.insert(0, os.path.dirname(path))
-    return runpy.run_path(path)
+    try:
+        return runpy.run_path(path)
+    except Exception as error:
+        frames = [
+            each for each in traceback.extract_tb(error.__traceback__) if each.filename == path
+        ]
+        if not frames and isinstance(error, OSError):
+            raise
+        line = f", line {frames[-1].lineno}" if frames else ""
+        raise ValueError(f"{path}{line}: {type(error).__name__}: {error}") from None
 
 
 def defined(text: str) -> Any:
@@ -111,6 +125,6 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "schedule": schedule,
     "tiles": tiles,
     "flag": literal,
-    "strategy": literal,
+    "strategy": policy,
 }
 """By an option's kind."""

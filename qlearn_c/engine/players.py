@@ -28,7 +28,10 @@ def _policy(name: str, given: Any, draft: Draft) -> Strategy:
     if draft.kind.predicts:
         return Strategy.to_predict(given, draft.problem, draft.values["features"] is not None)
     if not isinstance(draft.problem, Player):
-        raise ValueError("policy is for ql.predict, or for one of a game's agents: leave it out")
+        raise ValueError(
+            "policy is for ql.predict, or for one of a game's agents: leave it out, or choose the "
+            "algorithm td or monte_carlo"
+        )
     if draft.values["features"]:
         raise ValueError("a fixed policy needs numbered states, and these are under tiles")
     return Strategy.of(given, draft.problem)

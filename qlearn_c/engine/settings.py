@@ -75,6 +75,11 @@ TAKERS = {
 }
 """The options that only some algorithms take, and those algorithms."""
 
+_OTHER_NAMES = {
+    **dict.fromkeys(["learning_rate", "lr", "step_size"], "alpha"),
+    **dict.fromkeys(["discount", "discount_factor"], "gamma"),
+}
+
 
 class Settings:
     """What a run was asked to do: an attribute for each option, None where it does not apply.
@@ -214,6 +219,8 @@ def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
     """Checks the options, and fills in those that are missing or None."""
     given = {name: value for name, value in options.items() if value is not None}
     for name in options.keys() - OPTIONS.keys():
+        if name in _OTHER_NAMES and name not in problem.parameters:
+            raise TypeError(f"unknown setting {name!r}: here it is called {_OTHER_NAMES[name]}")
         try:
             checks.one_of("setting", name, names_for(problem))
         except ValueError as error:
@@ -232,7 +239,7 @@ def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
         value = given.get(name)
         if name in TAKERS and algorithm not in TAKERS[name]:
             if value is not None:
-                takers = " and ".join(TAKERS[name])
+                takers = " or ".join(TAKERS[name])
                 raise ValueError(f"{name} applies only to {takers}: choose that, or leave it out")
         elif value is None:
             value = option.default(draft) if callable(option.default) else option.default

@@ -24,7 +24,7 @@ def refuse_ends(mdp: MDP, what: str) -> None:
         why = ", as its notes say" * bool(mdp.notes)
         raise ValueError(
             f"{what} is for problems that never end, and {mdp.name} can terminate{why}: use a "
-            "gamma, or lead its ends back to a start"
+            "discounted method, or replace each termination by a transition to a start state"
         )
 
 

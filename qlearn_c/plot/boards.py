@@ -44,7 +44,7 @@ class Board:
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
         return (low, high) if low < high else (low - 0.5, high + 0.5)
 
-    def _add_values(self, ax: Any, limits: tuple[float, float]) -> None:
+    def _add_values(self, ax: Any, limits: tuple[float, float], label: str = "value") -> None:
         self._image = ax.imshow(
             np.zeros(self._grid.shape),
             require("matplotlib", "plot").colormaps["viridis"].with_extremes(bad="0.92"),
@@ -52,7 +52,14 @@ class Board:
             vmax=limits[1],
             interpolation="nearest",
         )
-        ax.figure.colorbar(self._image, ax.inset_axes((1.03, 0, 0.04, 1)), label="value")
+        ax.figure.colorbar(self._image, ax.inset_axes((1.03, 0, 0.04, 1)), label=label)
+
+    def draw_values(self, ax: Any, v: Array, label: str) -> None:
+        """State values, with no arrows."""
+        q = np.broadcast_to(v[:, None], (len(v), len(self._grid.moves)))
+        self._add_values(ax, self.value_range([q]), label)
+        self.draw_cells(ax)
+        self._image.set_data(self._values(q))
 
     def draw_cells(self, ax: Any) -> None:
         """Walls, holes, goals and starts; and the floor, unless values cover it."""

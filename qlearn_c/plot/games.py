@@ -31,8 +31,10 @@ def impulse_response(
     """`result.impulse_response`, as a mean over runs with its 95% band."""
     game, paths = _game_of(result), result.impulse_response(agent, periods, action=action)
     found, ax = estimate(paths.reshape(-1, *paths.shape[-2:])), axes_for(ax)
+    still = action is None and (paths == paths[..., :1, :]).all()
+    role = ", who already plays its best response" if still else ", who deviates"
     for k in range(game.n_agents):
-        label, colour = f"agent {k}" + ", who deviates" * (k == agent), COLOURS[k % len(COLOURS)]
+        label, colour = f"agent {k}" + role * (k == agent), COLOURS[k % len(COLOURS)]
         ax.plot(found.mean[:, k], marker="o", markersize=4, color=colour, label=label)
         band = range(periods + 1), found.low[:, k], found.high[:, k]
         ax.fill_between(*band, color=colour, alpha=0.2, linewidth=0)

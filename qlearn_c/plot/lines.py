@@ -115,7 +115,7 @@ def curves(
     "greedy". By default it is the returns, or a prediction's error.
     """
     first = next(iter(source.values()), None) if isinstance(source, Mapping) else source
-    predicts = isinstance(first, Prediction) or (
+    predicts = (isinstance(first, Prediction) and first.mdp is not None) or (
         isinstance(first, Study) and first.internals.design.predicts
     )
     figure = figure or ("error" if predicts else "returns")
@@ -147,6 +147,8 @@ def curves(
         for label, result in results.items():
             curve = result.curve
             stops = getattr(result, curve.unit) if result.settings.until_stable else np.inf
+            if figure in ("greedy", "error", "optimal") and result.mdp is None:
+                raise ValueError(f"{label} has no model, and so no {figure}: draw the returns")
             if (values := getattr(curve, figure)) is None:
                 mend = "exact_curve=True" if figure == "greedy" else f"record=[{figure!r}]"
                 raise ValueError(f"{label} has no {figure} curve: train it with {mend}")

@@ -14,8 +14,10 @@ from .._support.grid import UNVISITED, learned_actions
 from .._support.native import Array
 from ..engine.batch import Batch
 from ..training.agent import Agent
+from ..training.prediction import Prediction
 from ..training.result import Result
 from .axes import COLOURS, axes_for, plain
+from .boards import Board
 
 _POINTS = 160
 """Along a continuous variable; an integer one with more values than twice this is thinned out."""
@@ -29,14 +31,17 @@ class Slice:
     def __init__(
         self, source: Any, run: int, x: Variable, y: Variable, at: Mapping[Any, float] | None
     ) -> None:
-        if not isinstance(source, Result | Agent):
-            raise TypeError(f"expected a result or an agent, got {type(source).__name__}")
+        if not isinstance(source, Result | Prediction | Agent):
+            raise TypeError(
+                f"expected a result, a prediction or an agent, got {type(source).__name__}"
+            )
         batch = source.internals.batch
         if batch.problem.n_agents > 1:
             raise ValueError(
                 "this game has several agents: draw result.to_agent(agent=0), or plot.strategy"
             )
         self._space, self._tiles = batch.problem.numbering[0], source.settings.features
+        self._thinned = batch.problem.grid_of(0) is None
         self._held = {self._index(name): value for name, value in (at or {}).items()}
         named = [None if each is None else self._index(each) for each in (x, y)]
         free = (d for d in range(len(self._space.labels)) if d not in {*named, *self._held})
@@ -67,9 +72,8 @@ class Slice:
             return [self._held[d]]
         if variable.kind == "number":
             values = range(variable.start, variable.start + variable.count)
-            return list(
-                values[:: -(-len(values) // (2 * _POINTS))] if d in self.shown else values[:1]
-            )
+            stride = -(-len(values) // (2 * _POINTS)) if self._thinned else 1
+            return list(values[::stride] if d in self.shown else values[:1])
         low, high, count = (
             self._tiles.low[d],
             self._tiles.high[d],
@@ -84,7 +88,10 @@ class Slice:
             learned_actions(batch.q[run, rows.ravel()], start / batch.plan.tilings) == UNVISITED
         )
         blank = unmoved.reshape(rows.shape).all(axis=1)
-        return np.where(blank[:, None], np.nan, batch.values_at(run, rows))
+        found = (
+            batch.q[run, rows].sum(axis=1) if batch.plan.predicts else batch.values_at(run, rows)
+        )
+        return np.where(blank[:, None], np.nan, found)
 
     def draw(self, ax: Any, numbers: Array, label: str, **colours: Any) -> Any:
         """Returns the image, if there are two variables."""
@@ -106,6 +113,9 @@ class Slice:
                 seen = self.points[k][known.any(axis=1 - k) if image else known]
                 if len(seen):
                     (ax.set_xlim, ax.set_ylim)[k](seen[0] - 0.5, seen[-1] + 0.5)
+        if not known.any():
+            advice = "nothing was learned here:\ntry other values with at="
+            ax.text(0.5, 0.5, advice, transform=ax.transAxes, ha="center", va="center")
         held = [
             f"{labels[d]} = {v[0]:.3g}" for d, v in enumerate(self._along) if d not in self.shown
         ]
@@ -114,7 +124,7 @@ class Slice:
 
 
 def values(
-    source: Result | Agent,
+    source: Result | Prediction | Agent,
     x: Variable = None,
     y: Variable = None,
     *,
@@ -128,10 +138,18 @@ def values(
     A variable is given by its name or its index. The others are held where `at` says, or else at
     the middle of their range, and an integer at its first value. With `cost`, the value's
     negative is drawn: the cost-to-go. Where nothing has been learned is left blank.
+
+    A prediction shows its state values. A problem that has a board shows them on that.
     """
     found, label = Slice(source, run, x, y, at), "cost-to-go" if cost else "value"
+    numbers = found.q.max(axis=-1) * (-1 if cost else 1)
+    if (grid := source.internals.batch.problem.grid_of(run)) is not None:
+        board = Board(grid)
+        ax = axes_for(ax, board.figure_size)
+        board.draw_values(ax, numbers, label)
+        return ax
     ax = axes_for(ax, (6, 4.6))
-    if image := found.draw(ax, found.q.max(axis=-1) * (-1 if cost else 1), label, cmap="viridis"):
+    if image := found.draw(ax, numbers, label, cmap="viridis"):
         ax.figure.colorbar(image, ax=ax, label=label)
     return ax
 

@@ -70,7 +70,7 @@ class Prediction(Trained):
             *stopping_words(batch),
             *self._state.notes,
         ]
-        if not self.settings.features and (problem.spaces is None or problem.labelled):
+        if not self.settings.features and problem.numbering[0].kind in ("number", "label"):
             states, space = listed_states(problem), problem.numbering[0]
             shown = [
                 f"{one_line(space.value(s))}: {batch.q[0, s, 0]:.4g}"

@@ -120,12 +120,19 @@ def _headline(record: Record, found: Performance, endless: bool) -> Iterator[str
     yield from lines
 
 
-def settings_words(settings: Settings) -> str:
+def settings_words(settings: Settings, restarts: bool = True) -> str:
     explore = next(n for n in ("temperature", "ucb", "epsilon") if getattr(settings, n))
     words = [f"alpha {settings.alpha}"]
     words += [f"{explore} {settings.exploration}"] * (not settings.kind.predicts)
     words += [f"gamma {settings.gamma:g}"] * settings.kind.discounts
-    for name in ("lam", "n_step", "planning_steps", "eta", "initial_q", "restart_after"):
+    for name in (
+        "lam",
+        "n_step",
+        "planning_steps",
+        "eta",
+        "initial_q",
+        *["restart_after"] * restarts,
+    ):
         words += [f"{name} {value:g}"] if (value := getattr(settings, name)) else []
     words += [f"{settings.traces} traces"] * bool(settings.lam)
     words += [name for name in ("first_visit", "counterfactual") if getattr(settings, name)]
@@ -147,7 +154,10 @@ def stopping_words(batch: Batch) -> Iterator[str]:
 def training_words(batch: Batch, endless: bool | None) -> Iterator[str]:
     """With None, nothing of the returns."""
     runs, totals, settings = batch.runs, batch.curve, batch.plan.first
-    yield settings_words(settings)
+    waits = batch.problem.model is None and "restart_after" in settings.defaults
+    yield settings_words(
+        settings, not waits or bool(((runs["ended"] == 0) & (runs["episodes"] > 0)).any())
+    )
     if settings.exploring_starts:
         yield "training episodes start in any state, at random"
     if settings.features or settings.parameters:
@@ -186,7 +196,10 @@ def _warnings(batch: Batch, found: Performance | None, endless: bool) -> Iterato
     findings = [(runs["rewarded"] == 0, "No reward was ever seen", "train longer, or explore more")]
     all_cut = (runs["episodes"] > 0) & (batch.curve["truncated"].sum(axis=1) == runs["episodes"])
     if model is None and endless:
-        yield "No episode has ended, so the problem is taken for one that never ends."
+        yield (
+            "No episode has ended, so the problem is taken for one that never ends. If it has a "
+            "goal, that was never reached: train longer."
+        )
     elif not endless:
         findings.append((runs["episodes"] == 0, "No episode ever ended", "train longer"))
         if model is None or model.structure.can_terminate:
@@ -209,7 +222,8 @@ def _warnings(batch: Batch, found: Performance | None, endless: bool) -> Iterato
         where = f" in {lingers.sum():,} of {len(lingers):,} runs" if len(lingers) > 1 else ""
         yield (
             f"The greedy policy may never end{where}, so its return counts "
-            f"{settings.time_limit:,} steps: train longer, raise gamma, or set a time limit."
+            f"{settings.time_limit:,} steps: set a time limit; or if it should end, train "
+            "longer or raise gamma."
         )
     if settings.gamma == NEARLY_ONE and "alpha" in settings.defaults:
         yield (

@@ -31,6 +31,9 @@ shop = ql.Simulator(reset, step, {"stock": range(1)}, actions=2, parameters={"pr
 def rule(q, t):
     q[t.state, t.action] = 3 * t.reward
 
+def misspelt(q, t):
+    q[t.state, t.action] = t.r
+
 def second(state):
     return 1
 """
@@ -42,6 +45,8 @@ def run(folder, capsys):
 
     (folder / "endless.txt").write_text("S.F")
     (folder / "mine.py").write_text(MINE)
+    (folder / "broken.py").write_text("\nshop = unknown")
+    (folder / "log.csv").write_text("state,action,reward,next_state")
 
     def run(line):
         try:
@@ -169,6 +174,10 @@ def test_every_example_in_the_help_works(run):
         ("train mine.py:shop --set price 1 2", "one value"),
         ("train mine.py:shop --set prize 1", "price"),
         ("train prisoners_dilemma --set 'agents[0].alpha' fast", "schedule"),
+        ("train mine.py:shop --set price=1", "--set NAME VALUE"),
+        ("train broken.py:shop", "broken.py, line 2: NameError"),
+        ("train windy --algorithm mine.py:misspelt", "reads 'r', but has only"),
+        ("solve log.csv", "from_log"),
         ("show gone.npz", "gone.npz: No such file"),
     ],
 )
@@ -205,6 +214,7 @@ def test_the_version_is_the_changelogs_newest(run):
         ("train mine.py:shop --steps 1e4 --set price 3", "greedy return 3"),
         ("sweep mine.py:shop --steps 1e4 --runs 2 --set price 3 8", "price=8, with 8"),
         ("train prisoners_dilemma --set 'agents[1].policy' 0", "limit cycle: 5, 0"),
+        ("train FrozenLake-v1 --algorithm td --steps 9", "values: 0: "),
         ("show maze.txt --plot maze.png", "S . ."),
     ],
 )
@@ -219,6 +229,7 @@ def test_problems_and_settings_from_python_are_reached(run, line, said):
     [
         ("--algorithm mine.py:rule", [0, 3]),
         ("--algorithm td --policy mine.py:second --gamma 0", [1]),
+        ("--algorithm td --policy 0.0,1.0 --gamma 0", [1]),
         ("--algorithm monte_carlo --policy 0 --gamma 0", [0]),
     ],
 )

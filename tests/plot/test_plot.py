@@ -171,3 +171,23 @@ def test_a_bare_board_has_its_letters_and_no_values(problem):
 def test_a_small_table_shows_its_values():
     ax = ql.plot.policy(ql.solve(ql.envs.bandit([1.5, -2]), gamma=0))
     assert [text.get_text() for text in ax.texts] == ["1.5", "-2"]
+
+
+def test_a_prediction_is_drawn_on_its_board_or_over_its_variables():
+    mdp = ql.MDP.from_map(["S..", "#.G"])
+    ax = ql.plot.values(ql.predict(mdp, gamma=0.5, steps=10**6, seed=0))
+    drawn = ax.images[0].get_array().ravel()[[0, 1, 2, 4]]
+    np.testing.assert_allclose(drawn, ql.policy_values(mdp, "random", 0.5)[[0, 1, 2, 4]], atol=0.05)
+
+    hands = ql.predict(ql.envs.blackjack(), lambda hand: int(hand[0] < 20), steps=10**5, seed=0)
+    assert ql.plot.values(hands).collections[0].get_array()[6, 21] == hands.value((21, 6, 0))
+    assert "return" in ql.plot.curves(hands).get_ylabel()
+    with pytest.raises(ValueError, match="no model"):
+        ql.plot.curves(hands, "error")
+
+
+def test_an_empty_picture_says_why():
+    ax = ql.plot.policy(ql.train(ql.envs.acrobot(), steps=100, features=ql.Tiles(2, 6), seed=0))
+    assert "nothing was learned" in ax.texts[0].get_text()
+    stags = ql.train(ql.RepeatedGame([[(4, 4), (0, 3)], [(3, 0), (2, 2)]], memory=0), seed=0)
+    assert "already plays its best" in ql.plot.impulse_response(stags).lines[0].get_label()

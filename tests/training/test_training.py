@@ -243,3 +243,14 @@ def test_a_progress_bar_shows_on_a_terminal_only(monkeypatch, capsys, terminal):
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     ql.train(ql.Game(), steps=1000)
     assert ("training: 100%" in capsys.readouterr().err) == terminal
+
+
+def test_the_summary_names_a_default_restart_only_where_one_happened():
+    assert "restart_after" not in ql.train(ql.envs.blackjack(), steps=100).summary()
+    stuck = ql.train(ql.envs.mountain_car(), steps=150_000, alpha=0, ties="first", seed=0)
+    assert stuck.truncations > 0 and "restart_after" in stuck.summary()
+
+
+def test_another_librarys_name_for_a_setting_leads_to_ours():
+    with pytest.raises(TypeError, match="called alpha"):
+        ql.train(ql.Game(), learning_rate=0.1)

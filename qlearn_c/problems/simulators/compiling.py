@@ -123,6 +123,11 @@ def compile_checked(
             f"Numba cannot compile the {noun}: {_cause(error)}. Keep to numbers, tuples, NumPy "
             f"arrays, math and plain functions, and {advice}"
         ) from error
+    except KeyError as error:  # Numba's answer to reading a field that a record lacks
+        names = ", ".join(each.name for each in fields)
+        raise TypeError(
+            f"the {noun} reads {error}, but has only {names}: use or declare one"
+        ) from None
     if _GLOBAL_GENERATORS.search(compiled.inspect_llvm()):
         raise ValueError(
             f"the {noun} calls np.random or random, so no seed could reproduce or resume it: "
