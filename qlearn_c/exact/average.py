@@ -12,8 +12,10 @@ import numpy as np
 
 from .._support.native import Array
 from .._support.progress import Tick
+from ..problems.listed import ProblemList
 from ..problems.mdp import MDP
 from ..problems.structure import ROUNDING
+from .chains import gain_and_bias
 from .elimination import MAX_STATES
 
 _MOST_IMPROVEMENTS = 100
@@ -52,29 +54,24 @@ class _Solver:
         return float(np.maximum(ahead.max(axis=1) - rise, rise - own)[self.reached].max())
 
     def by_policy_iteration(self, v: Array, tick: Tick) -> Array:
-        """It fails where a policy has several recurrent classes, and then gives any values."""
-        outcomes, states = self.mdp.outcomes, np.flatnonzero(self.reached)
-        pair = np.repeat(np.arange(self.reward.size), np.diff(outcomes.first))
-        state, action = np.divmod(pair, self.mdp.n_actions)
-        place, policy, v = self.reached.cumsum() - 1, np.full(len(v), -1), v.copy()
+        """Values that no further sweep need change: by the gain first, and then by the bias."""
+        policy, states = (self.reward + self.ahead(v)).argmax(axis=1), np.arange(len(v))
         for _ in range(_MOST_IMPROVEMENTS):
-            tick(0, len(states) ** 3 // 30)
-            better = (self.reward + self.ahead(v)).argmax(axis=1)
-            if (better == policy)[states].all():
+            tick(0, int(self.reached.sum()) ** 3 // 15)
+            gain, bias = gain_and_bias(self.mdp, policy)
+            gains = np.where(self.reward > -np.inf, self.ahead(gain), -np.inf)
+            loss, q = gains.max(axis=1, keepdims=True) - gains, self.reward + self.ahead(bias)
+            worse = loss > ROUNDING * self.scale
+            ranked = np.where(worse, -np.inf, q)
+            slack = ROUNDING * (np.abs(bias).max() + self.scale)
+            improves = self.reached & (ranked.max(axis=1) > ranked[states, policy] + slack)
+            if not improves.any():
                 break
-            policy, system = better, np.eye(len(states))
-            used = self.reached[state] & (action == policy[state])
-            at = place[state[used]], place[outcomes.next_state[used]]
-            np.subtract.at(system, at, outcomes.probability[used])
-            system[:, 0] = 1  # the first state's value is 0, and its column is the average's
-            try:
-                found = np.linalg.solve(system, self.reward[states, policy[states]])
-            except np.linalg.LinAlgError:
-                break
-            if not np.abs(found).max() < 1e12 * self.scale:
-                break
-            v[states] = np.append(0, found[1:])
-        return v
+            policy = np.where(improves, ranked.argmax(axis=1), policy)
+        # After this many steps, a higher gain outweighs any bias.
+        lures = worse & (self.reward > -np.inf) & self.reached[:, None]
+        steps = ((q - q[states, policy, None])[lures] / loss[lures]).max(initial=0)
+        return np.asarray(bias + (2 * steps + 1) * (gain - gain[self.reached].min()))
 
 
 def best_average(mdp: MDP, tick: Tick, tolerance: float, problems: int = 1) -> tuple[Array, Array]:
@@ -93,12 +90,16 @@ def best_average(mdp: MDP, tick: Tick, tolerance: float, problems: int = 1) -> t
             # Otherwise the best average may differ by state, for good.
             if sweep > 256 and solver.drift(rise, q.argmax(axis=1)) <= rounding:
                 break
-            small = solver.reached.sum() <= MAX_STATES and problems == 1
-            if small and sweep >= 256 and sweep.bit_count() == 1:
-                jumped = solver.by_policy_iteration(v, tick)
-                if solver.spread(jumped) < spread:
-                    v = jumped
-                    continue
+            if sweep == 256 and problems > 1:
+                starts = mdp.start.reshape(problems, -1)
+                apart = ProblemList(mdp, starts / starts.sum(axis=1, keepdims=True))
+                averages, values = zip(
+                    *(best_average(m, tick, tolerance) for m in apart), strict=True
+                )
+                return np.concatenate(averages), np.concatenate(values)
+            if sweep == 256 and solver.reached.sum() <= MAX_STATES:
+                v = solver.by_policy_iteration(v, tick)
+                continue
         v = (v + rise / 2).reshape(problems, -1)
         v = (v - problems * (v * mdp.start.reshape(v.shape)).sum(axis=1, keepdims=True)).ravel()
     return rise, q - rise[:, None]

@@ -16,6 +16,10 @@ from ..problems.listed import ProblemList
 from ..problems.mdp import MDP
 from ..problems.outcomes import SUM_TOLERANCE
 from ..problems.policies import read_policy
+from ..problems.problem import DEFAULT_CAP
+from .average import best_average
+from .chains import gain_and_bias
+from .elimination import MAX_STATES
 
 
 class Evaluation(NamedTuple):
@@ -35,6 +39,11 @@ class Evaluation(NamedTuple):
 def is_per_step(mdp: MDP, limit: int | None) -> bool:
     """Whether nothing ends an episode, so that a return would measure only the default cap."""
     return (limit or mdp.time_limit) is None and mdp.structure.continuing
+
+
+def _has_exact_averages(models: MDP | ProblemList) -> bool:
+    """Otherwise a reward per step that has not settled by the cap is the mean until then."""
+    return is_per_step(models.model, None) and models.n_states <= MAX_STATES
 
 
 def _refuse_masked(mdp: MDP, bad: Any) -> None:
@@ -153,6 +162,12 @@ def evaluate_checked(
             (work.c.policy + work.c.step / cap) / found.returns.size,
             3 * int(found.efforts.flat[work.c.policy]),
         )
+    unsettled = np.isnan(found.rates) & ~np.isnan(found.returns)
+    if cap == DEFAULT_CAP and _has_exact_averages(models) and unsettled.any():
+        for at in map(tuple, np.argwhere(unsettled)):
+            own = models[np.full(shape, which)[at]] if isinstance(models, ProblemList) else mdp
+            found.rates[at] = own.start @ gain_and_bias(own, policies[at])[0]
+            tick(1, own.n_states**3 // 15)
     np.copyto(found.rates, found.returns / cap, where=np.isnan(found.rates))
     return found
 
@@ -163,5 +178,7 @@ def upper_bounds(models: MDP | ProblemList, limit: int | None, tick: Tick) -> Ar
     facts, cap = mdp.structure, limit or mdp.episode_cap
     v, rates = mdp.graph.best_totals(facts.reward, facts.usable, cap, facts.can_terminate, tick)
     if is_per_step(mdp, limit):
+        if np.isnan(rates[facts.reached]).any() and _has_exact_averages(models):
+            rates = best_average(mdp, tick, 1e-9, models.n_problems)[0]
         v = np.where(np.isnan(rates), v / cap, rates)
     return np.asarray((models.starts * v.reshape(models.starts.shape)).sum(axis=1))

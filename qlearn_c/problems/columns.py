@@ -83,6 +83,19 @@ def _by_position(rows: Any, order: Sequence[str], least: int, form: str) -> dict
     return {order[k]: list(map(itemgetter(k), rows)) for k in range(max(widths))}
 
 
+def _as_sequences(columns: dict[str, Any]) -> dict[str, Any]:
+    """A dict by row, as `DataFrame.to_dict` makes, or a DataFrame would iterate over its keys."""
+    dicts = (each for each in columns.values() if isinstance(each, Mapping))
+    rows = dict.fromkeys(row for each in dicts for row in each)
+
+    def sequence(column: Any) -> Any:
+        if isinstance(column, Mapping):
+            return list(map(column.get, rows))
+        return column.to_numpy() if is_labelled(column) and column.ndim == 2 else column
+
+    return {meaning: sequence(each) for meaning, each in columns.items()}
+
+
 def read_columns(
     data: Any, order: Sequence[str], least: int, form: str, given: Mapping[str, Any] | None = None
 ) -> Columns:
@@ -94,7 +107,7 @@ def read_columns(
         )
     if names := _names(data):
         found = _meanings(names, given or {})
-        columns = {meaning: data[name] for meaning, name in found.items()}
+        columns = _as_sequences({meaning: data[name] for meaning, name in found.items()})
     else:
         rows = data.to_numpy(object) if is_labelled(data) else data
         rows = rows if isinstance(rows, list | np.ndarray) else list(rows)

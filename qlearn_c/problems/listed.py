@@ -86,6 +86,14 @@ class ProblemList(Problem, Sequence[MDP]):
             first.time_limit,
             counted(len(mdps), "problem"),
         )
+        facts = union.structure
+        if first.time_limit is None and not facts.continuing:
+            ending = facts.can_end.reshape(starts.shape).any(axis=1)
+            if not ending.all():
+                raise ValueError(
+                    f"problem {ending.argmin()} never ends and problem {ending.argmax()} can, "
+                    "so their scores have no common unit: set a time limit, or train them apart"
+                )
         return cls(union, starts, [each.grid for each in mdps], first.spaces)
 
     def __len__(self) -> int:

@@ -43,7 +43,14 @@ def _by_state(choices: Mapping[int, Any], problem: Problem) -> Array:
 
 def _as_rows(given: Any, problem: Problem, idle: Array) -> Array:
     (states, actions), count = problem.numbering, problem.n_states
-    given = given.policy if hasattr(given, "policy") else given
+    if hasattr(given, "policy"):
+        source = (
+            given.internals.batch.problem
+            if hasattr(given, "internals")
+            else getattr(given, "mdp", problem)
+        )
+        by_label = (source.labelled or problem.labelled) and source.spaces != problem.spaces
+        given = given.act if by_label and np.ndim(given.policy) == 1 else given.policy
     if is_labelled(given) and np.ndim(given) == 1 and (problem.labelled or np.size(given) < count):
         given = given.to_dict()
     if isinstance(given, Mapping) or callable(given):
@@ -83,7 +90,14 @@ def read_policy(given: Any, problem: Problem) -> Array:
     model, mask = problem.model, problem.mask
     idle = np.zeros(problem.n_states, bool)
     if model is not None:
-        idle = ~model.structure.reached | model.structure.terminal
+        by_problem = ~model.structure.reached | model.structure.terminal
+        idle[:] = by_problem.reshape(problem.n_problems, -1).all(axis=0)
+        masks = None if model.mask is None else model.mask.reshape(problem.n_problems, -1)
+        if masks is not None and (masks != masks[0]).any():
+            raise ValueError(
+                "these problems allow different actions, so no one policy fits all: "
+                "predict each alone"
+            )
     allowed = np.ones((1, problem.n_actions), bool) if mask is None else mask
     uniform = allowed / allowed.sum(axis=1, keepdims=True)
     labels = problem.numbering[1].keys if problem.labelled else ()

@@ -77,9 +77,14 @@ class Structure:
         return bool((self.reached & self._can_terminate).any())
 
     @cached_property
+    def can_end(self) -> Array:
+        """The reached states that can terminate, or lie in a zero-reward absorbing set."""
+        return np.asarray(self.reached & (self._can_terminate | self.absorbing))
+
+    @cached_property
     def continuing(self) -> bool:
         """Whether no episode can end, or reach a zero-reward absorbing set."""
-        return not (self.can_terminate or (self.reached & self.absorbing).any())
+        return not (self.can_terminate or self.can_end.any())
 
     @cached_property
     def has_free_loop(self) -> bool:

@@ -214,3 +214,15 @@ MASKED = bandit(0, 1, 2, 3, mask=[[True, True, False, True]])
 def test_mistakes_are_named(call, message):
     with pytest.raises((ValueError, TypeError, OverflowError), match=message):
         call()
+
+
+def test_an_index_of_flat_is_refused_since_numba_would_not_check_it():
+    def writes(q, t):
+        q.flat[10**9] = 1
+
+    def reads(q, t):
+        q[0, 0] = q.flat[t.state + 10**9]
+
+    for update in (writes, reads):
+        with pytest.raises(TypeError, match="ravel"):
+            ql.train(ql.Game(), ql.Rule(update), steps=10)

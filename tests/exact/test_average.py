@@ -52,3 +52,38 @@ def test_a_discount_or_an_end_is_refused():
         ql.solve(shop_model(), 0.9, average_reward=True)
     with pytest.raises(ValueError, match="can terminate"):
         ql.solve(toy("FrozenLake-v1"), average_reward=True)
+
+
+@pytest.mark.parametrize("p", [1e-4, 1e-7])
+def test_rare_transitions_are_solved_and_scored(p):
+    rows = [(0, 0, 1 - p, 0, 0), (0, 0, p, 1, 0), (1, 0, 1 - p, 1, 1), (1, 0, p, 0, 1)]
+    swings = ql.MDP.from_transitions(rows, start=0)
+    rows = [(0, 0, 1 - 2 * p, 0, 0), (0, 0, p, 1, 0), (0, 0, p, 2, 0), (1, 0, 1, 1, 1)]
+    forks = ql.MDP.from_transitions([*rows, (2, 0, 1, 2, 3)], start=0)
+    for mdp, average in ((swings, 0.5), (forks, 2)):
+        assert ql.solve(mdp, average_reward=True).average_reward == pytest.approx(average)
+        assert ql.evaluate(mdp, np.ones((mdp.n_states, 1))) == pytest.approx(average)
+        for problem in (mdp, [mdp, mdp]):
+            score = ql.train(problem, "differential_q", steps=100).score()
+            np.testing.assert_allclose([*score, score.upper_bound], average, rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_slow_problems_with_several_recurrent_classes(seed):
+    """Staying put, but for one step in a million, changes no average of a reward by state."""
+    random = np.random.default_rng(seed)
+    following = np.minimum(np.arange(8)[:, None, None] + random.integers(-1, 3, (8, 2, 2)), 7)
+    following, rewards = np.maximum(following, 0), random.normal(size=(8, 2))
+    following[[4, 7]] = [[[4]], [[7]]]
+
+    def staying(stay):
+        pairs = list(np.ndindex(8, 2))
+        rows = [(s, a, (1 - stay) / 2, t, rewards[s, a]) for s, a in pairs for t in following[s, a]]
+        return ql.MDP.from_transitions(rows + [(s, a, stay, s, rewards[s, a]) for s, a in pairs])
+
+    solution, best = (
+        ql.solve(staying(1 - 1e-6), average_reward=True),
+        by_linear_program(staying(0.5)),
+    )
+    assert solution.average_reward == pytest.approx(best, abs=1e-5)
+    assert ql.evaluate(staying(0.5), solution.policy) == pytest.approx(best, abs=1e-6)

@@ -225,3 +225,30 @@ def test_labels_stay_text_in_plots_html_and_csv(folder):
     with open("rows.csv", newline="") as file:
         assert list(csv.reader(file))[1] == [state, "'=1+1", "-1.0", "1"]
     assert json.loads((folder / "run.json").read_text())["actions"] == [action]
+
+
+def test_columns_that_are_dicts_or_frames_give_their_values():
+    frame = pd.DataFrame({"state": ["a", "b"], "action": ["x", "y"], "reward": [10.0, 20.0]})
+    frame["next_state"] = ["b", "a"]
+    assert ql.MDP.from_log(frame.to_dict()).transitions("a", "x") == [(1, "b", 10, False)]
+    pairs = pd.DataFrame({"row": [0, 1], "column": [5, 6]})
+    log = {"state": pairs, "action": ["x", "y"], "reward": [1, 2], "next_state": pairs[::-1]}
+    assert ql.MDP.from_log(log).transitions((0, 5), "x") == [(1, (1, 6), 1, False)]
+
+
+def test_a_policy_from_another_log_goes_by_label():
+    first = ql.MDP.from_log([("s", "buy", 0, "s"), ("s", "hold", 1, "s")])
+    second = ql.MDP.from_log([("s", "hold", 1, "s"), ("s", "sell", -5, "s")])
+    for source in (ql.solve(first), ql.train(first, steps=10**4, gamma=0.5, seed=0)):
+        assert ql.policy_values(second, source, 0.9) == pytest.approx([10])
+
+
+def test_a_list_of_logs_that_cannot_share_a_policy_or_a_unit_is_refused():
+    one = ql.MDP.from_log([(0, 0, 1, 0)], n_actions=2)
+    both = ql.MDP.from_log([(0, 0, 1, 0), (0, 1, 1, 0)])
+    with pytest.raises(ValueError, match="allow different actions"):
+        ql.predict([one, both])
+    prediction = ql.predict([both, both], lambda state: 1, gamma=0.5, steps=10**4)
+    assert prediction.v.ravel() == pytest.approx([2, 2], abs=1e-3)
+    with pytest.raises(ValueError, match="no common unit"):
+        ql.train([one, ql.MDP.from_log([(0, 0, 1, 0, True)], n_actions=2)])

@@ -69,8 +69,8 @@ _add_method("random", _random)
 _add_method("choice", distributions.choose_item, distributions.choose_number)
 
 
-def _check_assignments(declared: Sequence[Field], compiled: Any) -> None:
-    """Numba would cut a float down to an integer without a word."""
+def _check_statements(declared: Sequence[Field], compiled: Any) -> None:
+    """Numba would cut a float down to an integer without a word, and checks no index of `flat`."""
     fields, kinds = {each.name: each for each in declared}, compiled.type_annotation.typemap
     statements = [s for block in compiled.type_annotation.blocks.values() for s in block.body]
     read = {
@@ -79,6 +79,16 @@ def _check_assignments(declared: Sequence[Field], compiled: Any) -> None:
         if isinstance(s, ir.Assign) and getattr(s.value, "op", None) == "getattr"
     }
     for statement in statements:
+        reads = getattr(getattr(statement, "value", None), "op", None) in (
+            "getitem",
+            "static_getitem",
+        )
+        if reads or isinstance(statement, ir.SetItem | ir.StaticSetItem):
+            indexed = statement.value.value if reads else statement.target
+            if isinstance(kinds[indexed.name], types.NumpyFlatType):
+                raise TypeError(
+                    f"{statement.loc.short()}: an index of .flat cannot be checked: use .ravel()"
+                )
         if not isinstance(statement, ir.SetAttr | ir.SetItem | ir.StaticSetItem):
             continue
         target, value = kinds[statement.target.name], kinds[statement.value.name]
@@ -135,5 +145,5 @@ def compile_checked(
         )
     for function in theirs:
         for version in function.overloads.values():
-            _check_assignments(fields, version)
+            _check_statements(fields, version)
     return compiled
