@@ -20,6 +20,9 @@ ROOT = Path(__file__).parents[1]
 WINDOWS = sys.platform == "win32"
 posix_only = pytest.mark.skipif(WINDOWS, reason="needs what POSIX has")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs what Linux has")
+newer_gymnasium = pytest.mark.skipif(
+    gymnasium.__version__.startswith(("1.0.", "1.1.", "1.2.0")), reason="needs Gymnasium 1.2.1"
+)
 ALGORITHMS = {
     "q_learning": {},
     "sarsa": {},

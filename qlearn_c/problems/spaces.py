@@ -73,7 +73,7 @@ class Space:
             return cls("dict", parts=parts, keys=plain.decode(plain.encode(tuple(space.spaces))))
         raise TypeError(
             f"a table cannot take a {type(space).__name__} as its {role} space: use Discrete, "
-            "for a Box of actions with gymnasium.wrappers.DiscretizeAction"
+            "for a Box of actions with gymnasium.wrappers.DiscretizeAction (from 1.2.1 on)"
         )
 
     @classmethod

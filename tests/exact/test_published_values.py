@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import toy
+from helpers import newer_gymnasium, toy
 from reference.article import OPTIMAL_VALUES
 
 import qlearn_c as ql
@@ -15,7 +15,9 @@ import qlearn_c as ql
         ("FrozenLake8x8-v1", 200, 0.414640, 0.86296, 5),
         ("Taxi-v4", 200, 6.327464, 7.93, 9),
         ("CliffWalking-v1", None, -12.247898, -13, 9),
-        ("CliffWalkingSlippery-v1", None, -46.352672, -64.709, 3),
+        pytest.param(
+            "CliffWalkingSlippery-v1", None, -46.352672, -64.709, 3, marks=newer_gymnasium
+        ),
     ],
 )
 def test_gymnasiums_optima(name, limit, value, expected, digits):

@@ -33,6 +33,15 @@ NEW = [
             {"algorithm": "differential_q"},
         ]
     ),
+    *(  # enough runs to fill every backend's vectors
+        ql.train(problem, steps=50, runs=64, bins=2, **options)
+        for problem, options in [
+            (LOG, {"algorithm": "dyna_q", "recall": 2}),
+            (LOG, {"algorithm": "q_lambda"}),
+            (LOG, {"alpha": ql.visits(0.6), "temperature": 1}),
+            (ql.envs.bandit(range(12)), {}),
+        ]
+    ),
     ql.train(ql.envs.testbed(3, 2), steps=50, bins=2),
     ql.train(ql.envs.prisoners_dilemma(), steps=50, bins=2),
     ql.predict(LOG, lam=0.5, steps=50, bins=2),

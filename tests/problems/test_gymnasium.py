@@ -7,7 +7,7 @@ import pytest
 from gymnasium import spaces, wrappers
 from gymnasium.envs.toy_text import FrozenLakeEnv
 from gymnasium.utils.env_checker import check_env
-from helpers import ALGORITHMS, Shop, assert_same_bits, random_mdp, stepped, toy
+from helpers import ALGORITHMS, Shop, assert_same_bits, newer_gymnasium, random_mdp, stepped, toy
 
 import qlearn_c as ql
 from qlearn_c.problems.gymnasium.reseeding import Reseeder
@@ -32,6 +32,7 @@ def test_the_model_carries_the_time_limit_and_starts():
     assert ql.MDP.from_gymnasium(nested).time_limit == 100
 
 
+@newer_gymnasium
 def test_the_slippery_cliff_keeps_both_ways_back_to_the_start():
     outcomes = toy("CliffWalkingSlippery-v1").transitions(36, 0)
     assert sorted(reward for _, state, reward, _ in outcomes if state == 36) == [-100, -1]
@@ -41,7 +42,11 @@ def test_the_slippery_cliff_keeps_both_ways_back_to_the_start():
     ("make", "reason"),
     [
         (Shop, "no table P"),
-        (lambda: gymnasium.make("Taxi-v4", fickle_passenger=True), "fickle_passenger"),
+        pytest.param(
+            lambda: gymnasium.make("Taxi-v4", fickle_passenger=True),
+            "fickle_passenger",
+            marks=newer_gymnasium,
+        ),
         (lambda: stepped("FrozenLake-v1"), "TransformReward"),
         (
             lambda: wrappers.TransformAction(FrozenLakeEnv(), lambda a: 3 - a, None),
@@ -125,6 +130,7 @@ def test_a_trusted_p_keeps_its_spaces_numbering():
     assert (result.act(5), result.act(6)) == (-1, 0)
 
 
+@newer_gymnasium
 def test_continuous_actions_are_refused_with_a_way_forward():
     with pytest.raises(TypeError, match=r"Box.*DiscretizeAction"):
         ql.train(gymnasium.make("Pendulum-v1"))
