@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from peers import ALPHA, EPSILON, GAMMA, Work, inlined, tables
+from peers import ALPHA, GAMMA, Work, best_value, epsilon_greedy, inlined, tables
 
 import qlearn_c as ql
 
@@ -30,25 +30,6 @@ def random_mdp(states: int, actions: int, outcomes: int, ends: float = 0.01) -> 
 
 
 @inlined
-def _best(q: Any, s: int) -> Any:
-    best = q[s, 0]
-    for a in range(1, q.shape[1]):
-        best = max(best, q[s, a])
-    return best
-
-
-@inlined
-def _choose(q: Any, s: int) -> int:
-    if np.random.random() < EPSILON:
-        return np.random.randint(q.shape[1])
-    best, most = 0, q[s, 0]
-    for a in range(1, q.shape[1]):
-        if q[s, a] > most:
-            best, most = a, q[s, a]
-    return best
-
-
-@inlined
 def _step(model: Any, s: int, a: int) -> tuple[int, Any, bool]:
     """It scans a few outcomes, and halves many."""
     bounds, k, count = model.cumulative, 0, model.cumulative.shape[2]
@@ -64,7 +45,7 @@ def _step(model: Any, s: int, a: int) -> tuple[int, Any, bool]:
 
 @inlined
 def _target(q: Any, reward: Any, following: int, ended: bool) -> Any:
-    return reward if ended else reward + _GAMMA * _best(q, following)
+    return reward if ended else reward + _GAMMA * best_value(q, following)
 
 
 @inlined
@@ -76,7 +57,7 @@ def _onward(following: int, ended: bool, age: int) -> tuple[int, int]:
 def q_learning(model: Any, q: Any, steps: int) -> None:
     s = age = 0
     for _ in range(steps):
-        a = _choose(q, s)
+        a = epsilon_greedy(q, s)
         sp, reward, ended = _step(model, s, a)
         q[s, a] += _ALPHA * (_target(q, reward, sp, ended) - q[s, a])
         s, age = _onward(sp, ended, age)
@@ -87,7 +68,7 @@ def by_visits(power: float) -> Any:
     def loop(model: Any, q: Any, steps: int) -> None:
         s, age, visits = 0, 0, np.zeros(q.shape)
         for _ in range(steps):
-            a = _choose(q, s)
+            a = epsilon_greedy(q, s)
             sp, reward, ended = _step(model, s, a)
             visits[s, a] += 1
             alpha = 1 / visits[s, a] if power == 1 else visits[s, a] ** -power
@@ -101,7 +82,7 @@ def by_visits(power: float) -> Any:
 def softmax(model: Any, q: Any, steps: int) -> None:
     s, age, sums = 0, 0, np.zeros(q.shape[1])
     for _ in range(steps):
-        best, total, a = _best(q, s), 0.0, 0
+        best, total, a = best_value(q, s), 0.0, 0
         for b in range(q.shape[1]):
             total += np.exp((q[s, b] - best) / TEMPERATURE)
             sums[b] = total
@@ -134,7 +115,7 @@ def dyna_q(model: Any, q: Any, steps: int) -> None:
     s, age, count, known = 0, 0, 0, np.zeros((q.size, 2), np.int64)
     following, rewards, ends = np.full(q.shape, -1), np.zeros_like(q), np.zeros(q.shape, np.bool_)
     for _ in range(steps):
-        a = _choose(q, s)
+        a = epsilon_greedy(q, s)
         sp, reward, ended = _step(model, s, a)
         q[s, a] += _ALPHA * (_target(q, reward, sp, ended) - q[s, a])
         if following[s, a] < 0:
@@ -156,7 +137,7 @@ def prioritized_sweeping(model: Any, q: Any, steps: int) -> None:
     onward, sizes = np.zeros((q.size, states), np.int64), np.zeros(q.size, np.int64)
     into, entries = np.zeros((states, q.size), np.int64), np.zeros(states, np.int64)
     for _ in range(steps):
-        a = _choose(q, s)
+        a = epsilon_greedy(q, s)
         sp, reward, ended = _step(model, s, a)
         pair = s * actions + a
         totals[pair], rewards[pair] = totals[pair] + 1, rewards[pair] + reward
@@ -174,7 +155,7 @@ def prioritized_sweeping(model: Any, q: Any, steps: int) -> None:
                 ahead += counts[onward[pair, k], pair] * v[onward[pair, k]]
             b, target = pair % actions, (rewards[pair] + GAMMA * ahead) / totals[pair]
             q[x, b] += _ALPHA * (target - q[x, b])
-            change, v[x] = GAMMA * abs(_best(q, x) - v[x]), _best(q, x)
+            change, v[x] = GAMMA * abs(best_value(q, x) - v[x]), best_value(q, x)
             for k in range(entries[x] if change else 0):
                 priority[into[x, k]] += change * counts[x, into[x, k]] / totals[into[x, k]]
         s, age = _onward(sp, ended, age)
@@ -192,8 +173,8 @@ def _spread(q: Any, z: Any, step: Any) -> None:
 def q_lambda(model: Any, q: Any, steps: int) -> None:
     s, age, flat, z = 0, 0, q.ravel(), np.zeros(q.size, np.float32)
     for _ in range(steps):
-        a = _choose(q, s)
-        if age == 0 or q[s, a] < _best(q, s):
+        a = epsilon_greedy(q, s)
+        if age == 0 or q[s, a] < best_value(q, s):
             z[:] = 0
         sp, reward, ended = _step(model, s, a)
         z[s * q.shape[1] + a] = 1
@@ -207,9 +188,9 @@ def true_online(model: Any, q: Any, steps: int) -> None:
     flat, z = q.ravel(), np.zeros(q.size, np.float32)
     for _ in range(steps):
         if age == 0:
-            z[:], a = 0, _choose(q, s)
+            z[:], a = 0, epsilon_greedy(q, s)
         sp, reward, ended = _step(model, s, a)
-        following = _choose(q, sp)
+        following = epsilon_greedy(q, sp)
         value, ahead, k = q[s, a], np.float32(0) if ended else q[sp, following], s * q.shape[1] + a
         z[k] += 1 - _ALPHA * z[k]
         _spread(flat, z, _ALPHA * (reward + _GAMMA * ahead - old))
@@ -225,9 +206,9 @@ def n_steps(n: int) -> Any:
         s, a, age, flat = 0, 0, 0, q.ravel()
         cells, rewards = np.zeros(LIMIT, np.int64), np.zeros(LIMIT, np.float32)
         for _ in range(steps):
-            a = a if age else _choose(q, s)
+            a = a if age else epsilon_greedy(q, s)
             sp, rewards[age], ended = _step(model, s, a)
-            cells[age], a = s * q.shape[1] + a, _choose(q, sp)
+            cells[age], a = s * q.shape[1] + a, epsilon_greedy(q, sp)
             total, first = np.float32(0) if ended else q[sp, a], max(0, age + 1 - n)
             over = ended or age + 1 == LIMIT
             for t in range(age if over or age + 1 >= n else -1, first - 1, -1):
@@ -243,9 +224,9 @@ def n_steps(n: int) -> Any:
 def differential_q(model: Any, q: Any, steps: int) -> None:
     s, age, average = 0, 0, 0.0
     for _ in range(steps):
-        a = _choose(q, s)
+        a = epsilon_greedy(q, s)
         sp, reward, ended = _step(model, s, a)
-        change = ALPHA * (reward - average + _best(q, sp) - q[s, a])
+        change = ALPHA * (reward - average + best_value(q, sp) - q[s, a])
         q[s, a] += change
         average += ETA * change
         s, age = _onward(sp, ended, age)

@@ -21,6 +21,25 @@ inlined = numba.njit(forceinline=True, _nrt=False)
 """For a loop's helpers. Counting references to their arrays could take most of the loop's time."""
 
 
+@inlined
+def best_value(q: Any, s: int) -> Any:
+    best = q[s, 0]
+    for a in range(1, q.shape[1]):
+        best = max(best, q[s, a])
+    return best
+
+
+@inlined
+def epsilon_greedy(q: Any, s: int) -> int:
+    if np.random.random() < EPSILON:
+        return np.random.randint(q.shape[1])
+    best, most = 0, q[s, 0]
+    for a in range(1, q.shape[1]):
+        if q[s, a] > most:
+            best, most = a, q[s, a]
+    return best
+
+
 class Tables(NamedTuple):
     """A problem as (states, actions, outcomes) arrays."""
 

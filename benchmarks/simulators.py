@@ -7,7 +7,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from peers import ALPHA, EPSILON, GAMMA, Work, inlined
+from peers import ALPHA, GAMMA, Work, best_value, epsilon_greedy, inlined
 
 import qlearn_c as ql
 
@@ -41,35 +41,16 @@ CORRIDOR = ql.Simulator(_start, _walk, {"position": range(LENGTH)}, 2, time_limi
 SHOP = ql.Simulator(_empty, _trade, {"stock": range(51)}, 21, parameters={"price": 5.0})
 
 
-@inlined
-def _choose(q: Any, s: int) -> int:
-    if np.random.random() < EPSILON:
-        return np.random.randint(q.shape[1])
-    best, most = 0, q[s, 0]
-    for a in range(1, q.shape[1]):
-        if q[s, a] > most:
-            best, most = a, q[s, a]
-    return best
-
-
-@inlined
-def _best(q: Any, s: int) -> Any:
-    best = q[s, 0]
-    for a in range(1, q.shape[1]):
-        best = max(best, q[s, a])
-    return best
-
-
 @numba.njit
 def _corridor_run(steps: int, seed: int) -> Any:
     np.random.seed(seed)
     q, s, age = np.zeros((LENGTH, 2), np.float32), 0, 0
     alpha, gamma = np.float32(ALPHA), np.float32(GAMMA)
     for _ in range(steps):
-        a = _choose(q, s)
+        a = epsilon_greedy(q, s)
         sp = max(s + (2 * a - 1 if np.random.random() < 0.9 else 1 - 2 * a), 0)
         ended, age = sp == LENGTH - 1, age + 1
-        target = np.float32(-1) if ended else np.float32(-1) + gamma * _best(q, sp)
+        target = np.float32(-1) if ended else np.float32(-1) + gamma * best_value(q, sp)
         q[s, a] += alpha * (target - q[s, a])
         s, age = (0, 0) if ended or age == LIMIT else (sp, age)
     return q
@@ -81,12 +62,12 @@ def _shop_run(steps: int, seed: int) -> Any:
     q, s = np.zeros((51, 21), np.float32), 0
     alpha, gamma = np.float32(ALPHA), np.float32(GAMMA)
     for _ in range(steps):
-        a = _choose(q, s)
+        a = epsilon_greedy(q, s)
         stock = min(s + a, 50)
         sold = min(stock, np.random.poisson(6.0))
         sp = stock - sold
         reward = np.float32(5.0 * sold - 2 * a - (10 if a else 0) - 0.1 * sp)
-        q[s, a] += alpha * (reward + gamma * _best(q, sp) - q[s, a])
+        q[s, a] += alpha * (reward + gamma * best_value(q, sp) - q[s, a])
         s = sp
     return q
 
@@ -104,7 +85,7 @@ def _look(w: Any, x: float, v: float, rows: Any, values: Any) -> int:
         rows[k] = (k * (TILES + 1) + i) * (TILES + 1) + j
         for a in range(3):
             values[0, a] += w[rows[k], a]
-    return _choose(values, 0)
+    return epsilon_greedy(values, 0)
 
 
 @numba.njit

@@ -24,7 +24,7 @@ def _roots(leads: Array, order: Iterable[int]) -> list[int]:
 
 
 def gain_and_bias(mdp: MDP, policy: Array) -> tuple[Array, Array]:
-    """Each reached state's average reward and differential value (Puterman, section 9.2).
+    """Each reached state's average reward and differential value.
 
     `policy` is actions or probabilities. It may have several recurrent classes.
     """
