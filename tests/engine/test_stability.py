@@ -44,7 +44,6 @@ def test_a_run_stops_that_long_after_its_last_change(backend, algorithm, kind):
         (lambda: stepped("CliffWalking-v1", max_episode_steps=30), {}),
     ],
 )
-@pytest.mark.slow
 def test_it_only_cuts_a_run_short(folder, make, options):
     options = OPTIONS | options
     result = ql.train(make(), steps=10**6, until_stable=25, runs=3, **options)
