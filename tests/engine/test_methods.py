@@ -226,7 +226,7 @@ LAKE, CAR, POLE = toy("FrozenLake-v1"), ql.envs.mountain_car(), ql.envs.cart_pol
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: ql.train(LAKE, n_step=2), "n_step applies only to sarsa and expected_sarsa"),
+        (lambda: ql.train(LAKE, n_step=2), "n_step applies only to sarsa or expected_sarsa"),
         (lambda: ql.train(LAKE, "sarsa", n_step=0), "from 1 to 100,000"),
         (lambda: ql.train(LAKE, ucb=1, epsilon=0.1), "not both"),
         (lambda: ql.train(CAR, ucb=1), "needs separate states"),

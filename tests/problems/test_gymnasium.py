@@ -7,7 +7,16 @@ import pytest
 from gymnasium import spaces, wrappers
 from gymnasium.envs.toy_text import FrozenLakeEnv
 from gymnasium.utils.env_checker import check_env
-from helpers import ALGORITHMS, Shop, assert_same_bits, newer_gymnasium, random_mdp, stepped, toy
+from helpers import (
+    ALGORITHMS,
+    WINDOWS,
+    Shop,
+    assert_same_bits,
+    newer_gymnasium,
+    random_mdp,
+    stepped,
+    toy,
+)
 
 import qlearn_c as ql
 from qlearn_c.problems.gymnasium.reseeding import Reseeder
@@ -309,6 +318,7 @@ def test_a_seed_reproduces_a_stepped_result_or_the_summary_says_why_not(make, ca
         assert "does not reproduce" not in first.summary()
 
 
+@pytest.mark.skipif(WINDOWS, reason="NumPy's state has another layout, and is not adopted")
 @pytest.mark.parametrize("seed", [0, 1, 12345, 2**32 - 1])
 def test_reseeding_in_place_gives_numpys_own_stream(seed):
     generator, reseeder = np.random.default_rng(), Reseeder()

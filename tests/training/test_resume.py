@@ -17,6 +17,7 @@ from helpers import (
     assert_same_result,
     assert_same_study,
     bandit,
+    posix_only,
     python,
     random_mdp,
     stepped,
@@ -363,6 +364,7 @@ def test_a_kill_does_not_lose_an_endless_stepped_episode(folder):
     assert_same_result(eval(f"{call}, checkpoint='kept')"), eval(f"{call})"))
 
 
+@posix_only  # Windows removes no folder that holds an open lock file
 @pytest.mark.parametrize("finishes", [False, True])
 def test_a_save_that_fails_later_carries_the_result(folder, finishes):
     (folder / "gone").mkdir()
