@@ -49,7 +49,7 @@ class Stored(Generic[S]):
         return self._state
 
     def save(self, path: PathLike) -> None:
-        """Writes one `.npz` file, atomically, from which `ql.load` can carry on."""
+        """Writes one `.npz` file, atomically, which `ql.load` reads and can resume."""
         with self._guard.reading():
             try:
                 archive.write(path, self.kind, *self.codec.pack(self._state))

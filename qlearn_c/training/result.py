@@ -144,8 +144,8 @@ class Result(Trained):
     def score(self, *, env: Any = None, progress: bool | None = None) -> Score:
         """The greedy policy's return, beside the optimal policy's.
 
-        It is exact where there is a model, unless the policy lingers on a problem so large that
-        this would take seconds. Otherwise it is sampled, and `error` says how precisely.
+        It is exact where there is a model, unless the episodes are so long and the problem so large
+        that this would take seconds. Otherwise it is sampled, and `error` says how precisely.
 
         In a game it is each agent's, when all play greedily.
         """
@@ -175,7 +175,7 @@ class Result(Trained):
         """The returns of episodes played greedily: (episodes,), or (runs, episodes).
 
         Where the problem never ends, each is the reward per step over the last 500 of 1,000 steps.
-        A Gymnasium environment that is handed in as `env` is itself stepped. Otherwise a stepped
+        A Gymnasium environment passed as `env` is stepped directly. Otherwise a stepped
         one is played on a copy.
         """
         batch = self._batch

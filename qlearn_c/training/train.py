@@ -73,7 +73,7 @@ def train(
         progress: True forces a progress bar. False silences all, in a callback and in the result's
             `score` and `rollout` too.
         checkpoint: A file to save to during the work, on Ctrl-C and at the end. If it exists, the
-            same call carries on from it.
+            same call continues from it.
         checkpoint_seconds: The time between two saves.
     """
     problem = as_problem(env, action_mask, reset_options)

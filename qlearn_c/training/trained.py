@@ -171,10 +171,10 @@ class Trained(Stored[Record]):
         callback: Callback | None = None,
         progress: bool | None = None,
     ) -> Self:
-        """Trains on in place: so much more, or with no amount to the end of the budget.
+        """Continues in place, for that many more steps or episodes; with neither, to the budget.
 
         Schedules keep the spans that they had at the start. After a load or a pickle, a stepped
-        environment must be handed in again as `env`.
+        environment must be passed again as `env`.
         """
         amounts, unit = {"steps": steps, "episodes": episodes}, self.settings.unit
         more = amounts.pop(unit)
