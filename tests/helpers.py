@@ -1,5 +1,6 @@
 """Problems and checks that several test files share."""
 
+import contextlib
 import math
 import os
 import signal
@@ -173,9 +174,12 @@ def python(code, **options):
     head += _AWAIT_CTRL_C.format(str(request)) * WINDOWS
     command = [sys.executable, "-u", "-c", head + textwrap.dedent(code)]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
-    process.ctrl_c = lambda: (
-        request.mkdir(exist_ok=True) if WINDOWS else process.send_signal(signal.SIGINT)
-    )
+
+    def ask():
+        with contextlib.suppress(FileExistsError):  # the last request is still waiting
+            request.mkdir()
+
+    process.ctrl_c = ask if WINDOWS else lambda: process.send_signal(signal.SIGINT)
     return process
 
 
