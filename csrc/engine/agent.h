@@ -151,7 +151,7 @@ INLINE void accept_edits(struct context context, uint64_t run, const struct pack
             accept_edits_in(context, run, (tiled(context) ? pack->tiles->rows[k] : pack->row).all);
 }
 
-static int agent_act(struct ql_agent *agent, int64_t state, const uint8_t *mask, int greedy)
+int ql_agent_act(struct ql_agent *agent, int64_t state, const uint8_t *mask, int greedy)
 {
     const struct ql_job *job = agent->job;
     struct context context = agent_context(job, agent->run, agent->scratch);
@@ -192,9 +192,14 @@ static int agent_act(struct ql_agent *agent, int64_t state, const uint8_t *mask,
     return (int)action;
 }
 
-static int agent_update(struct ql_agent *agent, int64_t state, int64_t action, double reward,
-                        int64_t next, int terminated, int truncated, const uint8_t *next_mask,
-                        int64_t next_action)
+static bool is_past(const struct ql_schedule *schedule, const struct ql_run *run)
+{
+    return (schedule->by_episodes ? run->episodes : run->steps) >= schedule->known;
+}
+
+int ql_agent_update(struct ql_agent *agent, int64_t state, int64_t action, double reward,
+                    int64_t next, int terminated, int truncated, const uint8_t *next_mask,
+                    int64_t next_action)
 {
     struct context context = agent_context(agent->job, agent->run, agent->scratch);
     const struct ql_job *job = agent->job;
@@ -210,10 +215,16 @@ static int agent_update(struct ql_agent *agent, int64_t state, int64_t action, d
         return QL_MUST_CONTINUE;
     if (!room_left(job, run))
         return QL_NO_ROOM;
+    const struct ql_setting *setting = &job->settings[run->setting];
+    if (is_past(&setting->alpha, run) || is_past(&setting->explore, run))
+        return QL_PAST_SCHEDULE;
 
     struct tile_rows tiles;
     struct pack pack = {.tiles = ready(&tiles)};
     place(context, agent, &pack, next);
+    if (context.excluded && !next_mask && !terminated &&
+        memchr(excluded_in(context, &pack, 0), 1, job->actions))
+        return QL_NEEDS_MASK;
     int best = terminated ? 0 : inspect(context, &pack, next_mask);
     accept_edits(context, agent->run, &pack);
     struct pack entered = {.row = pack.row};
@@ -259,47 +270,18 @@ static int agent_update(struct ql_agent *agent, int64_t state, int64_t action, d
     return isfinite(value_left(context, &pack)) ? endings : QL_OVERFLOW;
 }
 
-/* Python lets go of its lock for each call, so two threads could meet here. */
-INLINE bool lock(struct ql_agent *agent)
-{
-    return !__atomic_exchange_n(&agent->busy, 1, __ATOMIC_ACQUIRE);
-}
-
-INLINE int unlock(struct ql_agent *agent, int answer)
-{
-    __atomic_store_n(&agent->busy, 0, __ATOMIC_RELEASE);
-    return answer;
-}
-
-int ql_agent_act(struct ql_agent *agent, int64_t state, const uint8_t *mask, int greedy)
-{
-    return lock(agent) ? unlock(agent, agent_act(agent, state, mask, greedy)) : QL_BUSY;
-}
-
-int ql_agent_update(struct ql_agent *agent, int64_t state, int64_t action, double reward,
-                    int64_t next, int terminated, int truncated, const uint8_t *next_mask,
-                    int64_t next_action)
-{
-    if (!lock(agent))
-        return QL_BUSY;
-    return unlock(agent, agent_update(agent, state, action, reward, next, terminated, truncated,
-                                      next_mask, next_action));
-}
-
 int ql_agent_replay(struct ql_agent *agent, struct ql_log *log, double seconds)
 {
-    if (!lock(agent))
-        return QL_BUSY;
     struct slice slice = {now(), seconds};
     struct ql_agent own = {agent->job, agent->run, agent->scratch, log->observations,
-                           2 * log->count, 0};
+                           2 * log->count};
     for (uint64_t effort = 0, i; (i = log->done) < log->count;) {
-        int answer = agent_update(&own, log->state[i], log->action[i], log->reward[i],
+        int answer = ql_agent_update(&own, log->state[i], log->action[i], log->reward[i],
                                   log->next[i], log->terminated[i], log->truncated[i],
                                   log->next_mask ? log->next_mask + i * agent->job->actions : NULL,
                                   log->next_action ? log->next_action[i] : -1);
         if (answer < 0)
-            return unlock(agent, answer);
+            return answer;
         log->done++;
         if ((effort += agent->job->step_cost) > 1 << 16) {
             if (slice_over(slice))
@@ -307,7 +289,7 @@ int ql_agent_replay(struct ql_agent *agent, struct ql_log *log, double seconds)
             effort = 0;
         }
     }
-    return unlock(agent, 0);
+    return 0;
 }
 
 void ql_agent_end_episode(struct ql_agent *agent)

@@ -117,6 +117,7 @@ struct ql_schedule {
     const float *values;
     uint32_t stages;
     uint32_t by_episodes;
+    uint64_t known; /* the count from which its values are unknown */
 };
 
 /* What may differ between the runs of one job. */
@@ -298,6 +299,10 @@ double ql_exp(double x);
 double ql_log(double x);
 void ql_exp_each(double *x, uint64_t count);
 
+/* For a loop in a user's function, whose `since` starts at 0. Returns whether `patience` seconds
+ * have passed since the first call, or since the last that returned true. */
+int ql_overdue(double *since, const volatile double *patience);
+
 int ql_all_finite(const float *values, uint64_t count);
 
 /* Turns each group's probabilities, first[g] to first[g + 1] - 1, into bounds for a draw. */
@@ -344,7 +349,7 @@ int ql_requeue(const struct ql_job *job, struct ql_queue *queue);
 
 /* One run's learner alone, for an environment that the caller steps. These functions check
  * their arguments themselves, which is quicker than in Python. After a refusal nothing has
- * changed, unless it is QL_OVERFLOW or QL_RULE_FAILED. */
+ * changed, unless it is QL_OVERFLOW or QL_RULE_FAILED. One thread at a time may call them. */
 struct ql_agent {
     const struct ql_job *job;
     uint64_t run;
@@ -352,16 +357,16 @@ struct ql_agent {
     /* Under tile coding, a `state` below is an index into these. */
     const float *observations;
     uint64_t count;
-    uint32_t busy;
 };
 
 enum ql_refusal {
     QL_BAD_ARGUMENT = -1,
     QL_BAD_VALUE = -2,
     QL_OVERFLOW = -3,
-    QL_BUSY = -4,
+    QL_NEEDS_MASK = -4, /* the next state had a mask when it was last seen, and now has none */
     QL_NO_ROOM = -5,
     QL_RULE_FAILED = -6,
+    QL_PAST_SCHEDULE = -8,
     QL_MUST_CONTINUE = -7 /* an average reward allows no termination */
 };
 

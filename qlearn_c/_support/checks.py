@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import numbers
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sized
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,19 @@ def real(name: str, value: Any, low: float = -MAX_FLOAT32, high: float = MAX_FLO
     if not low <= (value if isinstance(value, int) else float(value)) <= high:
         raise ValueError(f"{name} must be from {low:g} to {high:g}, got {value}")
     return float(value) + 0.0  # -0.0 becomes 0.0
+
+
+def single(name: str, value: Any) -> None:
+    """Refuses a vector in the place of one number."""
+    if (
+        isinstance(value, Sized)
+        and not isinstance(value, str)
+        and np.asarray(value, object).size != 1
+    ):
+        raise ValueError(
+            f"{name} must be a single value, got {value!r}: combine its parts into one, such as "
+            "a weighted sum of several objectives"
+        )
 
 
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:
@@ -121,10 +134,10 @@ def problem_size(states: int, actions: int, outcomes: int = 0) -> None:
 
 def memory(what: str, size: int, mend: str) -> None:
     """Refuses what cannot fit. The system would grant it, and kill the process later."""
-    if size > machine.memory():
+    if size > (usable := machine.memory()):
         raise MemoryError(
             f"{what} would need {size / 2**30:,.1f} GiB and this process may use "
-            f"{machine.memory() / 2**30:,.1f}: {mend}"
+            f"{usable / 2**30:,.1f}: {mend}"
         )
 
 

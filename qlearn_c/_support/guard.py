@@ -8,19 +8,20 @@ from collections.abc import Iterator
 
 
 class Guard:
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
+    def __init__(self, wait: bool = False) -> None:
+        """With `wait`, a second thread waits for its turn. Otherwise it is refused."""
+        self.lock, self._wait = threading.RLock(), wait
         self._training = False
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
         """Lets in the training thread's own callbacks, which run while C is at rest."""
-        if not self._lock.acquire(blocking=False):
+        if not self.lock.acquire(blocking=self._wait):
             raise RuntimeError("another thread is using this result: wait for it to finish")
         try:
             yield
         finally:
-            self._lock.release()
+            self.lock.release()
 
     @contextlib.contextmanager
     def training(self) -> Iterator[None]:

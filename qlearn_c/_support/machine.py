@@ -11,6 +11,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+if sys.platform == "linux":
+    import resource
+
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -43,11 +46,27 @@ def _installed_memory() -> int:
 
 
 @functools.cache
-def memory() -> int:
-    """In bytes."""
+def _physical_memory() -> int:
     names = ("memory.max", "memory.limit_in_bytes")
     limits = [_limit(folder, name) for folder in _groups("memory") for name in names]
     return int(min([_installed_memory(), *limits]))
+
+
+def _address_space_left() -> float:
+    """Returns the bytes that `ulimit -v` and `ulimit -d` still allow."""
+    if sys.platform != "linux":  # macOS does not enforce them, and Windows has none
+        return math.inf
+    left = math.inf
+    for kind, column in ((resource.RLIMIT_AS, 0), (resource.RLIMIT_DATA, 5)):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            pages = int(Path("/proc/self/statm").read_text().split()[column])
+            left = min(left, max(0, limit - pages * resource.getpagesize()))
+    return left
+
+
+def memory() -> int:
+    """Returns the most bytes that a job may take."""
+    return int(min(_physical_memory(), _address_space_left()))
 
 
 @functools.cache

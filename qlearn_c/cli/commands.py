@@ -14,7 +14,7 @@ import numpy as np
 from .._support.extras import require
 from ..article.game import Game, train_article
 from ..article.table import QTable
-from ..engine.settings import OPTIONS, resolve
+from ..engine.settings import OPTIONS, PARAMETER, resolve
 from ..envs import CATALOGUE
 from ..exact.solving import solve
 from ..problems.conversion import as_mdp, as_problem
@@ -43,7 +43,7 @@ def _settings(options: Namespace) -> dict[str, list[Any]]:
             raise ValueError(
                 f"write --set NAME VALUE, with one value unless this is a sweep: got {name}"
             )
-        known = OPTIONS.get(name.rpartition(".")[2])
+        known = None if name.startswith(PARAMETER) else OPTIONS.get(name.rpartition(".")[2])
         try:
             given[name] = list(map(PARSERS.get(known.kind if known else "", literal), texts))
         except (ArgumentTypeError, ValueError) as error:

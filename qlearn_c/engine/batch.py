@@ -16,7 +16,7 @@ from .._support.native import Array, Struct, copied, dtype_of, ffi, lib, padded,
 from ..problems.mdp import MDP
 from ..problems.problem import Problem
 from . import curve
-from .environments import ChangingMasks, OwnProblems
+from .environments import ChangingMasks, CompiledEnvironment, OwnProblems
 from .learner import Table
 from .parts import Declaration, Part, Plan
 from .recording import MAX_BYTES
@@ -165,6 +165,8 @@ class Batch:
 
         key = _key(seed, evaluating, problem.player)
         lib.ql_seed(batch.job.c, pointer("uint64_t", key), pointer("uint64_t", numbers), count)
+        if batch.failed:
+            raise batch.failure()
         return batch
 
     def __len__(self) -> int:
@@ -210,8 +212,8 @@ class Batch:
             self.adopt_problem(same)
 
     def adopt_problem(self, same: Problem) -> None:
+        """The job stays, since it takes the same steps, and another thread may be working on it."""
         self.plan = replace(self.plan, problem=same)
-        self.__dict__.pop("job", None)
 
     def problem_index(self, runs: slice = slice(None)) -> Array | int:
         """Which of a list of problems those runs have."""
@@ -314,16 +316,27 @@ class Batch:
         """Enlarges the arrays that have filled up, and returns whether there were any."""
         grew = [part for part in self.parts if part.make_room(self)]
         for part in grew if "job" in vars(self) else ():
-            if self.problem.path == "agent":  # another thread may be in C, with the old ones
-                self.job.kept[f"old {len(self.job.kept)}"] = [self.job.kept[n] for n in vars(part)]
             self.job.set(**vars(part))
             self.job.set(**part.job_fields(self.plan))
         return bool(grew)
 
-    def failure(self) -> Exception:
-        """Why the user's code failed."""
-        found = (part.failure(each) for each in self.learners for part in each.parts)
-        return next(error for error in found if error is not None)
+    @property
+    def failed(self) -> bool:
+        """Whether a call of the user's code has failed, which leaves its run unfit to go on."""
+        return any(part.failed for each in self.learners for part in each.parts)
+
+    def failure(self) -> BaseException:
+        """Returns why the user's code failed."""
+        return next(p.failure(each) for each in self.learners for p in each.parts if p.failed)
+
+    def check_schedules(self, **more: int) -> None:
+        """Refuses runs that have gone past a schedule's end, or would with `more` of a unit."""
+        for each in self.learners:
+            for index, settings in enumerate(each.plan.settings):
+                for schedule in (settings.alpha, settings.exploration):
+                    if schedule.known and (unit := schedule.unit):
+                        counts = each.runs[unit][each.runs["setting"] == index]
+                        schedule.check_covers(int(counts.max(initial=0)) + more.get(unit, 0))
 
     def extend(self, amount: int, bins: int) -> None:
         """Sets the budget to `amount` past the furthest run."""
@@ -369,11 +382,24 @@ class Batch:
         self.learners[0].values(0, 0)
         return int(self.rows_of([observation])[0, 0])
 
-    def values_at(self, run: int, rows: Array, masked: bool = True) -> Array:
-        """(observations, actions), added up in C's order."""
-        if self.plan.tilings == 1 and masked:
-            return self.values(run, rows[:, 0])
+    def sums_at(self, run: int | slice, rows: Array) -> Array:
+        """Returns (observations, actions) of values with no mask, added up in C's order."""
         return np.asarray(functools.reduce(np.add, (self.q[run, each] for each in rows.T)))
+
+    def values_at(self, run: int, rows: Array, masks: Array | None = None) -> Array:
+        """The same with -inf for masked actions: by default, those of each state's last visit."""
+        if masks is not None:
+            return np.where(masks, self.sums_at(run, rows), -np.inf)
+        return self.values(run, rows[:, 0]) if self.plan.tilings == 1 else self.sums_at(run, rows)
+
+    def masks_at(self, run: int, observations: Sequence[Any], player: int = 0) -> Array | None:
+        """Returns a simulator's own mask at each observation, if the observation settles that."""
+        problem, part = self.problem, self.part(CompiledEnvironment)
+        if part is None or not problem.changing_masks or problem.code is None:
+            return None
+        variables = [problem.numbering[0].flatten(each) for each in observations]
+        masks: Array | None = problem.code.masks_at(variables, part.records[run], player)
+        return masks
 
     def policy(self) -> Array:
         return np.asarray(self.values().argmax(axis=2))

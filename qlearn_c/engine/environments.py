@@ -117,9 +117,12 @@ class CompiledEnvironment(Part):
         records = [batch.problem.code.record(s.parameters or {}) for s in batch.plan.settings]
         np.take(records, batch.runs["setting"].astype(np.intp), axis=0, out=self.records)
 
+    @property
+    def failed(self) -> bool:
+        return bool(self.records[:, lib.QL_FAILURE].any())
+
     def failure(self, batch: Batch) -> Any:
-        record = self.records[self.records[:, lib.QL_FAILURE].argmax()]
-        return batch.problem.code.failure(record) if record[lib.QL_FAILURE] else None
+        return batch.problem.code.failure(self.records[self.records[:, lib.QL_FAILURE].argmax()])
 
 
 @dataclass(eq=False)

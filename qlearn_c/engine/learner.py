@@ -151,6 +151,9 @@ class Table(Part):
     def step_cost(self, plan: Plan) -> int:
         return plan.problem.n_actions * plan.tilings
 
+    def verify(self, batch: Batch) -> None:
+        batch.check_schedules()
+
 
 @dataclass(eq=False)
 class Softmax(Part):

@@ -180,9 +180,14 @@ class Part:
     def verify(self, batch: Batch) -> None:
         """Raises if the training so far has shown that it cannot give a right answer."""
 
-    def failure(self, batch: Batch) -> Exception | None:
-        """Why the user's code failed, if it has."""
-        return None
+    @property
+    def failed(self) -> bool:
+        """Whether a call of the user's code has failed."""
+        return False
+
+    def failure(self, batch: Batch) -> BaseException:
+        """Returns why it has."""
+        raise NotImplementedError
 
     def check(self, batch: Batch) -> dict[str, Any]:
         """What must hold between its stored arrays, by what a failure is to be called."""

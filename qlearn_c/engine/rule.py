@@ -11,7 +11,6 @@ import numpy as np
 
 from .._support import checks
 from .._support.native import Array, lib
-from .._support.snapshot import snapshot_of
 from .environments import ChangingMasks
 from .parts import Part, Plan, per_run
 from .rule_program import PROGRAMS, RuleLayout, RuleProgram, registered
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 MAX_TABLES = 32
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class FrozenRule:
     """A rule as it was when training began. A file has this, and finds the code by its digest."""
 
@@ -45,7 +44,17 @@ class FrozenRule:
                 f"the code of the rule {self.name} was not saved: first make the same ql.Rule "
                 "again, in the same version of Python"
             )
+        object.__setattr__(self, "digest", program.digest)  # a file of 0.2.0 has a vaguer one
         return program
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self.name, self.start, getattr(PROGRAMS.get(self.digest), "digest", self.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FrozenRule) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.start))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle takes the code along, for a worker."""
@@ -55,10 +64,8 @@ class FrozenRule:
         return self.name
 
 
-def _arrived(program: RuleProgram | None, *values: Any) -> FrozenRule:
-    if program is not None:
-        registered(program)
-    return FrozenRule(*values)
+def _arrived(program: RuleProgram | None, name: str, digest: str, *values: Any) -> FrozenRule:
+    return FrozenRule(name, registered(program).digest if program else digest, *values)
 
 
 class Rule:
@@ -105,16 +112,9 @@ class Rule:
 
     def frozen(self) -> FrozenRule:
         """For the library's own use: the rule as its functions and their globals are now."""
-        update, choose = (
-            None
-            if role == "choose" and each is None
-            else snapshot_of(role, each, "q, t, rng", "q, t")
-            for role, each in zip(("update", "choose"), self._functions, strict=True)
-        )
-        assert update is not None
-        program = registered(RuleProgram(self._layout, self._tables, update, choose))
+        program = RuleProgram.register(self._layout, self._tables, *self._functions)
         start = self._layout.record(self._changed).tobytes()
-        return FrozenRule(repr(self), program.digest, self._tables, choose is not None, start)
+        return FrozenRule(repr(self), program.digest, self._tables, program.chooses, start)
 
     def __repr__(self) -> str:
         changed = ", ".join(f"{name}={value}" for name, value in self._changed.items())
@@ -154,13 +154,15 @@ class OwnRule(Part):
                 "values of -inf as they are"
             )
 
-    def failure(self, batch: Batch) -> Exception | None:
+    @property
+    def failed(self) -> bool:
+        return bool(self.rule_records[:, lib.QL_FAILURE].any())
+
+    def failure(self, batch: Batch) -> BaseException:
         run = int(self.rule_records[:, lib.QL_FAILURE].argmax())
-        if not self.rule_records[run, lib.QL_FAILURE]:
-            return None
         rule, masks = batch.plan.first.algorithm, batch.part(ChangingMasks)
         tables = np.concatenate([batch.q[run, None], self.more_tables[run]])
-        error: Exception = rule.program.failure(
+        error: BaseException = rule.program.failure(
             rule.name, self.rule_records[run].copy(), tables, masks and masks.excluded[run]
         )
         if batch.problem.path == "agent":  # it may go on, with other transitions

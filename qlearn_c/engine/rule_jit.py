@@ -9,10 +9,11 @@ import numpy as np
 from numba import types
 
 from .._support.native import lib
-from .._support.snapshot import Snapshot
-from ..problems.simulators.compiling import Rng, compile_checked, words_at
-from ..problems.simulators.layout import dtype_with
-from .rule_program import CHOOSE, RuleLayout
+from ..compiling.jit import compile_checked
+from ..compiling.jit_rng import Rng, words_at
+from ..compiling.records import dtype_with
+from ..compiling.snapshot import Snapshot
+from .rule_program import CHOOSE, UPDATE, RuleLayout, RuleProgram
 
 _FAILURE, _NO_ACTION = lib.QL_FAILURE, lib.QL_NO_ACTION
 
@@ -82,8 +83,8 @@ def _code(layout: RuleLayout, tables: int, function: Any, draws: bool, mark: int
     return compiled
 
 
-def compile_rule(layout: RuleLayout, tables: int, function: Snapshot, mark: int) -> Any:
-    """A `numba.cfunc`, which leaves that mark if it fails."""
+def _compile(layout: RuleLayout, tables: int, function: Snapshot, mark: int) -> Any:
+    """Returns a `numba.cfunc`, which leaves that mark if it fails."""
 
     def make(checked: Any) -> Any:
         return _code(layout, tables, function.build(checked), function.arguments > 2, mark)
@@ -91,3 +92,11 @@ def compile_rule(layout: RuleLayout, tables: int, function: Snapshot, mark: int)
     form = "one table" if tables == 1 else f"a tuple of {tables} tables"
     advice = f"mind that q is {form} and that t has {', '.join(f.name for f in layout.fields)}"
     return compile_checked(make, layout.fields, "rule", advice)
+
+
+def compile_program(program: RuleProgram) -> list[Any]:
+    """Returns the update and the choice, each a `numba.cfunc` or None."""
+    return [
+        each and _compile(program.layout, program.tables, each, mark)
+        for each, mark in zip(program.functions, (UPDATE, CHOOSE), strict=True)
+    ]

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import numbers
-import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._support import checks
-from .._support.extras import require
 from .._support.native import Array, ffi, lib
-from .._support.snapshot import Snapshot, digest_of
-from ..problems.simulators.compiled import MAX_RECORD_WORDS
-from ..problems.simulators.distributions import Generator
-from ..problems.simulators.interpreter import State
-from ..problems.simulators.layout import Field, add_field, dtype_with
+from ..compiling.distributions import Generator
+from ..compiling.outline import outline_of
+from ..compiling.program import Program, explain
+from ..compiling.records import MAX_RECORD_WORDS, Field, State, add_field, dtype_with
+from ..compiling.snapshot import Snapshot, digest_of, snapshot_of
 
 UPDATE, CHOOSE = 1, 2
 """The marks of a failure."""
 
 PROGRAMS: dict[str, RuleProgram] = {}
-"""By digest. C may hold an address for as long as the process lives."""
-_compiling = threading.Lock()
+"""By digest, and the latest one made also by the digest that release 0.2.0 gave it."""
 
 
 def _given_fields() -> list[Field]:
@@ -84,59 +81,58 @@ class RuleLayout:
         return np.array(rows[checks.one_of("variable", name, own)])
 
 
-class RuleProgram:
-    def __init__(
-        self, layout: RuleLayout, tables: int, update: Snapshot, choose: Snapshot | None
-    ) -> None:
-        self.layout, self.tables, self.chooses = layout, tables, choose is not None
-        self._functions = update, choose
-        shapes = [(f.name, f.role, f.initial.dtype.str, f.initial.shape) for f in layout.fields]
-        described = [each and (each.arguments, each.describe()) for each in self._functions]
-        self.digest = digest_of((shapes, tables, described))
-        self._compiled: list[Any] = []
+class RuleProgram(Program):
+    compiler = f"{__package__}.rule_jit"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return RuleProgram, (self.layout, self.tables, *self._functions)
+    def __init__(
+        self, layout: RuleLayout, tables: int, functions: Sequence[Snapshot | None]
+    ) -> None:
+        """The functions are the update, and the choice or None."""
+        self.layout, self.tables, self.chooses = layout, tables, functions[1] is not None
+        self._shapes = [
+            (f.name, f.role, f.initial.dtype.str, f.initial.shape) for f in layout.fields
+        ]
+        super().__init__((self._shapes, tables), functions)
+
+    @classmethod
+    def register(cls, layout: RuleLayout, tables: int, update: Any, choose: Any) -> RuleProgram:
+        """Returns the program of the functions as they are now, which files can then find."""
+        signatures = "q, t, rng", "q, t"
+        snapshots = [
+            snapshot_of("update", update, *signatures),
+            None if choose is None else snapshot_of("choose", choose, *signatures),
+        ]
+        program = registered(cls(layout, tables, snapshots))
+        pairs = zip(snapshots, (update, choose), strict=True)
+        outlines = [each and (each.arguments, outline_of(function)) for each, function in pairs]
+        PROGRAMS[digest_of((program._shapes, tables, outlines))] = program
+        return program
 
     def addresses(self) -> list[Any]:
-        """Of its update and its choice, each a `ql_rule_code` or None."""
-        with _compiling:
-            if not self._compiled:
-                require("numba", "simulator")
-                jit = require(f"{__package__}.rule_jit", "simulator")
-                self._compiled = [
-                    each and jit.compile_rule(self.layout, self.tables, each, mark)
-                    for each, mark in zip(self._functions, (UPDATE, CHOOSE), strict=True)
-                ]
-        return [each and ffi.cast("ql_rule_code *", each.address) for each in self._compiled]
+        """Returns its update and its choice, each a `ql_rule_code` or None."""
+        return [each and ffi.cast("ql_rule_code *", each.address) for each in self.compiled()]
 
-    def failure(self, name: str, record: Array, tables: Array, excluded: Array | None) -> Exception:
-        """Calls the function that failed again, uncompiled. It changes its arguments."""
+    def failure(
+        self, name: str, record: Array, tables: Array, excluded: Array | None
+    ) -> BaseException:
+        """Calls the function that failed again, uncompiled. That changes these arguments."""
         chose = record[lib.QL_FAILURE] == CHOOSE
-        function, t = self._functions[int(chose)], State(self.layout.fields, record)
-        assert function is not None
+        function, t = self.functions[int(chose)], State(self.layout.fields, record)
         record[lib.QL_GENERATOR], shown = record[-1], t.state if chose else t.next_state
         if excluded is not None:
             tables[:, shown, excluded[shown]] = -np.inf
-        where = f"the rule {name}'s update failed after action {t.action} in state {t.state}"
-        if chose:
-            where = f"the rule {name}'s choose failed in state {t.state}"
         arguments = tuple(tables) if self.tables > 1 else tables[0], t, Generator(record)
-        try:
+
+        def repeat() -> None:
+            assert function is not None
             with np.errstate(all="ignore"):
                 answer = function.build()(*arguments[: function.arguments])
-        except Exception as error:
-            failure = ValueError(f"{where}. {type(error).__name__}: {error}")
-            failure.__cause__ = error
-            return failure
-        if chose and isinstance(answer, numbers.Integral):
             allowed = np.flatnonzero(tables[0, t.state] != -np.inf).tolist()
-            if answer not in allowed:
-                return ValueError(f"{where}: it returned {answer}. Return one of {allowed[:20]}")
-        return ValueError(
-            f"{where}, but only when compiled: look for an index out of bounds, a division by "
-            "zero, or a number that overflows"
-        )
+            if chose and isinstance(answer, numbers.Integral) and answer not in allowed:
+                raise ValueError(f"it returned {answer}. Return one of {allowed[:20]}")
+
+        call = "choose failed" if chose else f"update failed after action {t.action}"
+        return explain(f"the rule {name}'s {call} in state {t.state}", repeat)
 
 
 def registered(program: RuleProgram) -> RuleProgram:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import itertools
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,15 +15,12 @@ from numpy.typing import ArrayLike
 from .._support import checks
 from .._support.native import Array, lib, pointer
 from ..article.game import GENERATIONS, article_exploration
+from .tabulating import tabulate
 
 UNITS = ("steps", "episodes")
 KINDS = ("constant", "linear", "exponential", "article", "visits", "decay", "table", "function")
 STAGES = 1000
 """A longer schedule moves in this many stages, so that the loop need not follow it every step."""
-_EXACT_COUNTS = 2**16
-"""A function is called for each count up to here, and then whenever the count has grown 0.1%."""
-_BEYOND_BUDGET = 64
-"""A function is followed to this many times the budget, for the sake of resumes."""
 _UNDERFLOW = 105
 """exp(-105) is 0 in float32."""
 
@@ -63,6 +59,10 @@ class Schedule:
     """`Stages`, in a form that can be hashed."""
     function: Callable[[int], Any] | None = None
     """Until `fixed` makes a table of it."""
+    known: int | None = None
+    """The count at which a table ends, unless its last value stays for ever."""
+    tables: dict[Any, Schedule] | None = field(default=None, compare=False)
+    """What `fixed` has made of the function, where a study asks it for many configurations."""
 
     def __post_init__(self) -> None:
         checks.one_of("schedule", self.kind, KINDS)
@@ -81,6 +81,8 @@ class Schedule:
             raise ValueError("make a table of values with ql.schedule")
         if (self.kind == "function") != callable(self.function):
             raise ValueError("make a function's schedule with ql.schedule")
+        if self.known is not None:
+            checks.integer("the end of a schedule", self.known, 1)
         if self.table is not None:
             counts, values = self.stages()
             if len(counts) != len(values) or counts[:1].tolist() != [0]:
@@ -89,10 +91,12 @@ class Schedule:
                 raise ValueError("a schedule's counts must rise, and its values be 0 or more")
 
     @classmethod
-    def of_stages(cls, stages: Stages, unit: str | None, name: str) -> Schedule:
+    def of_stages(
+        cls, stages: Stages, unit: str | None, name: str, known: int | None = None
+    ) -> Schedule:
         table = stages.counts.tobytes(), stages.values.tobytes()
         first, last = (stages.values[0], stages.values[-1]) if len(stages.values) else (0, 0)
-        return cls("table", first, last, unit=unit, name=name, table=table)
+        return cls("table", first, last, unit=unit, name=name, table=table, known=known)
 
     @property
     def extremes(self) -> tuple[float, float]:
@@ -109,11 +113,26 @@ class Schedule:
     def fixed(self, unit: str, budget: int | None, high: float = checks.MAX_FLOAT32) -> Schedule:
         """The same schedule in steps or episodes, and without code."""
         if self.function is not None:
-            unit = self.unit or unit
-            return self.of_stages(_tabulate(self.function, budget, high), unit, self.name)
+            # A budget of episodes says nothing of how many steps there will be.
+            budget = None if (self.unit, unit) == ("steps", "episodes") else budget
+            tables, key = {} if self.tables is None else self.tables, (unit, budget, high)
+            if key not in tables:
+                counts, values, known = tabulate(self.function, budget, high)
+                stages = Stages.of(counts, values)
+                tables[key] = self.of_stages(stages, self.unit or unit, self.name, known)
+            return tables[key]
         if self.spans_budget and budget is not None:
             return replace(self, span=max(1, round(self.span * budget)), unit=unit)
         return replace(self, unit=self.unit or unit) if self.table else self
+
+    def check_covers(self, count: int) -> None:
+        """Refuses a run that takes that many steps or episodes, if the table ends sooner."""
+        if count > (self.known or count):
+            raise ValueError(
+                f"the function {self.name} rises and falls, so its values were kept for only "
+                f"{self.known:,} {self.unit}: start again with a budget that covers all of the "
+                "training, in the schedule's unit, or give an array"
+            )
 
     def stages(self) -> Stages:
         """A fixed schedule, as the engine follows it."""
@@ -166,36 +185,6 @@ class Schedule:
         if self.unit or self.span != 1:
             parts.append(f"{self.unit or 'fraction'}={self.span}")
         return f"{self.kind.replace('article', 'article_schedule')}({', '.join(parts)})"
-
-
-def _counts(last: int) -> Iterator[int]:
-    count = 0
-    while count < last:
-        yield count
-        count += 1 if count < _EXACT_COUNTS else count >> 10
-
-
-def _tabulate(function: Callable[[int], Any], budget: int | None, high: float) -> Stages:
-    """Past the budget, the table ends where the function stops giving usable values."""
-    needed = budget or 1
-    last = min(checks.MAX_COUNT, _BEYOND_BUDGET * budget if budget else 2**32)
-    values: list[float] = []
-    with np.errstate(all="ignore"):
-        for count in _counts(last):
-            try:
-                value = function(count)
-                if type(value) is not float or not 0 <= value <= high:
-                    value = value.item() if isinstance(value, np.ndarray) else value
-                    value = checks.real("its value", value, 0, high)
-            except (ArithmeticError, LookupError, TypeError, ValueError) as error:
-                if count >= needed and (budget or not isinstance(error, TypeError | ValueError)):
-                    break
-                raise ValueError(
-                    f"the schedule's function fails at the count {count:,} ({error}): make it "
-                    "take one count, from 0 on, and return a number"
-                ) from error
-            values.append(value)
-    return Stages.of(list(itertools.islice(_counts(last), len(values))), values)
 
 
 def _over(
@@ -289,4 +278,4 @@ def laid_out(fixed: Schedule) -> tuple[Any, ...]:
     """The fields of `struct ql_schedule`. They keep its arrays alive."""
     counts, values = fixed.stages()
     arrays = pointer("uint64_t", counts), pointer("float", values, len(counts))
-    return *arrays, len(counts), fixed.unit == "episodes"
+    return *arrays, len(counts), fixed.unit == "episodes", fixed.known or 2**64 - 1

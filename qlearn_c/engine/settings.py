@@ -75,6 +75,9 @@ TAKERS = {
 }
 """The options that only some algorithms take, and those algorithms."""
 
+PARAMETER = "parameters."
+"""Before a name, it says that the problem's parameter is meant, and not an option of that name."""
+
 _OTHER_NAMES = {
     **dict.fromkeys(["learning_rate", "lr", "step_size"], "alpha"),
     **dict.fromkeys(["discount", "discount_factor"], "gamma"),
@@ -200,7 +203,8 @@ def family(problem: Problem, settings: Settings) -> tuple[Any, ...]:
 def names_for(problem: Problem) -> list[str]:
     """The options, and the problem's own parameters."""
     agents = problem.n_agents if problem.n_agents > 1 else 0
-    return [*OPTIONS, *problem.parameters, *own_names(agents, OPTIONS)]
+    qualified = [PARAMETER + name for name in problem.parameters]
+    return [*OPTIONS, *problem.parameters, *qualified, *own_names(agents, OPTIONS)]
 
 
 def _resolve_game(game: Problem, given: dict[str, Any]) -> Settings:
@@ -225,8 +229,8 @@ def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
             checks.one_of("setting", name, names_for(problem))
         except ValueError as error:
             raise TypeError(*error.args) from None
-        if name in given and name in problem.parameters:
-            given["parameters"] = {**given.get("parameters", {}), name: given.pop(name)}
+        if name in given and (own := name.removeprefix(PARAMETER)) in problem.parameters:
+            given["parameters"] = {**given.get("parameters", {}), own: given.pop(name)}
     if problem.n_agents > 1:
         return _resolve_game(problem, given)
     algorithm = checked_algorithm(given.get("algorithm", _ALGORITHM.default))

@@ -8,21 +8,19 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._support import checks
-from .._support.labels import aligned, numbered_axes
 from .._support.native import Struct, lib
+from ..problems.spaces import Space
 from .batch import AGAINST_DIVERGENCE, Batch
 from .learner import must_continue
 
 
-def mask_bytes(mask: Any, actions: int, name: str = "mask") -> bytes:
-    """A byte for each action, 1 or 0, as C takes a mask."""
-    if type(mask) is np.ndarray and mask.shape == (actions,) and mask.dtype.char in "?bB":
+def mask_bytes(mask: Any, actions: Space, name: str = "mask") -> bytes:
+    """Returns a byte for each action, 1 or 0, as C takes a mask."""
+    if type(mask) is np.ndarray and mask.shape == (actions.size,) and mask.dtype.char in "?bB":
         flags = mask.tobytes()
         if not flags.strip(b"\0\1"):
             return flags
-    return checks.flags(
-        name, aligned(name, mask, numbered_axes(1, actions)[1]), (actions,)
-    ).tobytes()
+    return actions.allowed(mask, name).tobytes()
 
 
 class SingleRun:
@@ -64,8 +62,13 @@ class SingleRun:
 
     def refuse(self, refusal: int, where: str = "") -> NoReturn:
         """Raises the error for what C returned, once the arguments are known to be in range."""
-        if refusal == lib.QL_BUSY:
-            raise RuntimeError("another thread is using this agent: let one call it at a time")
+        if refusal == lib.QL_NEEDS_MASK:
+            raise ValueError(
+                f"{where}a mask has forbidden some actions, so the target needs next_mask: give "
+                "it to update, with all ones where every action is allowed"
+            )
+        if refusal == lib.QL_PAST_SCHEDULE:
+            self._batch.check_schedules(steps=1, episodes=1)
         if refusal == lib.QL_MUST_CONTINUE:
             raise ValueError(where + must_continue(self._batch))
         if refusal == lib.QL_RULE_FAILED:

@@ -84,7 +84,7 @@ class Stepper:
             return ffi.NULL
         if "action_mask" not in info:
             raise ValueError(f"{name}'s info has no action_mask: leave the option out")
-        mask = mask_bytes(info["action_mask"], self._problem.n_actions, "action_mask")
+        mask = mask_bytes(info["action_mask"], self._problem.spaces[1], "action_mask")
         if 1 not in mask:
             raise ValueError(
                 f"{name}'s action_mask allows nothing at {observation!r}: "
@@ -211,10 +211,17 @@ class Stepper:
             self._batch.make_room()
             check_answer(name, "step", answer)
             observation, reward, terminated, truncated, info = answer
+            for noun, value in (
+                ("reward", reward),
+                ("terminated", terminated),
+                ("truncated", truncated),
+            ):
+                checks.single(f"{name}'s {noun}", value)
             if isinstance(reward, bool | np.ndarray | np.generic):
                 reward = np.asarray(reward, float).item()
             reward = checks.real(f"{name}'s reward", reward)
-            following = self._state_of(observation)
+            # Nothing is learned from the last observation, so it may lie outside the space.
+            following = state if terminated else self._state_of(observation)
             mask = ffi.NULL if terminated else self._mask_of(observation, info)
             ends = bool(terminated), bool(truncated)
             over = lib.ql_agent_update(learner.c, state, action, reward, following, *ends, mask, -1)

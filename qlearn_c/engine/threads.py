@@ -11,6 +11,7 @@ import numpy as np
 from .._support import checks, machine
 from .._support.native import SLICE, Struct, dtype_of, lib, padded, succeeded
 from .._support.signals import uninterrupted
+from ..compiling.interrupts import current_halt
 from .batch import Batch
 from .defaults import rough_steps
 
@@ -89,16 +90,29 @@ class Threads:
         self._batch.make_room()
         job, left = own or self._batch.job, queue.end - queue.first
         queue.share = self._share(left)
-        work = lib.ql_train, job.c, _CODES[self._backend_for(queue.share)], queue, SLICE
+        backend, halt = _CODES[self._backend_for(queue.share)], current_halt()
         helpers = min(self._count, -(-left // queue.share)) - 1
-        if self._pool is None or not helpers:
-            succeeded(lib.ql_train(*work[1:]))
-        else:
-            with uninterrupted():  # or a save could find the other threads still at work
-                futures = [self._pool.submit(*work) for _ in range(helpers)]
-                succeeded(min(lib.ql_train(*work[1:]), *[each.result() for each in futures]))
-        if lib.ql_requeue(job.c, queue) < 0:
-            raise self._batch.failure()
+
+        def work() -> int:
+            return int(lib.ql_train(job.c, backend, queue, SLICE))
+
+        def assist() -> int:
+            with halt.applied():
+                return work()
+
+        def finish(status: int) -> None:
+            succeeded(status)
+            if lib.ql_requeue(job.c, queue) < 0:
+                raise self._batch.failure()
+
+        try:
+            if self._pool is None or not helpers:
+                return finish(work())
+            with uninterrupted(halt.request):  # or a save could find the other threads at work
+                futures = [self._pool.submit(assist) for _ in range(helpers)]
+                finish(min(work(), *[each.result() for each in futures]))
+        finally:
+            halt.clear()
 
     def advance(self, stop: int) -> Iterator[bool]:
         """Takes every run to `stop`. Yields between slices, while no thread is at work."""

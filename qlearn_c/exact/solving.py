@@ -49,7 +49,8 @@ class Solution:
     def act(self, observation: Any) -> Any:
         """An optimal action, by its label or in the environment's own form."""
         states, actions = self.mdp.numbering
-        return actions.value(int(self.policy[states.number(observation, "a state")]))
+        self.mdp.check_logged(state := states.number(observation, "a state"))
+        return actions.value(int(self.policy[state]))
 
     def rows(self, *, all_actions: bool = False) -> Rows:
         """For `pandas.DataFrame`: each state that is not terminal, its action and its value."""

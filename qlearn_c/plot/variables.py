@@ -88,9 +88,9 @@ class Slice:
             learned_actions(batch.q[run, rows.ravel()], start / batch.plan.tilings) == UNVISITED
         )
         blank = unmoved.reshape(rows.shape).all(axis=1)
-        found = (
-            batch.q[run, rows].sum(axis=1) if batch.plan.predicts else batch.values_at(run, rows)
-        )
+        masks = None if batch.plan.predicts else batch.masks_at(run, observations)
+        found = batch.values_at(run, rows, masks)
+        blank |= np.isneginf(found).all(axis=1)
         return np.where(blank[:, None], np.nan, found)
 
     def draw(self, ax: Any, numbers: Array, label: str, **colours: Any) -> Any:

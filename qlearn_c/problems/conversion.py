@@ -126,8 +126,11 @@ def with_environment(problem: Problem, env: Any) -> Problem:
     if env is None:
         if not problem.runnable:
             raise ValueError(f"{problem.name}'s code was not saved: hand it in as env=")
-        return problem
-    if env is problem.code:
+        env = problem.code
+    # The object that it was trained on may have had its time limit changed since.
+    if env is problem.code and (
+        problem.path != "stepped" or layers.time_limit_of(env) == problem.time_limit
+    ):
         return problem
     masked = problem.changing_masks or problem.mask is not None
     given = as_problem(

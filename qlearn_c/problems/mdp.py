@@ -22,7 +22,7 @@ from ..article.game import Game
 from . import arrays, boards, maps, sampler
 from .graph import Graph
 from .gymnasium import model
-from .logs import read_log
+from .logs.model import read_log
 from .outcomes import Outcomes, checked, start_distribution
 from .problem import Problem
 from .spaces import Space
@@ -129,16 +129,18 @@ class MDP(Problem):
         time_limit: int | None = None,
         mask: ArrayLike | None = None,
         reward_noise: Any = None,
+        exact_labels: bool = False,
         name: str = "MDP",
     ) -> MDP:
         """From rows of (state, action, probability, next_state, reward[, terminated]).
 
         A DataFrame, a dict of columns and rows with named fields are read by those names.
         States and actions are numbers from 0, or any hashable labels. With labels, a pair that has
-        no row is masked.
+        no row is masked. Labels that differ only in case or spaces are refused, unless
+        `exact_labels` says that they do differ.
         """
         given = read_transitions(
-            transitions, n_states, n_actions, terminal, start, mask, reward_noise
+            transitions, n_states, n_actions, terminal, start, mask, reward_noise, exact_labels
         )
         return cls(**given, time_limit=time_limit, name=name)
 
@@ -154,6 +156,7 @@ class MDP(Problem):
         n_states: int | None = None,
         n_actions: int | None = None,
         time_limit: int | None = None,
+        exact_labels: bool = False,
         name: str = "log",
     ) -> MDP:
         """The maximum-likelihood model of logged steps. Its `notes` say what was assumed.
@@ -161,12 +164,16 @@ class MDP(Problem):
         Args:
             log: A DataFrame, a dict of columns, or rows of (state, action, reward, next_state
                 [, terminated]). States and actions are any hashable labels.
-            columns: Your own names by meaning, such as {"reward": "profit"}.
+            columns: Your own names by meaning, such as {"reward": "profit"}. None says that no
+                column has that meaning.
             min_count: Masks the pairs seen fewer times, but for each state's most seen.
             terminal: States in which an episode ends.
             start: A state, or probabilities by state. By default, where the log's episodes begin.
+            exact_labels: Takes labels that differ only in case or spaces for different ones.
         """
-        given = read_log(log, columns, n_states, n_actions, terminal, start, min_count)
+        given = read_log(
+            log, columns, n_states, n_actions, terminal, start, min_count, exact_labels
+        )
         return cls(**given, time_limit=time_limit, name=name)
 
     @classmethod
@@ -283,6 +290,22 @@ class MDP(Problem):
         first, *columns = self.outcomes
         found = zip(*(c[first[pair] : first[pair + 1]].tolist() for c in columns), strict=True)
         return [(p, states.value(following), r, ends) for p, following, r, ends in found]
+
+    @cached_property
+    def _unlogged(self) -> Array:
+        assert self.counts is not None
+        logged = np.asarray(self.counts.any(axis=1))
+        from_logged = np.repeat(self.counts.ravel() > 0, np.diff(self.outcomes.first))
+        logged[self.outcomes.next_state[from_logged]] = True
+        return np.asarray(~logged)
+
+    def check_logged(self, state: int) -> None:
+        """For the library's own use: refuses the number of a state that a log says nothing of."""
+        if self.counts is not None and self._unlogged[state]:
+            raise ValueError(
+                f"the log has no step from the state {self.states[state]!r}, so no action is known "
+                "to be good there: log some, or choose one yourself"
+            )
 
     @property
     def starts(self) -> Array:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import numbers
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._support import checks
 from .._support.native import Array
 from .spaces import Space
 
@@ -26,9 +30,22 @@ class Coded(NamedTuple):
     def mapped(self, to: Sequence[Any], missing: Any, dtype: Any) -> Array:
         return np.asarray(np.array([*to, missing], dtype)[self.codes])
 
+    def ranks(self, rows: Any) -> Array | None:
+        """Returns those rows' places among their sorted values, or None if any has no value."""
+        codes, values = self.codes[rows], self.values
+        if (codes == MISSING).any():
+            return None
+        with contextlib.suppress(TypeError, ValueError):  # as text, "10" would come before "2"
+            values = [float(each) if isinstance(each, str) else each for each in values]
+        used = _in_order(list({values[code] for code in np.flatnonzero(np.bincount(codes))}))
+        places = {value: rank for rank, value in enumerate(used)}
+        return Coded(codes, values).mapped([places.get(v, 0) for v in values], 0, np.int64)
+
 
 def _plain(label: Any) -> Any:
     """A column of whole numbers becomes floats as soon as one is missing."""
+    if hasattr(label, "as_py"):  # Arrow's scalar
+        label = label.as_py()
     if isinstance(label, np.generic) and label.dtype.kind not in "mM":
         label = label.item()
     if type(label) is tuple:
@@ -64,10 +81,10 @@ def coded(name: str, column: Any) -> Coded:
         raise TypeError(
             f"{name} must hold labels such as numbers, text or tuples ({error}): make each a tuple"
         ) from None
-    values = list(values)
+    values = list(map(_plain, values))
     present = np.array([not _is_missing(each) for each in values], bool)
     places = np.append(np.where(present, present.cumsum() - 1, MISSING), MISSING).astype(np.int32)
-    return Coded(places[codes], list(map(_plain, itertools.compress(values, present))))
+    return Coded(places[codes], list(itertools.compress(values, present)))
 
 
 def _in_order(labels: list[Any]) -> list[Any]:
@@ -78,46 +95,81 @@ def _in_order(labels: list[Any]) -> list[Any]:
         return sorted(labels, key=lambda label: (type(label).__name__, repr(label)))
 
 
-def numbered(columns: Sequence[Coded], below: float) -> tuple[Space, list[Array]]:
-    """The space of the columns' values, and their numbers in it.
+def labels_of(name: str, column: Any, exact: bool) -> Coded:
+    """Unless `exact`, a space before every label is taken for the one after a file's commas."""
+    codes, values = coded(name, column)
+    if not exact and all(isinstance(each, str) and each.startswith(" ") for each in values):
+        values = [each[1:] for each in values]
+    return Coded(codes, values)
 
-    Whole numbers from 0 to under `below` stand for themselves.
+
+def space_of(noun: str, columns: Sequence[Coded], count: int | None, below: int) -> Space:
+    """Returns the space of the columns' values. With a count, they must be numbers below it.
+
+    Otherwise whole numbers from 0 to under `below` stand for themselves.
     """
     used = [np.bincount(each.codes + 1, minlength=len(each.values) + 1)[1:] for each in columns]
     kept = (
         itertools.compress(each.values, flags) for each, flags in zip(columns, used, strict=True)
     )
     labels = list(dict.fromkeys(itertools.chain(*kept)))
-    if all(
-        isinstance(each, numbers.Integral) and not isinstance(each, bool) and 0 <= int(each) < below
-        for each in labels
-    ):
-        space, places = Space("number", int(max(labels)) + 1), {each: each for each in labels}
+    if count is not None:
+        most = checks.MAX_STATES if noun == "state" else checks.MAX_ACTIONS
+        below = count = checks.integer(f"n_{noun}s", count, 1, most)
+    for each in labels:
+        if isinstance(each, bool) or not (
+            isinstance(each, numbers.Integral) and 0 <= int(each) < below
+        ):
+            if count is not None:
+                raise ValueError(
+                    f"{noun}s must be whole numbers from 0 to {count - 1}, got {each!r}: for "
+                    f"labels, leave n_{noun}s out"
+                )
+            return Space.labelled(_in_order(labels))
+    return Space("number", count or int(max(labels)) + 1)
+
+
+def numbers_in(space: Space, column: Coded) -> Array:
+    """Returns each row's number in the space, or MISSING."""
+    if space.kind == "label":
+        places = [space.places.get(each, MISSING) for each in column.values]
     else:
-        space = Space.labelled(_in_order(labels))
-        places = space.places
-    return space, [
-        each.mapped([places.get(value, MISSING) for value in each.values], MISSING, np.int32)
-        for each in columns
-    ]
+        whole = (int(v) if isinstance(v, numbers.Integral) else MISSING for v in column.values)
+        places = [each if 0 <= each < space.size else MISSING for each in whole]
+    return column.mapped(places, MISSING, np.int32)
+
+
+_MARKUP = re.compile(
+    r"\x1b\[[\d;]*m|</?[a-z]+>|[\0\u200b\ufeff]|^\*\*(?=.+\*\*$)|(?<=\w)(\*\*|\.0?)$"
+)
+"""Colour codes, tags, unseen characters, bold type, a full stop, and a float's ending."""
 
 
 def plain_text(label: Any) -> str:
-    """What two spellings of one label have in common."""
-    return str(label).strip().casefold().removesuffix(".0")
+    """Returns what two spellings of one label have in common."""
+    text = unicodedata.normalize("NFKC", str(label)).casefold()
+    return " ".join(_MARKUP.sub("", text.strip()).split())
 
 
-def refuse_other_spellings(states: Space, has_rows: Array) -> None:
-    """A state that has no rows of its own may be another's, read with a space or as text."""
-    if states.kind != "label" or has_rows.all():
+def _are_boards(first: Any, second: Any) -> bool:
+    """Returns whether they are equally long texts with their spaces in different places."""
+    if not isinstance(first, str) or not isinstance(second, str) or len(first) != len(second):
+        return False
+    return list(map(str.isspace, first)) != list(map(str.isspace, second))
+
+
+def refuse_other_spellings(noun: str, space: Space) -> None:
+    """Refuses two labels that differ only in case, spaces or markup, or as text and number."""
+    if space.kind != "label" or not any(isinstance(each, str) for each in space.keys):
         return
-    known = {plain_text(each): each for each in itertools.compress(states.keys, has_rows)}
-    for label in itertools.compress(states.keys, ~has_rows):
-        if plain_text(label) in known:
+    known: dict[str, Any] = {}
+    for label in (each for each in space.keys if isinstance(each, str | numbers.Number)):
+        other = known.setdefault(plain_text(label), label)
+        if other is not label and not _are_boards(other, label):
             raise ValueError(
-                f"the next state {label!r} has no rows of its own, but "
-                f"{known[plain_text(label)]!r} has: spell them alike (pandas.read_csv has "
-                "skipinitialspace and dtype), or name it in terminal"
+                f"{other!r} and {label!r} look like one {noun}: spell them alike (pandas has "
+                "str.strip, and read_csv has skipinitialspace and dtype), or if they do differ, "
+                "give exact_labels=True"
             )
 
 

@@ -53,11 +53,29 @@ def _numbers(name: str, given: Any, shape: tuple[int, ...]) -> Array:
     return frozen(values)
 
 
+def _table_of(payoffs: Any) -> Array:
+    """Returns (A1, ..., An, n), from that or from a tuple with each agent's own array."""
+    table = checks.finite("payoffs", payoffs)
+    by_agent = isinstance(payoffs, tuple | list) and table.ndim == len(table) + 1 > 2
+    if not by_agent:
+        return table
+    arrays = all(hasattr(each, "shape") for each in payoffs)
+    if table.shape[-1] != table.ndim - 1 or (arrays and isinstance(payoffs, tuple)):
+        return np.moveaxis(table, 0, -1)
+    if arrays or (isinstance(payoffs, tuple) and isinstance(payoffs[0], list)):
+        raise ValueError(
+            "these payoffs could be each agent's own matrix, or the rows of one table: give the "
+            "former as a tuple of NumPy arrays, and the latter as one array"
+        )
+    return table
+
+
 class RepeatedGame(Problem):
     """A game in normal form, played for ever. Each agent learns by itself.
 
     Args:
-        payoffs: (A1, ..., An, n): for each joint action, what each of the n agents earns.
+        payoffs: (A1, ..., An, n): for each joint action, what each of the n agents earns. Or
+            a tuple with each agent's own NumPy array of shape (A1, ..., An), as Nashpy has them.
         memory: How many of the last joint actions make up a state.
         action_values: For each agent, the number that each action stands for, such as a price.
         nash, monopoly: Each (action values, payoffs): what a gain of 0 and of 1 mean. By default
@@ -78,7 +96,7 @@ class RepeatedGame(Problem):
         monopoly: Any = None,
         name: str = "repeated game",
     ) -> None:
-        table = checks.finite("payoffs", payoffs)
+        table = _table_of(payoffs)
         if table.ndim < 3 or table.shape[-1] != table.ndim - 1:
             raise ValueError(
                 f"payoffs must have shape (A1, ..., An, n) for n ≥ 2 agents, got {table.shape}: "

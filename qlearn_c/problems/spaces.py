@@ -13,7 +13,7 @@ import numpy as np
 
 from .._support import checks, plain
 from .._support.extras import require
-from .._support.labels import Axis, unknown_label
+from .._support.labels import Axis, aligned, unknown_label
 from .._support.native import Array, lib
 
 _REMEMBERED = 2**16
@@ -229,6 +229,34 @@ class Space:
             return lambda value: known[tuple(np.ravel(value).tolist())]
         hashable = self.kind == "tuple" and all(part.kind == "number" for part in self.parts)
         return known.__getitem__ if hashable else self.number
+
+    def allowed(self, mask: Any, name: str) -> Array:
+        """Returns a flag for each value: from those flags, or from the mask that Gymnasium's
+        `sample` takes for such a space, which has one for each of its parts."""
+        if self.kind == "dict" and hasattr(mask, "keys"):
+            mask = tuple(self._items(mask, name))
+        elif self.kind == "array" and isinstance(mask, tuple):
+            for _ in self.keys[1:]:
+                mask = tuple(part for row in mask if np.iterable(row) for part in row) or mask
+        elif (
+            self.kind == "array"
+            and np.shape(mask) == self.keys
+            and self.size == 2 ** len(self.parts)
+        ):
+            fixed = checks.indices(name, np.ravel(mask), 3)  # MultiBinary's: 0, 1, or 2 for either
+            mask = tuple([each != 1, each != 0] for each in fixed.tolist())
+        if not self.parts or not isinstance(mask, tuple | list) or not all(map(np.iterable, mask)):
+            return checks.flags(name, aligned(name, mask, self.axis("action")), (self.size,))
+        if len(mask) != len(self.parts):
+            raise ValueError(
+                f"{name} has {len(mask)} parts: give a mask for each of {len(self.parts)}"
+            )
+        flags = np.ones(1, bool)
+        for part, own in zip(self.parts, mask, strict=True):
+            own = part.allowed(own, name).copy()
+            own[0] |= not own.any()  # Gymnasium then takes the part's first value
+            flags = np.outer(flags, own).ravel()
+        return flags
 
     def value(self, number: int) -> Any:
         """The inverse of `number`."""

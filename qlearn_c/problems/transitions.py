@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,19 @@ import numpy as np
 from .._support import checks
 from .._support.native import Array
 from .arrays import arguments_of, terminal_states
-from .columns import read_columns
-from .numbering import MISSING, Coded, coded, flags_of, numbered, reals_of, refuse_other_spellings
-from .spaces import Space
+from .columns import is_index, read_columns
+from .numbering import (
+    MISSING,
+    flags_of,
+    labels_of,
+    numbers_in,
+    reals_of,
+    refuse_other_spellings,
+    space_of,
+)
 
 _ORDER = ("state", "action", "probability", "next_state", "reward", "terminated")
 _FORM = "(state, action, probability, next_state, reward), with or without terminated"
-_INDEX = re.compile(r"index|unnamed: 0|", re.IGNORECASE)
-"""What pandas calls a frame's index, once it has become a column."""
 _LOG = (
     "these look like logged steps (state, action, reward, next_state, done), and a model needs "
     f"each outcome's probability: write them as {_FORM}, or use MDP.from_log"
@@ -26,7 +30,7 @@ _LOG = (
 
 def _columns(transitions: Any) -> tuple[dict[str, Any], bool]:
     """And whether they were known by position."""
-    found, others = read_columns(transitions, _ORDER, 5, _FORM)
+    found, others, *_ = read_columns(transitions, _ORDER, 5, _FORM)
     if "done" in found and found.setdefault("terminated", found["done"]) is not found["done"]:
         raise ValueError("the columns done and terminated both mean terminated: keep one")
     if missing := [each for each in _ORDER[:5] if each not in found]:
@@ -36,7 +40,7 @@ def _columns(transitions: Any) -> tuple[dict[str, Any], bool]:
             f"the transitions have no {missing[0]} among {[*found, *(others or ())]}: name them "
             f"{_FORM}, or give plain rows in that order"
         )
-    unknown = (name for name in others or () if not _INDEX.fullmatch(str(name)))
+    unknown = (name for name in others or () if not is_index(name))
     if "terminated" not in found and (spare := next(unknown, None)) is not None:
         raise ValueError(f"the transitions' {spare!r} is unknown: name it terminated, or drop it")
     if others is None and {bool, np.bool_} & set(map(type, found["reward"])):
@@ -55,23 +59,6 @@ def _is_log(pair: Array, probability: Array, reward: Array, terminated: Array) -
     return bool(np.mean(np.abs(sums - 1) > 0.05) >= 0.5)
 
 
-def sized(
-    noun: str, columns: list[Coded], count: int | None, most: int
-) -> tuple[Space, list[Array]]:
-    """With a count, the columns must hold numbers below it."""
-    if count is None:
-        return numbered(columns, most)
-    count = checks.integer(f"n_{noun}", count, 1, most)
-    space, found = numbered(columns, count)
-    if space.kind == "label":
-        odd = next(k for k in space.keys if type(k) is not int or not 0 <= k < count)
-        raise ValueError(
-            f"{noun} must be whole numbers from 0 to {count - 1}, got {odd!r}: for labels, leave "
-            f"n_{noun} out"
-        )
-    return Space("number", count), found
-
-
 def read_transitions(
     transitions: Any,
     n_states: int | None,
@@ -80,17 +67,25 @@ def read_transitions(
     start: Any,
     mask: Any,
     noise: Any = None,
+    exact_labels: bool = False,
 ) -> dict[str, Any]:
     found, positional = _columns(transitions)
     probability, reward = (reals_of(name, found[name]) for name in ("probability", "reward"))
     flags = flags_of("terminated", found.get("terminated", np.zeros(len(reward), bool)))
-    labels = {name: coded(name, found[name]) for name in ("state", "next_state", "action")}
+    labels = {
+        name: labels_of(name, found[name], exact_labels)
+        for name in ("state", "next_state", "action")
+    }
     for name, codes in ({"terminated": flags} | {n: c.codes for n, c in labels.items()}).items():
         if (at := checks.first_where(codes == MISSING)) is not None:
             raise ValueError(f"transition {at[0]} has no {name}: fill it in, or drop the row")
-    both = [labels["state"], labels["next_state"]]
-    states, (state, following) = sized("states", both, n_states, checks.MAX_STATES)
-    actions, (action,) = sized("actions", [labels["action"]], n_actions, checks.MAX_ACTIONS)
+    states = space_of("state", [labels["state"], labels["next_state"]], n_states, checks.MAX_STATES)
+    actions = space_of("action", [labels["action"]], n_actions, checks.MAX_ACTIONS)
+    if not exact_labels:
+        refuse_other_spellings("state", states)
+        refuse_other_spellings("action", actions)
+    state, following = (numbers_in(states, labels[name]) for name in ("state", "next_state"))
+    action = numbers_in(actions, labels["action"])
     checks.problem_size(states.size, actions.size, len(reward))
     pair, terminated = state.astype(np.int64) * actions.size + action, flags == 1
     if positional and _is_log(pair, probability, reward, terminated):
@@ -101,7 +96,6 @@ def read_transitions(
     has_rows[state] = True
     needed, terminal = has_rows.copy(), terminal_states(terminal, axes, states.size)
     needed[following[~terminated & (probability != 0)]] = True
-    refuse_other_spellings(states, has_rows | terminal | ~needed)
     spaces = (states, actions) if "label" in (states.kind, actions.kind) else None
     if spaces and mask is None:  # named actions often belong to some states alone
         mask = np.bincount(pair, minlength=states.size * actions.size).reshape(states.size, -1) > 0

@@ -24,12 +24,16 @@ _AFTER_HELD_OPEN = 20.0
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C during `train`, `resume` or `sweep`. `result.resume()` finishes the work."""
 
-    def __init__(self, result: Any, checkpoint: PathLike | None = None) -> None:
-        super().__init__(
-            "the work so far is this exception's .result (at a prompt, sys.last_value.result)"
-            if checkpoint is None
-            else f"the work so far is in {checkpoint}: the same call carries on from it"
-        )
+    def __init__(
+        self, result: Any, checkpoint: PathLike | None = None, cause: str | None = None
+    ) -> None:
+        message = "the work so far is this exception's .result (at a prompt, sys.last_value.result)"
+        if checkpoint is not None:
+            message = f"the work so far is in {checkpoint}: the same call carries on from it"
+        if cause is not None:
+            kept = "" if checkpoint is None else f", but {checkpoint} is as it was last saved"
+            message = f"{cause}. This exception's .result cannot be resumed{kept}"
+        super().__init__(message)
         self.result = result
 
 
@@ -106,7 +110,9 @@ class Checkpoint:
             self.write_if_possible(work)
             yield
             self.write(work)
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as stop:
+            if work.internals.failed:  # Ctrl-C ended a call in the middle
+                raise Interrupted(work, self.path, str(stop) or "a step did not finish") from None
             saved = None
             with contextlib.suppress(KeyboardInterrupt, OSError), uninterrupted():
                 self.write(work)

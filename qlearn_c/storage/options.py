@@ -28,7 +28,8 @@ def _pack_schedule(schedule: Schedule, arrays: Arrays) -> Header:
         return {name: getattr(schedule, name) for name in ("kind", *_NUMBERS)}
     prefix = f"schedule.{hashlib.sha256(b''.join(schedule.table)).hexdigest()[:16]}"
     arrays[f"{prefix}.counts"], arrays[f"{prefix}.values"] = schedule.stages()
-    return {"kind": "table", "unit": schedule.unit, "name": schedule.name, "arrays": prefix}
+    ends = {} if schedule.known is None else {"known": schedule.known}
+    return {"kind": "table", "unit": schedule.unit, "name": schedule.name, "arrays": prefix, **ends}
 
 
 def _unpack_schedule(header: Header, arrays: Arrays) -> Schedule:
@@ -39,7 +40,9 @@ def _unpack_schedule(header: Header, arrays: Arrays) -> Schedule:
         take(arrays, f"{prefix}.counts", (None,), np.uint64),
         take(arrays, f"{prefix}.values", (None,), np.float32),
     )
-    return Schedule.of_stages(stages, field(header, "unit"), field(header, "name", str))
+    return Schedule.of_stages(
+        stages, field(header, "unit"), field(header, "name", str), header.get("known")
+    )
 
 
 def _pack(value: Any, arrays: Arrays) -> Any:

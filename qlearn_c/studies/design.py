@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +18,17 @@ from ..engine.defaults import rough_steps
 from ..engine.features import Tiles
 from ..engine.parts import Plan
 from ..engine.rule import FrozenRule, Rule
-from ..engine.schedules import Schedule, schedule
-from ..engine.settings import OPTIONS, TAKERS, Settings, family, names_for, resolve, starting_values
+from ..engine.schedules import Schedule, as_schedule, schedule
+from ..engine.settings import (
+    OPTIONS,
+    PARAMETER,
+    TAKERS,
+    Settings,
+    family,
+    names_for,
+    resolve,
+    starting_values,
+)
 from ..problems.listed import ProblemList
 from ..problems.problem import Problem
 
@@ -45,11 +54,24 @@ class Piece(NamedTuple):
     runs: range
 
 
+def _is_function(value: Any) -> bool:
+    return isinstance(value, Schedule) and value.function is not None
+
+
+def _is_schedule(name: str) -> bool:
+    option = None if name.startswith(PARAMETER) else OPTIONS.get(name.rpartition(".")[2])
+    return option is not None and option.kind == "schedule"
+
+
+def _called_once(given: Schedule) -> Schedule:
+    """Returns the schedule, such that all configurations share the table of its function."""
+    return replace(given, tables={}) if _is_function(given) else given
+
+
 def _plain(name: str, value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
-    option = OPTIONS.get(name.rpartition(".")[2])
-    if option and option.kind == "schedule" and (callable(value) or np.ndim(value)):
-        return schedule(value)
+    if _is_schedule(name) and (callable(value) or np.ndim(value) or _is_function(value)):
+        return _called_once(value if isinstance(value, Schedule) else schedule(value))
     if isinstance(value, Rule | FrozenRule):
         return value.frozen()
     if not isinstance(value, int | float | str | Schedule | Tiles | None):
@@ -74,16 +96,10 @@ def combinations(grid: Any, names: list[str]) -> list[dict[str, Any]]:
         }
         count = len(found) + math.prod(map(len, axes.values()))
         checks.integer("the number of configurations", count, len(found) + 1, MAX_CONFIGURATIONS)
-        found += [
-            {name: _plain(name, value) for name, value in zip(axes, values, strict=True)}
-            for values in itertools.product(*axes.values())
-        ]
+        plain = [[_plain(name, value) for value in values] for name, values in axes.items()]
+        found += [dict(zip(axes, values, strict=True)) for values in itertools.product(*plain)]
     checks.integer("the number of configurations", len(found), 1, MAX_CONFIGURATIONS)
     return found
-
-
-def _is_function(value: Any) -> bool:
-    return isinstance(value, Schedule) and value.function is not None
 
 
 def _settle(
@@ -178,7 +194,12 @@ class Design:
             checks.one_of("setting", name, names_for(problem))
             if any(name in each for each in configurations):
                 raise ValueError(f"{name} is both in the grid and a fixed setting: keep one")
-        configurations, settings = _settle(problem, configurations, common)
+        functions = {
+            name: _called_once(as_schedule(name, value))
+            for name, value in common.items()
+            if _is_schedule(name) and (callable(value) or _is_function(value))
+        }
+        configurations, settings = _settle(problem, configurations, common | functions)
         mixed = len({each.limit_on(problem) is None for each in settings}) > 1
         if mixed and problem.model is not None and problem.model.structure.continuing:
             raise ValueError(

@@ -35,6 +35,9 @@ class StudyState:
     notes: list[str] = field(default_factory=list)
     """For the summary. They are not saved."""
 
+    failed = False
+    """Tasks work on copies, so none that fails leaves a trace here."""
+
     def __post_init__(self) -> None:
         self.grid_tasks = sum(each[0].runs.start < self.design.runs for each in self.batches)
 

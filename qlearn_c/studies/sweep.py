@@ -9,6 +9,7 @@ from typing import Any
 
 from .._support import checks
 from .._support.files import PathLike
+from ..engine.calls import refuse_ambiguous_names, refuse_endless_monte_carlo
 from ..problems.conversion import as_problem
 from ..storage.checkpoint import Checkpoint
 from .design import Design
@@ -54,12 +55,17 @@ def sweep(
     The other arguments are as in `train`.
     """
     problem = as_problem(env, action_mask, reset_options)
+    arguments = {"runs": runs, "seed": seed, "bins": None if bins == 100 else bins}
+    arguments |= {"threads": threads, "progress": progress}
     saver = Checkpoint(checkpoint, checkpoint_seconds)
     with saver.opening(Study) as study:
         if study and study.internals.design.problem.path == "stepped" != problem.path:
             problem = as_problem(env, action_mask, reset_options, stepped=True)
         seed = checks.seed_or_entropy(study.seed if study and seed is None else seed)
         design = Design.of(problem, grid, settings, runs, seed, bins, metric, keep_tables)
+        for configuration, each in zip(design.configurations, design.settings, strict=True):
+            refuse_ambiguous_names(problem, settings | configuration, arguments)
+            refuse_endless_monte_carlo(problem, each)
         if study is None:
             study = Study.of(StudyState.blank(design))
         else:

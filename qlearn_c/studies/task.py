@@ -13,6 +13,7 @@ import numpy as np
 
 from .._support.intervals import moments
 from .._support.native import Array
+from ..compiling.interrupts import Halt
 from ..engine.batch import Batch, Group
 from ..engine.curve import per_episode, per_step
 from ..engine.games import kind_of
@@ -154,6 +155,13 @@ def work(
     task: Task, common: Common, seconds: float, threads: int, halt: threading.Event
 ) -> Underway | Findings:
     """Trains the task's batch for about that long. Returns it, or its findings once done."""
+    with Halt(halt).applied():
+        return _work(task, common, seconds, threads, halt)
+
+
+def _work(
+    task: Task, common: Common, seconds: float, threads: int, halt: threading.Event
+) -> Underway | Findings:
     began = time.monotonic()
     batch = task.batch(common.problem, common.initial_q)
     pause = began + max(seconds, 20 * (time.monotonic() - began))  # a large copy must pay off

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .._support import checks
 from .._support.console import printable
 from .._support.grid import Grid, counted, learned_actions, show_policy
+from .._support.guard import Guard
 from .._support.labels import aligned
 from .._support.native import SLICE, Struct, ffi, lib
 from ..engine.batch import Batch, group_of
@@ -55,6 +56,7 @@ class Agent(Stored[Record]):
 
     `observations` and `actions` are counts, tuples of counts, or Gymnasium spaces. The settings are
     `train`'s. `steps` or `episodes` is only the length that you plan, for schedules to span.
+    Threads may share an agent: their calls take turns.
     """
 
     kind, codec = "agent", Record
@@ -104,6 +106,8 @@ class Agent(Stored[Record]):
 
     def _adopt(self, state: Record) -> None:
         super()._adopt(state)
+        self._guard = Guard(wait=True)
+        self._lock = self._guard.lock
         self._batch = batch = state.batch
         if batch.problem.path != "agent" or len(batch) != 1:
             raise ValueError("an agent must have one run, and no environment")
@@ -120,14 +124,15 @@ class Agent(Stored[Record]):
         Sarsa gives the action that `update` has just bootstrapped from. A `greedy` action is the
         first best one, and changes nothing.
         """
-        allowed = _NULL if mask is None else mask_bytes(mask, self._width)
-        try:
-            action = _act(self._c, self._number(observation), allowed, greedy)
-        except _UNUSUAL:
-            action = -1
-        if action < 0:
-            state = self._run.number(observation)
-            if (action := _act(self._c, state, allowed, bool(greedy))) < 0:
+        allowed = _NULL if mask is None else mask_bytes(mask, self._actions)
+        with self._lock:
+            try:
+                action = _act(self._c, self._number(observation), allowed, greedy)
+            except _UNUSUAL:
+                action = -1
+            if action == -1:
+                action = _act(self._c, self._run.number(observation), allowed, bool(greedy))
+            if action < 0:
                 self._run.refuse(action)
         return action if self._plain_actions else self._actions.value(action)
 
@@ -148,31 +153,36 @@ class Agent(Stored[Record]):
         On termination the target is the reward alone, and on truncation it still bootstraps.
         Sarsa chooses its next action itself, unless `next_action` gives the one that was taken.
         """
-        if next_action is None:
-            try:
-                answer = _update(
-                    self._c,
-                    self._number(observation),
-                    self._action_number(action),
-                    reward,
-                    self._number(next_observation),
-                    terminated,
-                    truncated,
-                    _NULL if next_mask is None else mask_bytes(next_mask, self._width),
-                    -1,
-                )
-            except _UNUSUAL:
-                answer = lib.QL_BAD_ARGUMENT
-            if answer >= 0:
-                return
-            if answer not in (lib.QL_BAD_ARGUMENT, lib.QL_NO_ROOM):
-                self._run.refuse(answer)
+        with self._lock:
+            if next_action is None:
+                try:
+                    answer = _update(
+                        self._c,
+                        self._number(observation),
+                        self._action_number(action),
+                        reward,
+                        self._number(next_observation),
+                        terminated,
+                        truncated,
+                        _NULL if next_mask is None else mask_bytes(next_mask, self._actions),
+                        -1,
+                    )
+                except _UNUSUAL:
+                    answer = lib.QL_BAD_ARGUMENT
+                if answer >= 0:
+                    return
+                if answer not in (lib.QL_BAD_ARGUMENT, lib.QL_NO_ROOM):
+                    self._run.refuse(answer)
 
-        columns = [observation, action, reward, next_observation, terminated, truncated]
-        columns += [next_mask, next_action]
-        if reward is None or np.ndim(reward) == 0:
-            columns = [None if each is None and k > 5 else [each] for k, each in enumerate(columns)]
-        self._replay(*columns)
+            columns = [observation, action, reward, next_observation, terminated, truncated]
+            columns += [next_mask, next_action]
+            if reward is None or np.ndim(reward) == 0:
+                if next_mask is not None:
+                    columns[6] = self._actions.allowed(next_mask, "next_mask")
+                columns = [None if v is None and k > 5 else [v] for k, v in enumerate(columns)]
+            elif np.isscalar(action):
+                checks.single("the reward of one action", reward)
+            self._replay(*columns)
 
     def _replay(
         self,
@@ -218,7 +228,11 @@ class Agent(Stored[Record]):
         if self._batch.plan.coding:
             columns["observations"] = np.concatenate([columns["state"], columns["next"]])
             columns["state"], columns["next"] = np.arange(2 * count, dtype=np.int32).reshape(2, -1)
-        if masks is not None:
+        if masks is None:
+            self._refuse_missing_masks(columns)
+        else:
+            if self._actions.parts and isinstance(masks, list | tuple):
+                masks = [self._actions.allowed(each, "next_mask") for each in masks]
             masks = columns["next_mask"] = checks.flags("next_mask", masks, (count, self._width))
             if not (masks.any(axis=1) | columns["terminated"]).all():
                 raise ValueError("next_mask allows no action: allow one, or terminate")
@@ -230,7 +244,7 @@ class Agent(Stored[Record]):
                 masks is not None
                 and not (masks[np.arange(count), chosen] | columns["terminated"]).all()
             ):
-                raise ValueError("next_action is one that next_mask does not allow: mend either")
+                raise ValueError("next_action is masked: change next_action or next_mask")
 
         if (
             not self._batch.plan.coding
@@ -245,6 +259,16 @@ class Agent(Stored[Record]):
                 self._batch.make_room()
             elif answer < 0:
                 self._run.refuse(answer, f"transition {log.c.done:,}: " * (count > 1))
+
+    def _refuse_missing_masks(self, columns: dict[str, Any]) -> None:
+        part, coding = self._batch.part(ChangingMasks), self._batch.plan.coding
+        if part is not None and part.excluded.any():
+            rows = columns["next"][~columns["terminated"]]
+            if coding:  # overlapping tiles keep only the last mask, in their second row
+                tiles = coding.rows_of(columns["observations"][rows])[:, 0]
+                rows = tiles if coding.tilings == 1 else np.ones_like(rows)
+            if part.excluded[0, rows].any():
+                self._run.refuse(lib.QL_NEEDS_MASK)
 
     @property
     def q(self) -> NDArray[np.float32]:
@@ -273,9 +297,7 @@ class Agent(Stored[Record]):
 
     def values(self, observation: Any) -> NDArray[np.float32]:
         """The value of each action."""
-        return np.array(
-            self._batch.values_at(0, self._batch.rows_of([observation]), masked=False)[0]
-        )
+        return np.array(self._batch.sums_at(0, self._batch.rows_of([observation]))[0])
 
     @property
     def visits(self) -> NDArray[np.int64]:

@@ -11,11 +11,12 @@ from .._support.intervals import estimate
 from .._support.native import Array
 from .._support.progress import silently
 from ..engine.batch import Batch
+from ..engine.calls import has_not_learned
 from ..problems.repeated import RepeatedGame
 from .games import SAMPLED_STEPS, final_payoffs, has_cycles, limit_play
 from .record import Record
 from .scoring import is_per_step
-from .summary import settings_words, stopping_words
+from .summary import NOT_LEARNED, settings_words, stopping_words
 
 _SAMPLED_RUNS = 50
 
@@ -45,6 +46,8 @@ def _headline(record: Record) -> Iterator[str]:
     batch, game = record.batch, record.batch.problem
     if cell := batch.unsound_cell():
         yield f"greedy play unknown: {cell}"
+    elif has_not_learned(batch.plan.first, batch.runs["episodes"]):
+        yield NOT_LEARNED
     elif isinstance(game, RepeatedGame) and has_cycles(batch):
         yield from _cycles(batch, game)
     elif not game.runnable:

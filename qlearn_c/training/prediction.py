@@ -34,8 +34,8 @@ class Prediction(Trained):
 
     def value(self, observation: Any) -> Any:
         """A float, or one for each run."""
-        rows = self._batch.rows_of([observation])[0]
-        return self._by_run(np.cumsum(self._batch.q[:, rows, 0], axis=1)[:, -1])
+        rows = self._batch.rows_of([observation])
+        return self._by_run(self._batch.sums_at(slice(None), rows)[:, 0, 0])
 
     @property
     def error(self) -> Any:

@@ -62,6 +62,10 @@ class Record:
             self._optimum = Optimum(model, settings.discount, settings.limit_on(model))
         return self._optimum
 
+    @property
+    def failed(self) -> bool:
+        return self.batch.failed
+
     def score_bin(self, tick: Tick) -> None:
         """Fills in the exact curve, for the bins whose end all runs have just reached."""
         if self.greedy is None:
@@ -74,6 +78,7 @@ class Record:
 
     def extend(self, amount: int) -> None:
         old = self.batch.edges
+        self.batch.check_schedules(**{self.batch.plan.first.unit: amount})
         self.batch.extend(amount, self.bins)
         if self.greedy is not None:
             self.greedy = merged_bins(self.greedy, "last", old, self.batch.edges)

@@ -21,6 +21,7 @@ from ..exact.limit_play import LimitPlay
 from ..problems.conversion import as_problem
 from ..problems.gymnasium.layers import is_environment
 from ..problems.listing import Rows, listed_states, policy_rows
+from ..problems.mdp import MDP
 from . import games
 from .agent import Agent
 from .game_summary import summarize_game
@@ -119,27 +120,48 @@ class Result(Trained):
             raise ValueError(f"this game has {len(learners)} agents: say which, with agent=")
         return learners[checks.integer("agent", agent or 0, 0, len(learners) - 1)]
 
+    def _values(self, observation: Any, run: int, agent: int | None, mask: Array | None) -> Array:
+        """Returns them under the given mask, or else the simulator's own, or else the last seen."""
+        learner, run, rows = self._agent(agent), self._run(run), self._batch.rows_of([observation])
+        if (
+            mask is None
+            and (own := self._batch.masks_at(run, [observation], agent or 0)) is not None
+        ):
+            mask = own[0] if own.any() else None  # it allows nothing only where no episode can be
+        return np.array(learner.values_at(run, rows, mask)[0])
+
     def values(
         self, observation: Any, *, run: int = 0, agent: int | None = None
     ) -> NDArray[np.float32]:
-        """The value of each action, with -inf for those masked."""
-        rows = self._batch.rows_of([observation])
-        return np.array(self._agent(agent).values_at(self._run(run), rows)[0])
+        """The value of each action, with -inf for those that are known to be masked."""
+        return self._values(observation, run, agent, None)
 
     def act(
         self, observation: Any, *, run: int = 0, mask: Any = None, agent: int | None = None
     ) -> Any:
-        """The greedy action, ready for the environment's `step`. `mask` is the one in force now."""
-        problem, rows = self._batch.problem, self._batch.rows_of([observation])
-        values = self._agent(agent).values_at(self._run(run), rows, masked=mask is None)[0]
+        """The greedy action, ready for the environment's `step`. `mask` is the one in force now.
+
+        Without it, a simulator's own mask is used, or else the one last seen in that state.
+        """
+        batch, actions = self._batch, self._batch.problem.numbering[1]
         if mask is not None:
-            allowed = np.frombuffer(mask_bytes(mask, len(values)), bool)
-            if not allowed.any():
+            if not (mask := np.frombuffer(mask_bytes(mask, actions), bool)).any():
                 raise ValueError("mask allows no action: allow at least one")
-            values = np.where(allowed, values, -np.inf)
+        elif (
+            batch.problem.changing_masks
+            and batch.plan.tilings > 1
+            and batch.masks_at(self._run(run), [observation], agent or 0) is None
+        ):
+            raise ValueError(
+                f"{batch.problem.name} has a mask, which tiles do not keep, and it cannot be "
+                "worked out from the observation here: give the present one as mask="
+            )
+        if isinstance(batch.problem, MDP):
+            batch.problem.check_logged(batch.state_of(observation))
+        values = self._values(observation, run, agent, mask)
         if np.isnan(values).any():
-            self._batch.check_values()
-        return problem.numbering[1].value(int(values.argmax()))
+            batch.check_values()
+        return actions.value(int(values.argmax()))
 
     def score(self, *, env: Any = None, progress: bool | None = None) -> Score:
         """The greedy policy's return, beside the optimal policy's.

@@ -46,6 +46,8 @@ class Performance(NamedTuple):
     """The standard error of `returns`: 0 if exact, NaN if unknown."""
     steps: Array
     """How many were sampled."""
+    capped: Array
+    """As `truncated`, but for the episodes that the environment truncated by itself."""
 
 
 def is_per_step(batch: Batch, found: Performance | None = None) -> bool:
@@ -62,7 +64,8 @@ def exact_performance(batch: Batch, runs: slice, tick: Tick, most: float = np.in
     assert models is not None
     cap, which = batch.plan.first.time_limit, batch.problem_index(runs)
     found = evaluation.evaluate_checked(models, policies, cap, tick, most, which)
-    return Performance(*found, *np.zeros((3, len(policies))))
+    ended, error, steps = np.zeros((3, len(policies)))
+    return Performance(*found, ended, error, steps, found.truncated.copy())
 
 
 def _sample(
@@ -121,6 +124,7 @@ def _sampled_performance(
         ended=sample.ended(0),
         error=np.sqrt(spread / (count - 1) if count > 1 else np.nan),
         steps=taken,
+        capped=totals["truncated"] / count * (totals["truncated"] * float(horizon) <= taken),
     )
 
 

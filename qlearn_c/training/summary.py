@@ -12,6 +12,7 @@ from .._support.grid import counted, learned_actions
 from .._support.intervals import estimate, skewed_estimate
 from .._support.progress import Tick, TooCostly, silently, within
 from ..engine.batch import Batch
+from ..engine.calls import has_not_learned
 from ..engine.curve import per_step
 from ..engine.defaults import NEARLY_ONE
 from ..engine.learner import Differential
@@ -139,6 +140,12 @@ def settings_words(settings: Settings, restarts: bool = True) -> str:
     return ", ".join(words)
 
 
+NOT_LEARNED = (
+    "Monte Carlo has learned nothing yet, since no episode has ended: train longer, or set a "
+    "shorter time_limit."
+)
+
+
 def stopping_words(batch: Batch) -> Iterator[str]:
     if needed := batch.plan.first.until_stable:
         stable, since = batch.stable, batch.stable_since
@@ -209,7 +216,7 @@ def _warnings(batch: Batch, found: Performance | None, endless: bool) -> Iterato
             where = "" if len(batch) == 1 else f" in {count:,} of {len(batch):,} runs"
             yield f"{finding}{where}: {advice}."
 
-    lingers = found.truncated > 1e-6 if found and not endless else np.zeros(0, bool)
+    lingers = found.capped > 1e-6 if found and not endless else np.zeros(0, bool)
     idles = found and model is None and ((found.truncated == 1) & (found.returns == 0)).any()
     if cannot_converge(batch.problem, settings.discount):
         yield FREE_LOOP
@@ -240,6 +247,7 @@ def summarize(record: Record) -> str:
     endless = is_per_step(batch, found)
     where = f", in C ({record.backend})" * (problem.path != "stepped")
     lines = [
+        *[NOT_LEARNED] * has_not_learned(batch.plan.first, batch.runs["episodes"]),
         *(_headline(record, found, endless) if found else [f"greedy return unknown: {scored}"]),
         f"{batch.plan.first.algorithm} on {problem.name}, {counted(len(batch), 'run')}, "
         f"seed {record.seed}{where}",

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from .._support import checks
 from .._support.files import PathLike
 from ..engine.batch import group_of
+from ..engine.calls import refuse_ambiguous_names, refuse_endless_monte_carlo
 from ..engine.curve import MAX_BINS
 from ..engine.rule import Rule
 from ..engine.schedules import Schedule
@@ -79,6 +80,10 @@ def train(
     problem = as_problem(env, action_mask, reset_options)
     settings |= {"algorithm": algorithm, "steps": steps, "episodes": episodes}
     settings |= {"alpha": alpha, "gamma": gamma, "epsilon": epsilon}
+    arguments = {"runs": runs, "seed": seed, "bins": None if bins == 100 else bins}
+    refuse_ambiguous_names(
+        problem, settings, arguments | {"threads": threads, "progress": progress}
+    )
     runs = None if runs is None else checks.integer("runs", runs, 1, checks.MAX_RUNS)
     if isinstance(problem, ProblemList):
         if runs not in (None, len(problem)):
@@ -101,6 +106,7 @@ def train(
         if result is not None and result.path == "stepped" != problem.path:
             problem = as_problem(env, action_mask, reset_options, stepped=True)
         group = group_of(problem, settings, runs)
+        refuse_endless_monte_carlo(problem, group.settings)
         if result is None:
             record = Record.new(problem, group, seed, runs, bins)
             record.greedy = np.full(record.batch.curve.shape, np.nan) if exact_curve else None

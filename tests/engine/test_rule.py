@@ -194,7 +194,7 @@ MASKED = bandit(0, 1, 2, 3, mask=[[True, True, False, True]])
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: ql.train(MASKED, BOOKS, steps=9), "choose failed in state 0: it returned 2"),
+        (lambda: ql.train(MASKED, BOOKS, steps=9), "choose failed in state 0.*it returned 2"),
         (lambda: ql.train(bandit(0, 1), BOOKS, steps=9), r"it returned 2\. Return one of \[0, 1\]"),
         (lambda: ql.train(MASKED, BOOKS, temperature=1), "makes its own choice"),
         (lambda: ql.train(MASKED, ql.Rule(returning)), "change q in place"),

@@ -40,10 +40,11 @@ LABELS = st.sampled_from(["a", "b", (1, "x"), -3, 2.5])
 
 @given(st.lists(st.tuples(LABELS, LABELS, st.integers(-3, 3), LABELS, st.booleans()), min_size=1))
 def test_the_model_is_the_logs_frequencies_and_mean_rewards(rows):
-    mdp, rewards, seen = ql.MDP.from_log(rows), defaultdict(list), Counter(row[:2] for row in rows)
     acts = {row[0] for row in rows}
+    rows = [(*row[:4], row[4] or row[3] not in acts) for row in rows]
+    mdp, rewards, seen = ql.MDP.from_log(rows), defaultdict(list), Counter(row[:2] for row in rows)
     for s, a, reward, following, terminated in rows:
-        rewards[s, a, following, terminated or following not in acts].append(reward)
+        rewards[s, a, following, terminated].append(reward)
     found = defaultdict(lambda: np.zeros(2))
     for s, a in seen:
         for p, following, reward, terminated in mdp.transitions(s, a):
@@ -109,9 +110,9 @@ def test_the_summary_counts_what_was_assumed():
     )
     assert mdp.transitions("worn", "run") == [(1, "worn", 3, True)]
     for text in (repr(mdp), repr(ql.solve(mdp)), ql.train(mdp, steps=9).summary()):
-        assert "from 12 logged steps" in text and "missing value: 3 rows" in text
-        assert "masked: 1 state-action pair" in text and "fewer than 10 times: 2 of 3 pairs" in text
-        assert "value 0: 1 state ('lost'), in 1 row" in text
+        assert "from 11 logged steps" in text and "missing value: 3 rows" in text
+        assert "masked: 1 state-action pair" in text and "fewer than 10 times: 3 of 3 pairs" in text
+        assert "stops in 1 state ('lost')" in text and "unknown: 1 row" in text
 
 
 def test_min_count_masks_thin_pairs_but_leaves_each_state_an_action():
@@ -153,8 +154,14 @@ def test_small_whole_numbers_stand_for_themselves_and_ids_do_not():
         (lambda: ql.MDP.from_log(FRAME, n_states=3), "leave n_states out"),
         (lambda: read("s;a;r;sp\nx;y;1;x\n"), "no state.*'s;a;r;sp'"),
         (lambda: read("s;a;r;sp\nx;y;1,5;x\n", sep=";"), "decimal"),
-        (lambda: read("s, a, r, sp\nx, y, 1, x\n"), "' x' has no rows.*skipinitialspace"),
-        (lambda: read("s,a,r,sp\n1,y,1,2\n2,y,1,end\n"), "'2' has no rows of its own, but 2 has"),
+        (lambda: read("s,a,r,sp\nx,y,1,x \n"), "'x' and 'x ' look like one state"),
+        (lambda: read("s,a,r,sp\nx,y,1,X\nX,y,1,x\n"), "'X' and 'x' look like one state"),
+        (lambda: read("s,a,r,sp\nx,sell,1,x\nx,sell ,1,x\n"), "look like one action"),
+        (
+            lambda: ql.MDP.from_transitions([(0, "a b", 1, 0, 0), (0, "a  b", 1, 0, 0)]),
+            "one action",
+        ),
+        (lambda: read("s,a,r,sp\n1,y,1,2\n2,y,1,end\n"), "2 and '2' look like one state"),
         (lambda: read("s,a,r,sp\nx,y,1,x\nx,y,9,\n"), "row 1 has no next_state"),
         (lambda: ql.solve(MACHINE).act("Worn"), "did you mean 'worn'"),
         (lambda: ql.MDP.from_transitions([("a", "x", 0.5, "a", 1)]), "state 'a', action 'x' sum"),
@@ -233,6 +240,7 @@ def test_columns_that_are_dicts_or_frames_give_their_values():
     assert ql.MDP.from_log(frame.to_dict()).transitions("a", "x") == [(1, "b", 10, False)]
     pairs = pd.DataFrame({"row": [0, 1], "column": [5, 6]})
     log = {"state": pairs, "action": ["x", "y"], "reward": [1, 2], "next_state": pairs[::-1]}
+    log["next_state"] = log["next_state"].reset_index(drop=True)
     assert ql.MDP.from_log(log).transitions((0, 5), "x") == [(1, (1, 6), 1, False)]
 
 

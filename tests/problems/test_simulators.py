@@ -13,7 +13,7 @@ from helpers import after_ctrl_c, assert_same_bits, assert_same_study, output_of
 from worlds import FLIGHTS, SHOP, WALKS, empty_shelves, trade
 
 import qlearn_c as ql
-from qlearn_c.problems.simulators import distributions, simulator
+from qlearn_c.compiling import distributions, program
 
 
 @pytest.mark.slow
@@ -28,10 +28,10 @@ def test_the_shop_is_learned_with_defaults():
 def test_a_study_varies_a_parameter_without_compiling_again():
     options = {"steps": 5000, "runs": 3, "seed": 0}
     expected = [ql.train(SHOP, price=price, **options).q for price in (2, 7.5)]
-    compiled = len(simulator._compiled)
+    compiled = len(program._COMPILED)
     study = ql.sweep(SHOP, {"price": [2, 7.5]}, keep_tables=True, **options)
     assert_same_bits(study.tables, expected)
-    assert len(simulator._compiled) == compiled
+    assert len(program._COMPILED) == compiled
     assert study.estimate({"price": 2}).mean < 1 < study.estimate({"price": 7.5}).mean
     with pytest.raises(TypeError, match="did you mean 'price'"):
         ql.train(SHOP, prize=1)
@@ -352,8 +352,8 @@ def test_rng_draws_from_scipys_distributions_compiled_or_not(which):
     assert np.abs(found - LAWS[which].cdf(points)).max() < 1.95 / count**0.5  # Kolmogorov's 0.1%
 
     first = ql.train(DRAWS, which=which, episodes=1, seed=0)
-    record, program = first.internals.batch.arrays()["records"][0].copy(), DRAWS.problem().program
-    plain = [np.float32(program.step(record, 0).reward) for _ in range(300)]
+    record, code = first.internals.batch.arrays()["records"][0].copy(), DRAWS.problem().program
+    plain = [np.float32(code.step(record, 0).reward) for _ in range(300)]
     assert plain == result.curve.returns[1:301].tolist()
 
 

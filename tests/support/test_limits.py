@@ -25,6 +25,7 @@ pytestmark = [linux_only, pytest.mark.skipif(sanitized, reason="ASan reserves te
         ("ql.MDP.read_map('/dev/zero')", "characters"),
         ("ql.train(ql.Game(), runs=10**7 + 1)", "10,000,000"),
         ("ql.train(ql.Game(), runs=10**7, bins=10**6)", "GiB"),
+        ("ql.train(ql.Game(), runs=200_000)", "this process may use 0."),
         ("ql.sweep(ql.Game(), {'steps': range(1, 10**4)}, runs=10**7)", "GiB"),
     ],
 )

@@ -34,7 +34,7 @@ def container(tmp_path, monkeypatch):
 
     monkeypatch.setattr(machine, "_MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
-    for name in ("memory", "_cpu_quota"):
+    for name in ("_physical_memory", "_cpu_quota"):
         monkeypatch.setattr(machine, name, getattr(machine, name).__wrapped__)
     return make
 

@@ -45,6 +45,16 @@ int ql_backend_usable(enum ql_backend backend)
     return find_backend(backend) != NULL;
 }
 
+int ql_overdue(double *since, const volatile double *patience)
+{
+    if (*since == 0)
+        *since = now();
+    if (!slice_over((struct slice){*since, *patience}))
+        return false;
+    *since = now();
+    return true;
+}
+
 int ql_train(const struct ql_job *job, enum ql_backend backend, struct ql_queue *queue,
              double seconds)
 {

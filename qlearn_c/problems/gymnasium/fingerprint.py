@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._support import plain
-from ..._support.snapshot import Snapshot
+from ...compiling.outline import outline_of
+from ...compiling.snapshot import Snapshot
 from ..spaces import Space
 from .layers import HARMLESS, OBSERVERS, class_name, layers_of
 from .playing import Resetter, quiet_copy
@@ -70,7 +71,8 @@ def _of_attributes(env: Any) -> Iterator[tuple[str, Any]]:
                     if inspect.isfunction(value):  # its bytecode is this Python's own
                         label += " (Python {}.{})".format(*sys.version_info)
                         with contextlib.suppress(ValueError):
-                            value = repr(Snapshot(value).describe())
+                            yield f"code of {label}", repr(Snapshot(value).describe())
+                            value = repr(outline_of(value))
                     yield label, value
 
 
@@ -104,7 +106,9 @@ def _play(env: Any, options: Any) -> tuple[dict[str, str], bool]:
             if age >= _EPISODE:
                 (observation, info), age = reset(step), 0
                 trace.update(str(_text(observation)).encode())
-            mask = np.asarray(info.get("action_mask", ()))
+            mask = info.get("action_mask", ())
+            by_parts = isinstance(mask, tuple | dict) and len(mask) and actions.parts
+            mask = actions.allowed(mask, "action_mask") if by_parts else np.asarray(mask)
             allowed = np.flatnonzero(mask) if mask.shape == (actions.size,) else range(actions.size)
             action = actions.value(int(allowed[int(choices.random() * len(allowed))]))
             observation, reward, terminated, truncated, info = env.step(action)

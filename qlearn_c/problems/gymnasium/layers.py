@@ -8,6 +8,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..._support.extras import require
+from ...compiling.bytecode import reads_of
 
 _WRAPPERS = "gymnasium.wrappers."
 HARMLESS = {
@@ -25,8 +26,7 @@ OBSERVERS = {
 """They change nothing, but are there to see every step."""
 
 
-_STEPPING = ("step", "reset", "_get_obs", "_get_ob", "_terminal", "_dsdt")
-"""The methods that the known classes take their steps with."""
+_STEPPING = ("step", "reset")
 
 
 def is_environment(env: Any) -> bool:
@@ -46,15 +46,44 @@ def layers_of(env: Any) -> list[Any]:
     return layers
 
 
+def _is_original(function: Any, name: str, scope: dict[str, Any], owner: type) -> bool:
+    """Returns whether a function is Gymnasium's own of that name, and so are all that it calls."""
+    pending, seen = [(name, function)], {name, "render"}
+    while pending:
+        name, function = pending.pop()
+        if not inspect.isfunction(function):
+            if callable(function) and not _is_libraries(getattr(function, "__module__", None)):
+                return False
+            continue
+        home = function.__globals__.get("__name__")
+        if not _is_libraries(home) or function.__name__ != name:
+            return False
+        if function.__globals__ is scope:
+            reads = reads_of(function.__code__)
+            called = {n: scope.get(n) for n in reads.globals} | {
+                n: vars(owner)[n] for n in reads.attributes if n in vars(owner)
+            }
+            pending += [(n, each) for n, each in called.items() if n not in seen]
+            seen |= called.keys()
+    return True
+
+
+def _is_libraries(module: Any) -> bool:
+    return str(module).partition(".")[0] in ("gymnasium", "numpy", "builtins", "copy")
+
+
 def is_patched(layer: Any) -> bool:
-    """Whether a method was replaced, on the object or on one of Gymnasium's classes."""
+    """Returns whether code that takes its steps was replaced: on the object, on one of Gymnasium's
+    classes, or in such a class's module."""
     for owner in type(layer).__mro__[:-1]:
         for name, method in vars(owner).items():
             if name in vars(layer) and callable(method) and name != "render":
                 return True
             if owner.__module__.startswith("gymnasium.") and name in _STEPPING:
-                home = method.__globals__["__name__"] if inspect.isfunction(method) else None
-                if home != owner.__module__:
+                scope = vars(sys.modules[owner.__module__])
+                if getattr(method, "__globals__", None) is not scope:
+                    return True
+                if not _is_original(method, name, scope, owner):
                     return True
     return False
 
@@ -74,7 +103,7 @@ def doubt_about(env: Any, known_options: Collection[str], what: str) -> str | No
         if class_name(wrapper) not in HARMLESS | OBSERVERS:
             return f"the wrapper {type(wrapper).__name__} may change {what}"
     if any(map(is_patched, layers)):
-        return f"{name} has had its step or reset replaced"
+        return f"{name} has had its step, its reset or one of their helpers replaced"
     options = core.spec.kwargs if core.spec else inspect.signature(type(core)).parameters
     if unknown := set(options) - set(known_options) - {"render_mode"}:
         return f"{name}'s option {min(unknown)} may change {what}"
@@ -94,8 +123,7 @@ def name_of(env: Any) -> str:
 def time_limit_of(env: Any) -> int | None:
     limit = require("gymnasium", "gymnasium").wrappers.TimeLimit
     limits = [
-        # Only an environment from gymnasium.make has a spec, and no other public way exists.
-        layer.spec.max_episode_steps if layer.spec else layer._max_episode_steps
+        layer._max_episode_steps  # its spec is cached, and so misses a later change
         for layer in layers_of(env)
         if isinstance(layer, limit)
     ]

@@ -160,11 +160,9 @@ def doubt_about(env: Any) -> str | None:
 def read_original(env: Any) -> Compiled:
     core = env.unwrapped
     built_in, options, _ = _ORIGINALS[layers.class_name(core)]
-    # CartPole keeps its option in a private attribute, which a spec can stand in for.
-    given = core.spec.kwargs if core.spec else {}
-    parameters = {
+    parameters = {  # CartPole keeps its option in a private attribute
         name: type(default := built_in.defaults[name])(
-            getattr(core, name, given.get(name, getattr(core, f"_{name}", default)))
+            getattr(core, f"_{name}", getattr(core, name, default))
         )
         for name in options
     }

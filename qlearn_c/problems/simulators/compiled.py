@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
@@ -9,11 +10,13 @@ from typing import Any, NamedTuple, Protocol
 from ..._support import checks
 from ..._support.extras import require
 from ..._support.native import Array, lib
+from ...compiling.records import MAX_RECORD_WORDS
 from ..problem import Problem
 from ..spaces import Space
 
 RESET = lib.QL_NO_ACTION
-MAX_RECORD_WORDS = 2**20
+PYTHON = "(Python {}.{})".format(*sys.version_info)
+"""It ends the name of a trait that is taken from bytecode, which each version has its own of."""
 
 
 class Step(NamedTuple):
@@ -35,7 +38,7 @@ class Program(Protocol):
     def step(self, record: Array, action: int) -> Step:
         """Changes the record, as the compiled function would. It raises where that fails."""
 
-    def failure(self, record: Array) -> Exception:
+    def failure(self, record: Array) -> BaseException:
         """Why the compiled function failed on this record."""
 
 
@@ -107,7 +110,14 @@ class Compiled(Problem):
             if getattr(self, name) != getattr(other, name):
                 return f"its {named.get(name, name)}"
         ours, theirs = self.traits, other.traits
-        return next((f"its {n}" for n in ours if theirs.get(n, ours[n]) != ours[n]), None)
+        if (outline := f"code {PYTHON}") in ours and hasattr(other.program, "outline"):
+            theirs = theirs | {outline: other.code.outline()}
+        if changed := [name for name in ours if theirs.get(name, ours[name]) != ours[name]]:
+            return f"its {changed[0]}"
+        telling = ("built-in", "code", "behaviour")
+        if not any(name.startswith(telling) and name in theirs for name in ours):
+            return "its kind, or the version of Python, without which its code cannot be compared"
+        return None
 
     def to_gymnasium(self) -> Any:
         """A Gymnasium environment that plays this problem."""

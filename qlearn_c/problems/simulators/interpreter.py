@@ -9,58 +9,10 @@ import numpy as np
 
 from ..._support import checks
 from ..._support.native import Array, lib
+from ...compiling.distributions import Generator
+from ...compiling.records import State
 from .compiled import RESET, Step
-from .distributions import Generator
-from .layout import Field, Layout
-
-
-def cannot_assign(field: Field) -> str:
-    name, own = f"{field.owner}.{field.name}", field.owner == "s"
-    if field.role == "parameters":
-        what, where = ("a parameter", "hidden") if own else ("given", "variables")
-        return f"{name} is {what}, and cannot change: declare it in {where}="
-    if field.initial.ndim:
-        return f"{name} is an array: assign to its items, or to {name}[:]"
-    return f"{name} is an integer, and a float is assigned to it: use // or int(...), or " + (
-        "declare it as (low, high)" if own else "start it at 0.0"
-    )
-
-
-class State:
-    """`s`, or a rule's `t`."""
-
-    def __init__(self, declared: list[Field], record: Array) -> None:
-        fields = {each.name: (each, each.view(record)) for each in declared}
-        for field, view in fields.values():
-            view.flags.writeable = field.role != "parameters"
-        vars(self)["_fields"] = fields
-
-    def _find(self, name: str) -> tuple[Field, Array]:
-        fields = vars(self).get("_fields", {})
-        if name not in fields:
-            raise AttributeError(
-                f"s has no {name}, only {', '.join(fields)}: declare it in state, hidden or "
-                "parameters"
-            )
-        found: tuple[Field, Array] = fields[name]
-        return found
-
-    def __getattr__(self, name: str) -> Any:
-        view = self._find(name)[1]
-        return view if view.ndim else view.item()
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        field, view = self._find(name)
-        if value is view:  # as after `s.counts += 1`
-            return
-        whole = isinstance(value, numbers.Integral | np.bool_)
-        if field.role == "parameters" or view.ndim or (field.integer and not whole):
-            raise TypeError(cannot_assign(field))
-        view[...] = value
-
-    def __repr__(self) -> str:
-        shown = [(f, v) for f, v in vars(self)["_fields"].values() if v.size <= 20]
-        return ", ".join(f"{field.name}={view.tolist()}" for field, view in shown)
+from .layout import Layout
 
 
 def _reward(given: Any) -> float:
@@ -91,7 +43,8 @@ class Interpreter:
     def __init__(self, layout: Layout, reset: Any, step: Any, mask: Any) -> None:
         self._layout, self._reset, self._step, self._mask = layout, reset, step, mask
 
-    def _allowed(self, s: State) -> Array:
+    def flags(self, s: State) -> Array:
+        """Returns whether the mask allows each action."""
         assert self._mask is not None
         actions = self._layout.actions
         by_action = self._mask.__code__.co_argcount == 2
@@ -100,8 +53,6 @@ class Interpreter:
             raise ValueError(
                 f"mask returned {given!r}: make it return a flag for each of {actions} actions"
             )
-        if not np.any(given):
-            raise ValueError(f"mask allows no action at {s!r}: allow one there, or terminate")
         return np.asarray(given, bool)
 
     def step(self, record: Array, action: int) -> Step:
@@ -123,6 +74,7 @@ class Interpreter:
                     "widen it, or terminate"
                 )
         if self._mask is not None and not terminated:
-            mask = self._allowed(s)
+            if not (mask := self.flags(s)).any():
+                raise ValueError(f"mask allows no action at {s!r}: allow one there, or terminate")
             record[lib.QL_HEADER_WORDS :].view(bool)[: layout.actions] = mask
         return Step(reward, terminated, [getattr(s, each.name) for each in layout.state], mask)

@@ -10,10 +10,11 @@ from numba import types
 
 from ..._support import checks
 from ..._support.native import lib
-from ..._support.snapshot import Snapshot
+from ...compiling.jit import compile_checked
+from ...compiling.jit_rng import Rng, words_at
 from .compiled import RESET
-from .compiling import Rng, compile_checked, words_at
 from .layout import Layout
+from .program import SimulatorProgram
 
 _FAILURE, _MASK, _TERMINATED = lib.QL_FAILURE, 8 * lib.QL_HEADER_WORDS, lib.QL_TERMINATED
 _MAX_FLOAT32 = checks.MAX_FLOAT32
@@ -134,12 +135,12 @@ def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
     return numba.cfunc(signature)(advance)
 
 
-def compile_simulator(
-    layout: Layout, reset: Snapshot, step: Snapshot, mask: Snapshot | None
-) -> Any:
-    """A `numba.cfunc`."""
+def compile_program(program: SimulatorProgram) -> Any:
+    """Returns a `numba.cfunc`."""
+    layout, (reset, step, mask) = program.layout, program.functions
 
     def make(checked: Any) -> Any:
+        assert reset is not None and step is not None
         by_action = bool(mask and mask.arguments == 2)
         writer = _mask_writer(layout, mask and mask.build(checked), by_action)
         return _advance(layout, reset.build(checked), step.build(checked), writer)

@@ -2,88 +2,16 @@
 
 from __future__ import annotations
 
-import keyword
-import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..._support import checks
 from ..._support.native import Array, lib
+from ...compiling.records import MAX_RECORD_WORDS, Field, add_field, dtype_with
 from ..spaces import Space
-from .compiled import MAX_RECORD_WORDS, mask_words
-
-
-class Field(NamedTuple):
-    """An attribute of `s`, or of a rule's `t`: int64 or float64, or an array of those."""
-
-    name: str
-    role: str
-    """"state", "hidden" or "parameters"."""
-    initial: Array
-    bounds: Any
-    """A range, a pair of floats, or None."""
-    word: int
-    byte: int = 0
-    """Past that word, for the narrower types that the engine hands to a rule."""
-    owner: str = "s"
-
-    @property
-    def integer(self) -> bool:
-        return self.initial.dtype.kind == "i"
-
-    def view(self, record: Array) -> Array:
-        own = record[self.word :].view(np.uint8)[self.byte : self.byte + self.initial.nbytes]
-        return own.view(self.initial.dtype).reshape(self.initial.shape)
-
-    def holds(self, value: Any) -> bool:
-        if isinstance(self.bounds, range):
-            return value in self.bounds
-        return self.bounds is None or bool(self.bounds[0] <= value <= self.bounds[1])
-
-
-def _declared(name: str, role: str, given: Any) -> tuple[Array, Any]:
-    """Its first value, and its bounds."""
-    if role != "parameters" and isinstance(given, range):
-        if given.step != 1 or not given or max(-given.start, given.stop) > 2**62:
-            raise ValueError(f"{name} is {given}: use a range that is not empty, with a step of 1")
-        return np.array(given.start, np.int64), given
-    if role != "parameters" and isinstance(given, tuple) and len(given) == 2:
-        low, high = (checks.real(f"{name}'s bound", each, -math.inf, math.inf) for each in given)
-        if not low < high:
-            raise ValueError(f"{name} is {given}: make (low, high) rise")
-        return np.array(min(max(low, 0.0), high)), (low, high)
-    if role == "state" or (role == "hidden" and isinstance(given, list | tuple)):
-        also = ", or a number or NumPy array to start from" * (role == "hidden")
-        raise TypeError(
-            f"{name} is {given!r}: declare it as range(n) if it is an integer, or as (low, high) "
-            f"if it is continuous{also}"
-        )
-    value = checks.numeric(name, given)
-    return value.astype(np.float64 if value.dtype.kind == "f" else np.int64), None
-
-
-def add_field(fields: list[Field], name: Any, role: str, given: Any, word: int, owner: str) -> int:
-    """Returns the next free word."""
-    usable = isinstance(name, str) and name.isidentifier() and name[0] != "_"
-    if not usable or keyword.iskeyword(name):
-        raise ValueError(f"{name!r} cannot follow `{owner}.`: use letters, digits and _")
-    if any(name == each.name for each in fields):
-        raise ValueError(f"{name} is declared twice: give each its own name")
-    fields.append(Field(name, role, *_declared(name, role, given), word, owner=owner))
-    return word + fields[-1].initial.size
-
-
-def dtype_with(fields: list[Field], words: int) -> np.dtype[Any]:
-    return np.dtype(
-        {
-            "names": [each.name for each in fields],
-            "formats": [(each.initial.dtype, each.initial.shape) for each in fields],
-            "offsets": [8 * each.word + each.byte for each in fields],
-            "itemsize": 8 * words,
-        }
-    )
+from .compiled import mask_words
 
 
 class Layout:

@@ -2,105 +2,15 @@
 
 from __future__ import annotations
 
-import random
-import sys
-import threading
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from ..._support import checks
-from ..._support.extras import require
-from ..._support.native import Array, ffi, lib
-from ..._support.snapshot import Snapshot, digest_of, snapshot_of
+from ..._support.native import lib
 from ..spaces import Space
-from .compiled import RESET, Compiled, Step
-from .interpreter import Interpreter, State
+from .compiled import Compiled
 from .layout import Layout
-
-_TRIAL_STEPS = 200
-
-_compiled: dict[str, Any] = {}
-"""By digest. C may hold an address for as long as the process lives."""
-_compiling = threading.Lock()
-
-
-class _Program:
-    """A simulator's functions at one moment. It pickles, for workers, and is never saved."""
-
-    def __init__(self, name: str, layout: Layout, functions: list[Snapshot | None]) -> None:
-        self._name, self._layout, self._functions = name, layout, functions
-        shapes = [
-            (f.name, f.role, f.initial.dtype.str, f.initial.shape, f.bounds) for f in layout.fields
-        ]
-        self.player_word = layout.player_word
-        self.digest = digest_of(
-            (shapes, layout.actions, layout.players, [f and f.describe() for f in functions])
-        )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Program, (self._name, self._layout, self._functions)
-
-    def __deepcopy__(self, memo: Any) -> _Program:
-        return self
-
-    @cached_property
-    def _interpreter(self) -> Interpreter:
-        return Interpreter(self._layout, *(each and each.build() for each in self._functions))
-
-    def address(self) -> Any:
-        with _compiling:
-            if self.digest not in _compiled:
-                require("numba", "simulator")
-                jit = require(f"{__package__}.jit", "simulator")
-                _compiled[self.digest] = jit.compile_simulator(self._layout, *self._functions)
-        return ffi.cast("ql_advance *", _compiled[self.digest].address)
-
-    def record(self, parameters: Mapping[str, Any]) -> Array:
-        return self._layout.record(parameters)
-
-    def step(self, record: Array, action: int) -> Step:
-        return self._interpreter.step(record, action)
-
-    def _where(self, record: Array, action: int) -> str:
-        state = State(self._layout.fields, record)
-        call = "reset failed after" if action == RESET else f"step failed with action {action} in"
-        return f"{self._name}'s {call} the state {state!r}"
-
-    def _explained(self, record: Array, action: int) -> Step:
-        before = record.copy()
-        try:
-            return self.step(record, action)
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            raise ValueError(f"{self._where(before, action)}. {cause}") from error
-
-    def failure(self, record: Array) -> Exception:
-        action, before = int(record[lib.QL_FAILURE]) - 1, self._layout.before_failure(record)
-        try:
-            self._explained(before.copy(), action)
-        except ValueError as error:
-            return error
-        return ValueError(
-            f"{self._where(before, action)}, but only when compiled, where integers have 64 bits "
-            "and NumPy's rules hold: look for a number that overflows, or an index out of bounds"
-        )
-
-    def trial(self, limit: int) -> str:
-        """A digest of a short random walk, uncompiled. It finds most mistakes before Numba does."""
-        record, choices, seen = self.record({}), random.Random(0), []
-        step, age = self._explained(record, RESET), 0
-        for _ in range(_TRIAL_STEPS):
-            allowed = (
-                range(self._layout.actions) if step.mask is None else np.flatnonzero(step.mask)
-            )
-            step = self._explained(record, int(allowed[int(choices.random() * len(allowed))]))
-            seen.append([f"{value:.5g}" for value in (*np.ravel(step.reward), *step.observation)])
-            if step.terminated or (age := age + 1) >= limit:
-                step, age = self._explained(record, RESET), 0
-        return digest_of(seen)
+from .program import SimulatorProgram
 
 
 class Simulator:
@@ -149,41 +59,28 @@ class Simulator:
         )
         self._problem()
 
-    def _problem(self) -> Compiled:
-        (reset, step, mask), layout = self._functions, self._layout
-        functions = [
-            snapshot_of("reset", reset, "s, rng"),
-            snapshot_of("step", step, "s, action, rng"),
-            None if mask is None else snapshot_of("mask", mask, "s, action", "s"),
-        ]
-        program = _Program(self.name, layout, functions)
-        fixed = [f for f in layout.fields if f.role == "hidden" or f.initial.ndim]
-        return Compiled(
+    def _problem(self, with_trial: bool = False) -> Compiled:
+        layout = self._layout
+        program = SimulatorProgram(self.name, layout, *self._functions)
+        numbers = [f for f in layout.fields if f.role == "parameters" and not f.initial.ndim]
+        problem = Compiled(
             self.name,
             (layout.space, Space("number", layout.actions)),
             self.time_limit,
             layout.masked,
             layout.words,
-            {
-                f.name: f.initial.item()
-                for f in layout.fields
-                if f.role == "parameters" and not f.initial.ndim
-            },
-            {
-                # Bytecode differs between Pythons. There, the trial's behaviour has to tell.
-                "code (Python {}.{})".format(*sys.version_info): program.digest,
-                "arrays or starting values": digest_of([each.initial.tobytes() for each in fixed]),
-            },
+            {each.name: each.initial.item() for each in numbers},
+            program.traits(),
             program,
             layout.players,
         )
+        if with_trial:
+            problem.traits |= program.trial(problem.episode_cap)
+        return problem
 
     def problem(self) -> Compiled:
         """For the library's own use: the simulator as its functions and their globals are now."""
-        problem = self._problem()
-        assert isinstance(problem.program, _Program)
-        problem.traits["behaviour"] = problem.program.trial(problem.episode_cap)
-        return problem
+        return self._problem(with_trial=True)
 
     def to_gymnasium(self) -> Any:
         """A Gymnasium environment that runs the same functions uncompiled, for a debugger."""

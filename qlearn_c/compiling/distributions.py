@@ -5,14 +5,20 @@ They draw through `rng.random()` alone, and use no libm function whose last bit 
 
 from __future__ import annotations
 
+import functools
+import inspect
 import math
 from typing import Any
 
-from ..._support.native import Array
+from .._support.native import Array
 
 _LN2_HIGH, _LN2_LOW = float.fromhex("0x1.62e42feep-1"), float.fromhex("0x1.a39ef35793c76p-33")
 _BY_INVERSION = 30.0
 """Up to this mean, a count is found by adding up its probabilities."""
+_TINY_SHAPES = 1e-4
+"""Below this sum of a beta's shapes, both of its gamma variates mostly underflow to 0."""
+FOR_ARRAYS = ("size", "out", "axis")
+"""NumPy's arguments that `rng` refuses. They are in the signatures so that no other moves up."""
 GOLDEN_GAMMA, MIX_1, MIX_2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 
 
@@ -48,21 +54,23 @@ def log_of_rest(p: float) -> float:
     return -p if rest == 1 else log(rest) * p / (1 - rest)
 
 
-def integers(rng: Any, low: Any, high: Any = None, endpoint: Any = False) -> int:
+def integers(
+    rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = None, endpoint: Any = False
+) -> int:
     if high is None:
-        first, count = 0, low + endpoint
+        first, count = 0, low + bool(endpoint)
     else:
-        first, count = low, high - low + endpoint
+        first, count = low, high - low + bool(endpoint)
     if not (1 <= count <= 2**53 and first == int(first) and count == int(count)):
         raise ValueError("rng.integers needs whole numbers, with high above low")
     return int(first) + int(rng.random() * count)
 
 
-def uniform(rng: Any, low: Any = 0.0, high: Any = 1.0) -> float:
+def uniform(rng: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> float:
     return float(low + (high - low) * rng.random())
 
 
-def standard_normal(rng: Any) -> float:
+def standard_normal(rng: Any, size: Any = None, dtype: Any = None, out: Any = None) -> float:
     """Marsaglia's polar method."""
     while True:
         x, y = 2 * rng.random() - 1, 2 * rng.random() - 1
@@ -71,22 +79,24 @@ def standard_normal(rng: Any) -> float:
             return float(x * math.sqrt(-2 * log(square) / square))
 
 
-def normal(rng: Any, loc: Any = 0.0, scale: Any = 1.0) -> float:
+def normal(rng: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> float:
     if not scale >= 0:
         raise ValueError("rng.normal needs a scale of 0 or more")
     return float(loc + scale * rng.standard_normal())
 
 
-def exponential(rng: Any, scale: Any = 1.0) -> float:
+def exponential(rng: Any, scale: Any = 1.0, size: Any = None) -> float:
     if not scale >= 0:
         raise ValueError("rng.exponential needs a scale of 0 or more")
     return float(scale * (0.0 - log(1 - rng.random())))
 
 
-def gamma(rng: Any, shape: Any, scale: Any = 1.0) -> float:
+def gamma(rng: Any, shape: Any, scale: Any = 1.0, size: Any = None) -> float:
     """Marsaglia and Tsang's method."""
-    if not (0 < shape < math.inf and scale >= 0):
-        raise ValueError("rng.gamma needs a shape above 0 and a scale of 0 or more")
+    if not (0 <= shape < math.inf and scale >= 0):
+        raise ValueError("rng.gamma needs a finite shape and a scale, each 0 or more")
+    if shape == 0:
+        return 0.0
     factor, d = 1.0, shape - 1 / 3
     if shape < 1:
         power, d = log(1 - rng.random()) / shape, d + 1
@@ -101,7 +111,22 @@ def gamma(rng: Any, shape: Any, scale: Any = 1.0) -> float:
             return float(scale * factor * d * v)
 
 
-def beta(rng: Any, a: Any, b: Any) -> float:
+def tiny_beta(rng: Any, a: float, b: float) -> float:
+    """Works with the logarithm of the ratio of two gamma variates, each Gamma(a + 1) U^(1 / a)."""
+    share = b / (a + b)
+    scaled = log(1 - rng.random()) * share - log(1 - rng.random()) * (a / (a + b))
+    if abs(scaled) >= 1000 * a * share:
+        return 1.0 if scaled > 0 else 0.0
+    log_odds = scaled / (a * share) + log(rng.gamma(a + 1) / rng.gamma(b + 1))
+    odds = exp(-abs(log_odds)) if abs(log_odds) < 40 else 0.0
+    return (1.0 if log_odds > 0 else odds) / (1 + odds)
+
+
+def beta(rng: Any, a: Any, b: Any, size: Any = None) -> float:
+    if not (0 < a <= 1e300 and 0 < b <= 1e300):
+        raise ValueError("rng.beta needs an a and a b above 0, and at most 1e300")
+    if a + b < _TINY_SHAPES:
+        return tiny_beta(rng, 1.0 * a, 1.0 * b)
     while True:
         x = rng.gamma(a)
         total = x + rng.gamma(b)
@@ -109,7 +134,7 @@ def beta(rng: Any, a: Any, b: Any) -> float:
             return float(x / total)
 
 
-def binomial(rng: Any, n: Any, p: Any) -> int:
+def binomial(rng: Any, n: Any, p: Any, size: Any = None) -> int:
     """While the mean is large, the middle one of n uniform numbers halves the question."""
     if not (0 <= n <= 2**53 and n == int(n) and 0 <= p <= 1):
         raise ValueError("rng.binomial needs a whole n of 0 or more, and a p from 0 to 1")
@@ -149,13 +174,13 @@ def small_poisson(rng: Any, mean: float) -> int:
     return k
 
 
-def poisson(rng: Any, lam: Any = 1.0) -> int:
+def poisson(rng: Any, lam: Any = 1.0, size: Any = None) -> int:
     if not 0 <= lam <= 1e15:
         raise ValueError("rng.poisson needs a lam from 0 to 1e15")
     return small_poisson(rng, 1.0 * lam) if lam <= _BY_INVERSION else large_poisson(rng, 1.0 * lam)
 
 
-def geometric(rng: Any, p: Any) -> int:
+def geometric(rng: Any, p: Any, size: Any = None) -> int:
     if not 1e-15 <= p <= 1:
         raise ValueError("rng.geometric needs a p from 1e-15 to 1")
     return 1 if p == 1 else 1 + int(log(1 - rng.random()) / log_of_rest(p))
@@ -176,11 +201,27 @@ def choose_index(rng: Any, count: Any, p: Any = None) -> int:
     return chosen
 
 
-def choose_number(rng: Any, a: Any, p: Any = None) -> Any:
+def choose_number(
+    rng: Any,
+    a: Any,
+    size: Any = None,
+    replace: Any = True,
+    p: Any = None,
+    axis: Any = None,
+    shuffle: Any = True,
+) -> Any:
     return choose_index(rng, a, p)
 
 
-def choose_item(rng: Any, a: Any, p: Any = None) -> Any:
+def choose_item(
+    rng: Any,
+    a: Any,
+    size: Any = None,
+    replace: Any = True,
+    p: Any = None,
+    axis: Any = None,
+    shuffle: Any = True,
+) -> Any:
     return a[choose_index(rng, len(a), p)]
 
 
@@ -189,28 +230,57 @@ METHODS = (
     *(binomial, poisson, geometric),
 )
 HELPERS = (exp, log, log_of_rest, choose_index, small_poisson)
-RARE_HELPERS = (large_poisson,)
+RARE_HELPERS = (large_poisson, tiny_beta)
+
+
+def one_number(method: str, argument: str) -> str:
+    """Returns the refusal of an argument that is for arrays."""
+    return (
+        f"rng.{method} draws one number a call, and was given NumPy's {argument}: leave that out, "
+        "and give the arguments after it by name"
+    )
+
+
+def _for_one_number(name: str, function: Any) -> Any:
+    """Returns the function as a method that refuses the arguments for arrays."""
+    names = list(inspect.signature(function).parameters)
+
+    @functools.wraps(function)
+    def method(*arguments: Any, **named: Any) -> Any:
+        given = dict(zip(names, arguments, strict=False), **named)
+        for each in FOR_ARRAYS:
+            if given.get(each) is not None:
+                raise TypeError(one_number(name, each))
+        return function(*arguments, **named)
+
+    return method
+
+
+def _random(rng: Any, size: Any = None, dtype: Any = None, out: Any = None) -> float:
+    z = (rng.record.item(0) + GOLDEN_GAMMA) % 2**64
+    rng.record[0] = z
+    z = (z ^ z >> 30) * MIX_1 % 2**64
+    z = (z ^ z >> 27) * MIX_2 % 2**64
+    return float(((z ^ z >> 31) >> 11) * 2.0**-53)
+
+
+@functools.wraps(choose_item)
+def _choice(rng: Any, a: Any, *arguments: Any, **named: Any) -> Any:
+    return (choose_item if hasattr(a, "__len__") else choose_number)(rng, a, *arguments, **named)
+
+
+_UNCOMPILED = {"random": _random, "choice": _choice} | {each.__name__: each for each in METHODS}
 
 
 class Generator:
-    """SplitMix64 on the first word of a record, with the method names of NumPy's."""
+    """SplitMix64 on the first word of a record, with the methods of NumPy's Generator."""
 
     def __init__(self, record: Array) -> None:
-        self._record = record
-
-    def random(self) -> float:
-        z = (self._record.item(0) + GOLDEN_GAMMA) % 2**64
-        self._record[0] = z
-        z = (z ^ z >> 30) * MIX_1 % 2**64
-        z = (z ^ z >> 27) * MIX_2 % 2**64
-        return float(((z ^ z >> 31) >> 11) * 2.0**-53)
-
-    def choice(self, a: Any, p: Any = None) -> Any:
-        return (choose_item if hasattr(a, "__len__") else choose_number)(self, a, p)
+        self.record = record
 
     def __getattr__(self, name: str) -> Any:
-        for method in METHODS:
-            if method.__name__ == name:
-                return method.__get__(self)
-        names = ", ".join(["random", "choice", *(each.__name__ for each in METHODS)])
-        raise AttributeError(f"rng has no {name}: it has {names}")
+        raise AttributeError(f"rng has no {name}: it has {', '.join(_UNCOMPILED)}")
+
+
+for _name, _function in _UNCOMPILED.items():
+    setattr(Generator, _name, _for_one_number(_name, _function))

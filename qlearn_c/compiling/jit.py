@@ -1,72 +1,24 @@
-"""Compiling a user's functions safely, and their `rng`. Importing this needs Numba."""
+"""Compiling a user's functions safely. Importing this needs Numba."""
 
 from __future__ import annotations
 
-import inspect
+import contextlib
 import re
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-import numba
-import numpy as np
 from numba import types
-from numba.core import ir
-from numba.core.errors import NumbaError, NumbaWarning, UnsupportedBytecodeError
-from numba.extending import intrinsic, overload_method, register_jitable
+from numba.core import config, errors, ir
+from numba.core.compiler_lock import global_compiler_lock
 
-from . import distributions
-from .distributions import GOLDEN_GAMMA, MIX_1, MIX_2
-from .interpreter import cannot_assign
-from .layout import Field
+from .checking import checked
+from .records import Field, cannot_assign
 
-_U = np.uint64
-_INLINED = {"forceinline": True, "error_model": "numpy"}
-"""So that what follows from a constant argument is worked out once."""
 _GLOBAL_GENERATORS = re.compile(r"numba_get_(np|py|internal)_random_state")
-
-
-class Rng(NamedTuple):
-    record: Any
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def words_at(context: Any, address: Any) -> Any:
-    """A plain pointer, since passing an array around would count references to it."""
-
-    def cast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
-
-    return types.CPointer(types.uint64)(address), cast
-
-
-def _random(rng: Any) -> Any:
-    z = rng.record[0] + _U(GOLDEN_GAMMA)
-    rng.record[0] = z
-    z = (z ^ (z >> _U(30))) * _U(MIX_1)
-    z = (z ^ (z >> _U(27))) * _U(MIX_2)
-    return np.int64((z ^ (z >> _U(31))) >> _U(11)) * 2.0**-53
-
-
-def _add_method(name: str, method: Any, for_numbers: Any = None) -> None:
-    def select(rng: Any, *arguments: Any, **named: Any) -> Any:
-        if rng.instance_class is not Rng:
-            return None
-        counts = for_numbers and isinstance([*arguments, *named.values()][0], types.Integer)
-        return for_numbers if counts else method
-
-    select.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-    overload_method(types.BaseNamedTuple, name, jit_options=_INLINED)(select)
-
-
-for _helper in distributions.HELPERS:
-    register_jitable(**_INLINED)(_helper)
-for _helper in distributions.RARE_HELPERS:
-    register_jitable(_helper)
-for _method in distributions.METHODS:
-    _add_method(_method.__name__, _method)
-_add_method("random", _random)
-_add_method("choice", distributions.choose_item, distributions.choose_number)
+_CANNOT_COMPILE = (errors.NumbaError, errors.UnsupportedBytecodeError)
+_SWITCHES = {"BOUNDSCHECK": None, "DISABLE_JIT": False}
+"""The defaults of NUMBA_BOUNDSCHECK and NUMBA_DISABLE_JIT, on which safe code depends."""
 
 
 def _check_statements(declared: Sequence[Field], compiled: Any) -> None:
@@ -107,11 +59,26 @@ def _check_statements(declared: Sequence[Field], compiled: Any) -> None:
 def _cause(error: Exception) -> str:
     """The first thing that Numba's long message says, and the user's line that it points to."""
     text = re.sub(r"\x1b\[\d+m", "", str(error))
+    if refusal := re.search(r"rng\.\w+ draws one number.*", text):
+        return refusal[0]
     said = [line.strip() for line in text.splitlines() if line.strip()]
     said = [line for line in said if not line.startswith(("Failed in", "During:"))]
     places = re.findall(r'File "(.*?)", line (\d+)', text)
     place = next((f" ({f}, line {n})" for f, n in places if not f.endswith("jit.py")), "")
     return " ".join(said[: 2 if said[0].endswith(":") else 1]) + place
+
+
+@contextlib.contextmanager
+def _default_switches() -> Iterator[None]:
+    with global_compiler_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore", errors.NumbaWarning)
+        config.reload_config()  # or Numba would read a changed environment within the block
+        before = {name: getattr(config, name) for name in _SWITCHES}
+        vars(config).update(_SWITCHES)
+        try:
+            yield
+        finally:
+            vars(config).update(before)
 
 
 def compile_checked(
@@ -120,15 +87,14 @@ def compile_checked(
     """The `numba.cfunc` that `make` gives. Its argument compiles one of the user's functions."""
     theirs: list[Any] = []
 
-    def checked(function: Any) -> Any:
-        theirs.append(numba.njit(function, boundscheck=True, forceinline=True))
+    def wrap(function: Any) -> Any:
+        theirs.append(checked(function))
         return theirs[-1]
 
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", NumbaWarning)
-            compiled = make(checked)
-    except (NumbaError, UnsupportedBytecodeError) as error:
+        with _default_switches():
+            compiled = make(wrap)
+    except _CANNOT_COMPILE as error:
         raise TypeError(
             f"Numba cannot compile the {noun}: {_cause(error)}. Keep to numbers, tuples, NumPy "
             f"arrays, math and plain functions, and {advice}"

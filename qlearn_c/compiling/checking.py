@@ -1,0 +1,209 @@
+"""A compiler pass that puts checks into a user's function. Importing this needs Numba.
+
+Where Numba's answer would differ from Python's, or Python would raise, the compiled call fails.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import ir
+from numba.core.analysis import compute_cfg_from_blocks
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.dispatcher import Dispatcher
+from numba.core.ir_utils import build_definitions, get_definition, guard
+from numba.core.untyped_passes import LiteralUnroll
+
+from . import checks
+from .constants import ListAsArray
+
+_TO_INT = (int, round, np.int64, math.floor, math.ceil, math.trunc)
+_KEEP_LOW_BITS = (
+    *(operator.add, operator.sub, operator.mul),
+    *(operator.lshift, operator.and_, operator.or_, operator.xor),
+)
+"""The low bits of their results depend only on the low bits of their operands."""
+
+
+def checked(function: Any) -> Any:
+    """Returns the function, to be compiled with every check."""
+    return numba.njit(function, boundscheck=True, forceinline=True, pipeline_class=_Compiler)
+
+
+class _Rewriter:
+    def __init__(self, function: Any) -> None:
+        self._function, self._blocks = function, function.blocks
+        function._definitions = build_definitions(self._blocks)
+        self._entry = self._blocks[min(self._blocks)]
+        self._wrapping = self._used_for_low_bits()
+        self._flags = {name: self._variable(self._entry.loc) for name in self._maybe_unassigned()}
+        self._body: list[Any] = []
+
+    def _variable(self, place: Any) -> Any:
+        return self._entry.scope.redefine("$check", place)
+
+    def _constant(self, variable: Any) -> Any:
+        """Returns the value of a literal, a global or a module's attribute, or else None."""
+        source = guard(get_definition, self._function, variable)
+        if getattr(source, "op", None) == "getattr":
+            module = self._constant(source.value)
+            return getattr(module, source.attr, None) if isinstance(module, type(math)) else None
+        return source.value if isinstance(source, ir.Const | ir.Global | ir.FreeVar) else None
+
+    def _operation(self, statement: Any) -> tuple[Any, list[Any]]:
+        """Returns the operator or function that the statement applies, and its operands."""
+        value = getattr(statement, "value", None) if isinstance(statement, ir.Assign) else None
+        kind = value.op if isinstance(value, ir.Expr) else None
+        if value is not None and kind in ("binop", "inplace_binop"):
+            return value.fn if kind == "binop" else value.immutable_fn, [value.lhs, value.rhs]
+        if value is not None and kind == "unary":
+            return value.fn, [value.value]
+        if value is not None and kind == "call" and callable(called := self._constant(value.func)):
+            if called is pow and len(value.args) == 2:
+                return operator.pow, value.args
+            return called, value.args
+        return None, []
+
+    def _statements(self) -> Iterator[Any]:
+        return (statement for block in self._blocks.values() for statement in block.body)
+
+    def _cuts_high_bits(self, applied: Any, operands: list[Any]) -> bool:
+        if applied is operator.and_:
+            return any(type(mask) is int and mask >= 0 for mask in map(self._constant, operands))
+        modulus = self._constant(operands[1]) if applied is operator.mod else None
+        return type(modulus) is int and modulus.bit_count() == 1
+
+    def _used_for_low_bits(self) -> set[str]:
+        """Returns the variables that may overflow, as in a hash, since `&` or `%` cuts them."""
+        uses: list[tuple[str, str | None]] = []
+        for statement in self._statements():
+            applied, operands = self._operation(statement)
+            if self._cuts_high_bits(applied, operands):
+                continue
+            copies = isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Var)
+            into = statement.target.name if copies or applied in _KEEP_LOW_BITS else None
+            uses += [(name, into) for name in _names_read(statement)]
+        names: set[str] = set(self._function._definitions)
+        while exact := {name for name, into in uses if name in names and into not in names}:
+            names -= exact
+        return names
+
+    def _maybe_unassigned(self) -> list[str]:
+        """Returns the user's variables that are read on some path before they are assigned."""
+        graph = compute_cfg_from_blocks(self._blocks)
+        own = {name for name in self._function._definitions if not name.startswith("$")}
+        lacking, found = {min(self._blocks): own}, set()
+        pending = list(lacking)
+        while pending:
+            missing = set(lacking[label := pending.pop()])
+            for statement in self._blocks[label].body:
+                found |= missing.intersection(_names_read(statement))
+                if isinstance(statement, ir.Assign):
+                    missing.discard(statement.target.name)
+            for successor, _ in graph.successors(label):
+                if not missing <= lacking.setdefault(successor, set()):
+                    lacking[successor] |= missing
+                    pending.append(successor)
+        return sorted(found)
+
+    def _call(self, function: Any, place: Any, *arguments: Any) -> Any:
+        called, result = self._variable(place), self._variable(place)
+        self._body.append(ir.Assign(ir.Global("check", function, place), called, place))
+        self._body.append(ir.Assign(ir.Expr.call(called, arguments, (), place), result, place))
+        return result
+
+    def _is_negated(self, variable: Any) -> bool:
+        source, constant = guard(get_definition, self._function, variable), self._constant(variable)
+        negates = getattr(source, "op", None) == "unary" and source.fn is operator.neg
+        return negates or (isinstance(constant, int) and constant < 0)
+
+    def _refuse_list_arithmetic(self, applied: Any, operands: list[Any], place: Any) -> None:
+        kinds = {type(self._constant(each)) for each in operands}
+        if (applied, kinds) in ((operator.add, {ListAsArray}), (operator.mul, {ListAsArray, int})):
+            raise TypeError(
+                f"{place.short()}: a list from outside the function is read as an array, so + and "
+                "* cannot join or repeat it: do that outside the function"
+            )
+
+    def _add(self, statement: Any) -> None:
+        """Appends the statement to the block under way, with the checks that it needs."""
+        place, (applied, operands) = statement.loc, self._operation(statement)
+        for name in self._flags.keys() & _names_read(statement):
+            self._call(checks.is_true, place, self._flags[name], self._flags[name])
+        if applied in (operator.add, operator.mul):
+            self._refuse_list_arithmetic(applied, operands, place)
+        if applied is operator.pow and self._is_negated(operands[1]):  # Python gives a float
+            operands = [self._call(checks.as_real, place, operands[0]), operands[1]]
+            statement.value = ir.Expr.binop(operator.pow, *operands, place)
+        elif applied is operator.pow:
+            self._call(checks.whole_power, place, *operands)
+        elif applied in (operator.lshift, operator.rshift):
+            self._call(checks.shift_count, place, *operands)
+        elif operands and applied in (operator.neg, abs, operator.floordiv):
+            self._call(checks.negatable, place, operands[0], operands[0])
+        elif applied in _TO_INT and len(operands) == 1 and not statement.value.kws:
+            self._call(checks.fits_an_int, place, *operands, *operands)
+        if applied in checks.OVERFLOWS and statement.target.name not in self._wrapping:
+            self._call(checks.OVERFLOWS[applied], place, *operands)
+
+        self._body.append(statement)
+        if not isinstance(statement, ir.Assign):
+            return
+        if operands and (applied is operator.pow or getattr(applied, "__module__", 0) == "math"):
+            self._call(checks.in_domain, place, statement.target, operands[0])
+        if (flag := self._flags.get(statement.target.name)) is not None:
+            self._body.append(ir.Assign(ir.Const(True, place), flag, place))
+        inner = statement.value.value if isinstance(statement.value, ir.Global) else None
+        if isinstance(inner, Dispatcher) and not inner.targetoptions.get("boundscheck"):
+            statement.value.value = checked(inner.py_func)  # Numba made it of an inner function
+
+    def rewrite(self) -> None:
+        for label, block in self._blocks.items():
+            self._body = []
+            if block is self._entry:
+                unset = ir.Const(False, block.loc)
+                self._body += [ir.Assign(unset, flag, block.loc) for flag in self._flags.values()]
+            for statement in block.body:
+                # Every loop has a jump that does not lead to a higher label.
+                if statement is block.terminator and _jumps_back(statement, label):
+                    self._call(checks.not_interrupted, statement.loc)
+                self._add(statement)
+            block.body = self._body
+        self._function._definitions = build_definitions(self._blocks)
+
+
+def _jumps_back(terminator: Any, label: int) -> bool:
+    return any(target <= label for target in terminator.get_targets())
+
+
+def _names_read(statement: Any) -> set[str]:
+    source = statement.value if isinstance(statement, ir.Assign) else statement
+    if isinstance(source, ir.Var):
+        return {source.name}
+    return {each.name for each in source.list_vars()} if isinstance(source, ir.Inst) else set()
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _AddChecks(FunctionPass):  # type: ignore[misc]
+    _name = "qlearn_c_checks"
+
+    def __init__(self) -> None:
+        FunctionPass.__init__(self)
+
+    def run_pass(self, state: Any) -> bool:
+        _Rewriter(state.func_ir).rewrite()
+        return True
+
+
+class _Compiler(CompilerBase):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_AddChecks, LiteralUnroll)
+        passes.finalize()
+        return [passes]

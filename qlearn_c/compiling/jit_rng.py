@@ -1,0 +1,71 @@
+"""`rng` in compiled code. Importing this needs Numba."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.core.errors import TypingError
+from numba.extending import intrinsic, overload_method, register_jitable
+
+from . import distributions
+from .distributions import GOLDEN_GAMMA, MIX_1, MIX_2
+
+_U = np.uint64
+_INLINED = {"forceinline": True, "error_model": "numpy"}
+"""So that what follows from a constant argument is worked out once."""
+_LEFT_OUT = (types.NoneType, types.Omitted)
+
+
+class Rng(NamedTuple):
+    record: Any
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def words_at(context: Any, address: Any) -> Any:
+    """A plain pointer, since passing an array around would count references to it."""
+
+    def cast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(types.uint64)(address), cast
+
+
+def _random(rng: Any, size: Any = None, dtype: Any = None, out: Any = None) -> Any:
+    z = rng.record[0] + _U(GOLDEN_GAMMA)
+    rng.record[0] = z
+    z = (z ^ (z >> _U(30))) * _U(MIX_1)
+    z = (z ^ (z >> _U(27))) * _U(MIX_2)
+    return np.int64((z ^ (z >> _U(31))) >> _U(11)) * 2.0**-53
+
+
+def _is_given(argument: Any) -> bool:
+    return isinstance(argument, types.Type) and not isinstance(argument, _LEFT_OUT)
+
+
+def _add_method(name: str, method: Any, for_numbers: Any = None) -> None:
+    signature = inspect.signature(method)
+
+    def select(rng: Any, *arguments: Any, **named: Any) -> Any:
+        if rng.instance_class is not Rng:
+            return None
+        given = signature.bind(rng, *arguments, **named).arguments
+        for each in distributions.FOR_ARRAYS:
+            if _is_given(given.get(each)):
+                raise TypingError(distributions.one_number(name, each))
+        return for_numbers if for_numbers and isinstance(given["a"], types.Integer) else method
+
+    select.__signature__ = signature  # type: ignore[attr-defined]
+    overload_method(types.BaseNamedTuple, name, jit_options=_INLINED)(select)
+
+
+for _helper in distributions.HELPERS:
+    register_jitable(**_INLINED)(_helper)
+for _rare in distributions.RARE_HELPERS:
+    register_jitable(_rare)
+for _method in distributions.METHODS:
+    _add_method(_method.__name__, _method)
+_add_method("random", _random)
+_add_method("choice", distributions.choose_item, distributions.choose_number)

@@ -1,0 +1,135 @@
+"""The variables in a run's record, which a simulator sees as `s` and a rule as `t`."""
+
+from __future__ import annotations
+
+import keyword
+import math
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._support import checks
+from .._support.native import Array
+
+MAX_RECORD_WORDS = 2**20
+
+
+class Field(NamedTuple):
+    """An attribute of `s`, or of a rule's `t`: int64 or float64, or an array of those."""
+
+    name: str
+    role: str
+    """"state", "hidden" or "parameters"."""
+    initial: Array
+    bounds: Any
+    """A range, a pair of floats, or None."""
+    word: int
+    byte: int = 0
+    """Past that word, for the narrower types that the engine hands to a rule."""
+    owner: str = "s"
+
+    @property
+    def integer(self) -> bool:
+        return self.initial.dtype.kind == "i"
+
+    def view(self, record: Array) -> Array:
+        own = record[self.word :].view(np.uint8)[self.byte : self.byte + self.initial.nbytes]
+        return own.view(self.initial.dtype).reshape(self.initial.shape)
+
+    def holds(self, value: Any) -> bool:
+        if isinstance(self.bounds, range):
+            return value in self.bounds
+        return self.bounds is None or bool(self.bounds[0] <= value <= self.bounds[1])
+
+
+def _declared(name: str, role: str, given: Any) -> tuple[Array, Any]:
+    """Its first value, and its bounds."""
+    if role != "parameters" and isinstance(given, range):
+        if given.step != 1 or not given or max(-given.start, given.stop) > 2**62:
+            raise ValueError(f"{name} is {given}: use a range that is not empty, with a step of 1")
+        return np.array(given.start, np.int64), given
+    if role != "parameters" and isinstance(given, tuple) and len(given) == 2:
+        low, high = (checks.real(f"{name}'s bound", each, -math.inf, math.inf) for each in given)
+        if not low < high:
+            raise ValueError(f"{name} is {given}: make (low, high) rise")
+        return np.array(min(max(low, 0.0), high)), (low, high)
+    if role == "state" or (role == "hidden" and isinstance(given, list | tuple)):
+        also = ", or a number or NumPy array to start from" * (role == "hidden")
+        raise TypeError(
+            f"{name} is {given!r}: declare it as range(n) if it is an integer, or as (low, high) "
+            f"if it is continuous{also}"
+        )
+    value = checks.numeric(name, given)
+    return value.astype(np.float64 if value.dtype.kind == "f" else np.int64), None
+
+
+def add_field(fields: list[Field], name: Any, role: str, given: Any, word: int, owner: str) -> int:
+    """Returns the next free word."""
+    usable = isinstance(name, str) and name.isidentifier() and name[0] != "_"
+    if not usable or keyword.iskeyword(name):
+        raise ValueError(f"{name!r} cannot follow `{owner}.`: use letters, digits and _")
+    if any(name == each.name for each in fields):
+        raise ValueError(f"{name} is declared twice: give each its own name")
+    fields.append(Field(name, role, *_declared(name, role, given), word, owner=owner))
+    return word + fields[-1].initial.size
+
+
+def dtype_with(fields: list[Field], words: int) -> np.dtype[Any]:
+    return np.dtype(
+        {
+            "names": [each.name for each in fields],
+            "formats": [(each.initial.dtype, each.initial.shape) for each in fields],
+            "offsets": [8 * each.word + each.byte for each in fields],
+            "itemsize": 8 * words,
+        }
+    )
+
+
+def cannot_assign(field: Field) -> str:
+    name, own = f"{field.owner}.{field.name}", field.owner == "s"
+    if field.role == "parameters":
+        what, where = ("a parameter", "hidden") if own else ("given", "variables")
+        return f"{name} is {what}, and cannot change: declare it in {where}="
+    if field.initial.ndim:
+        return f"{name} is an array: assign to its items, or to {name}[:]"
+    return f"{name} is an integer, and a float is assigned to it: use // or int(...), or " + (
+        "declare it as (low, high)" if own else "start it at 0.0"
+    )
+
+
+class State:
+    """`s`, or a rule's `t`."""
+
+    def __init__(self, declared: list[Field], record: Array) -> None:
+        fields = {each.name: (each, each.view(record)) for each in declared}
+        for field, view in fields.values():
+            view.flags.writeable = field.role != "parameters"
+        vars(self)["_fields"] = fields
+
+    def _find(self, name: str) -> tuple[Field, Array]:
+        fields = vars(self).get("_fields", {})
+        if name not in fields:
+            raise AttributeError(
+                f"s has no {name}, only {', '.join(fields)}: declare it in state, hidden or "
+                "parameters"
+            )
+        found: tuple[Field, Array] = fields[name]
+        return found
+
+    def __getattr__(self, name: str) -> Any:
+        view = self._find(name)[1]
+        return view if view.ndim else view.item()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        field, view = self._find(name)
+        if value is view:  # as after `s.counts += 1`
+            return
+        whole = isinstance(value, numbers.Integral | np.bool_)
+        if field.role == "parameters" or view.ndim or (field.integer and not whole):
+            raise TypeError(cannot_assign(field))
+        view[...] = value
+
+    def __repr__(self) -> str:
+        shown = [(f, v) for f, v in vars(self)["_fields"].values() if v.size <= 20]
+        return ", ".join(f"{field.name}={view.tolist()}" for field, view in shown)

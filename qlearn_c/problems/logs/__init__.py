@@ -1,0 +1,1 @@
+"""Reading logged steps as a model."""

@@ -1,0 +1,119 @@
+"""A log's columns, checked and with the meaning of each settled."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..._support import checks
+from ..._support.native import Array
+from ..columns import ALIASES, Columns, is_index, read_columns
+from ..numbering import MISSING, coded, flags_of, labels_of, reals_of
+
+_ORDER = ("state", "action", "reward", "next_state", "terminated", "truncated")
+FORM = "(state, action, reward, next_state), with or without terminated"
+_FLAGS = ("terminated", "done", "truncated", "first")
+_ALIASES = {name: each for name, each in ALIASES.items() if name != "probability"} | {
+    "first": {"isfirst", "isinit", "episodestart", "episodestarts"},
+    "episode": {
+        *("episode", "episodeid", "episodeindex", "episodenumber", "ep", "epsid"),
+        *("trajectory", "trajectoryid", "trajid", "trajids"),
+    },
+    "step": {"step", "stepid", "stepindex", "stepnumber", "stepcount", "timestep", "t"},
+}
+
+
+def _holds_flags(column: Any) -> bool:
+    """Returns whether it is true in some rows, and false or blank in all others.
+
+    A column of nothing but the number 1 is more likely a weight or an id.
+    """
+    with contextlib.suppress(TypeError, ValueError, LookupError):
+        flags_of("", column[:100])  # it raises for most other columns, and sooner
+        flags, values = flags_of("", column), coded("", column).values
+        return bool((flags == 1).any() and ((flags != 1).any() or type(values[0]) is not int))
+    return False
+
+
+def _refuse_spare_flags(columns: Columns) -> None:
+    spare = {name: columns.read(name) for name in columns.others or () if not is_index(name)}
+    if (
+        str(columns.names.get("step")).lower() == "t" and "episode" not in columns.found
+    ):  # it may stand for "terminal" instead
+        spare[columns.names["step"]] = columns.found["step"]
+    for name, column in spare.items():
+        if _holds_flags(column):
+            raise ValueError(
+                f"the log's column {name!r} holds flags, and none is named terminated: if it is "
+                f"true where an episode terminates, give columns={{'terminated': {name!r}}}, and "
+                "otherwise columns={'terminated': None}"
+            )
+
+
+class Steps:
+    """All rows of a log. Those that have every value that a model needs are `usable`."""
+
+    def __init__(
+        self, log: Any, names: Mapping[str, Any] | None, has_terminal: bool, exact_labels: bool
+    ) -> None:
+        columns = read_columns(log, _ORDER, 4, FORM, names, _ALIASES)
+        found, self.unused = columns.found, columns.others or []
+        if missing := [each for each in _ORDER[:4] if each not in found]:
+            hint = ", or add it from each episode's next row" * (missing == ["next_state"])
+            if len(missing) == 4:
+                hint = ". For another separator or a title, pandas.read_csv has sep and skiprows"
+            raise ValueError(
+                f"the log has no {missing[0]} among its other columns, {columns.others}: say which "
+                f"it is, with columns={{{missing[0]!r}: ...}}{hint}"
+            )
+        self.has_end_column = bool(found.keys() & {"terminated", "done"})
+        if not (self.has_end_column or has_terminal or "terminated" in (names or ())):
+            _refuse_spare_flags(columns)
+
+        self.reward = reals_of("reward", found["reward"])
+        self.state, self.action, self.following = (
+            labels_of(name, found[name], exact_labels) for name in ("state", "action", "next_state")
+        )
+        never = np.zeros(len(self.reward), np.int8)
+        flags = {name: flags_of(name, found[name]) if name in found else never for name in _FLAGS}
+        truncated, ends = flags["truncated"] == 1, flags["terminated"]
+        if "terminated" not in found:  # the old Gym's `done` is also set by a time limit
+            ends = np.where(truncated, np.int8(0), flags["done"])
+        self.terminated, self.first = ends == 1, flags["first"] == 1
+        self.over = self.terminated | truncated | (flags["done"] == 1)
+        """Whether the row is its episode's last, by the flags."""
+        self.episode, self.step = (
+            coded(name, found[name]) if name in found else None for name in ("episode", "step")
+        )
+        self.usable = self._usable(ends)
+
+    def _usable(self, ends: Array) -> Array:
+        usable = ~np.isnan(self.reward)
+        nowhere = (self.following.codes == MISSING) & ~self.terminated
+        for name, column in (("state", self.state), ("action", self.action)):
+            blank = column.codes == MISSING
+            if (count := int((blank & usable & ~nowhere).sum())) >= max(10, len(blank) / 10):
+                raise ValueError(
+                    f"{count:,} rows have no {name}, and dropping so many would bias the model. "
+                    "If it is a label such as None or NA, give pandas.read_csv "
+                    "keep_default_na=False; otherwise fill it in, or drop those rows yourself"
+                )
+            usable &= ~blank
+        if nowhere.any() and not self.following.values:
+            raise ValueError("the log's next_state is blank in every row: fill it in")
+        if not self.has_end_column and (at := checks.first_where(usable & nowhere)) is not None:
+            raise ValueError(
+                f"row {at[0]} has no next_state, which may or may not end an episode: add the "
+                "column terminated, or drop such rows"
+            )
+        usable &= ~nowhere & (ends != MISSING)
+        if not usable.any():
+            raise ValueError(f"every row of the log lacks a value: each needs {FORM}")
+        if (at := checks.first_where(usable & ~checks.fits_float32(self.reward))) is not None:
+            raise ValueError(
+                f"row {at[0]} has a reward of {self.reward[at]}: use finite ones, below 3e38"
+            )
+        return np.asarray(usable)

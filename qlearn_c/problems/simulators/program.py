@@ -1,0 +1,139 @@
+"""A simulator's functions at one moment: compiled, uncompiled, and as a file recognises them."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..._support.native import Array, ffi, lib
+from ...compiling.outline import outline_of
+from ...compiling.program import OutOfTime, Program, at_most, explain, failure_at
+from ...compiling.records import State
+from ...compiling.snapshot import digest_of, snapshot_of
+from .compiled import PYTHON, RESET, Step
+from .interpreter import Interpreter
+from .layout import Layout
+
+_TRIAL_SECONDS = 0.25
+_BEHAVIOUR = {1: "behaviour in one step", 20: "behaviour in 20 steps", 200: "behaviour"}
+"""The traits of a trial, by the number of steps that each covers."""
+
+_TRIALS: dict[str, dict[str, str]] = {}
+"""The traits of the trials that have been made, by a digest of all that they depend on."""
+
+
+class SimulatorProgram(Program):
+    compiler = f"{__package__}.jit"
+
+    def __init__(self, name: str, layout: Layout, reset: Any, step: Any, mask: Any) -> None:
+        self._name, self.layout, self.player_word = name, layout, layout.player_word
+        self._originals = reset, step, mask
+        shapes = [
+            (f.name, f.role, f.initial.dtype.str, f.initial.shape, f.bounds) for f in layout.fields
+        ]
+        self._declarations = shapes, layout.actions, layout.players
+        functions = [
+            snapshot_of("reset", reset, "s, rng"),
+            snapshot_of("step", step, "s, action, rng"),
+            None if mask is None else snapshot_of("mask", mask, "s, action", "s"),
+        ]
+        super().__init__(self._declarations, functions)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {n: v for n, v in vars(self).items() if n not in ("_originals", "_interpreter")}
+
+    @cached_property
+    def _interpreter(self) -> Interpreter:
+        return Interpreter(self.layout, *(each and each.build() for each in self.functions))
+
+    def address(self) -> Any:
+        return ffi.cast("ql_advance *", self.compiled().address)
+
+    def record(self, parameters: Mapping[str, Any]) -> Array:
+        return self.layout.record(parameters)
+
+    def step(self, record: Array, action: int) -> Step:
+        return self._interpreter.step(record, action)
+
+    def masks_at(
+        self, observations: Sequence[Sequence[Any]], record: Array, player: int
+    ) -> Array | None:
+        """Returns the mask at each of the observations, or None if it reads a hidden variable."""
+        layout, record, masks = self.layout, record.copy(), []
+        known = [f for f in layout.fields if f.role != "hidden" or f.word == layout.player_word]
+        s = State(known, record)
+        for variables in observations:
+            if layout.players > 1:
+                s.player = player
+            for field, value in zip(layout.state, variables, strict=True):
+                setattr(s, field.name, int(value) if field.integer else value)
+            try:
+                masks.append(self._interpreter.flags(s))
+            except AttributeError:
+                return None
+            except Exception:  # the user's code need not work where no episode can be
+                masks.append(np.zeros(layout.actions, bool))
+        return np.array(masks)
+
+    def _where(self, record: Array, action: int) -> str:
+        state = State(self.layout.fields, record)
+        call = "reset failed after" if action == RESET else f"step failed with action {action} in"
+        return f"{self._name}'s {call} the state {state!r}"
+
+    def failure(self, record: Array) -> BaseException:
+        action, before = int(record[lib.QL_FAILURE]) - 1, self.layout.before_failure(record)
+        return explain(self._where(before, action), lambda: self.step(before, action))
+
+    def traits(self) -> dict[str, str]:
+        fixed = [f for f in self.layout.fields if f.role == "hidden" or f.initial.ndim]
+        return {
+            f"code or constants {PYTHON}": self.digest,
+            "constants": digest_of([f and f.describe(with_code=False) for f in self.functions]),
+            "arrays or starting values": digest_of([each.initial.tobytes() for each in fixed]),
+        }
+
+    def outline(self) -> str:
+        """Returns the digest that a file of release 0.2.0 would have of the functions."""
+        return digest_of((*self._declarations, [f and outline_of(f) for f in self._originals]))
+
+    def _walk(self, limit: int) -> Iterator[Step]:
+        """Yields the steps of a seeded random walk, uncompiled."""
+        record, choices = self.record({}), random.Random(0)
+
+        def take(action: int) -> Step:
+            before = record.copy()
+            try:
+                return self.step(record, action)
+            except Exception as error:
+                raise failure_at(self._where(before, action), error) from error
+
+        step, age = take(RESET), 0
+        while True:
+            allowed = range(self.layout.actions) if step.mask is None else np.flatnonzero(step.mask)
+            yield (step := take(int(allowed[int(choices.random() * len(allowed))])))
+            if step.terminated or (age := age + 1) >= limit:
+                step, age = take(RESET), 0
+
+    def trial(self, limit: int) -> dict[str, str]:
+        """Returns the traits of a short walk, which is made once and for a limited time.
+
+        It finds most mistakes before Numba does, with plainer messages. Its traits recognise the
+        simulator in another version of Python, where the bytecode cannot.
+        """
+        if (key := digest_of((self.digest, limit, self.record({}).tobytes()))) not in _TRIALS:
+            seen, traits, walk = list[list[str]](), {}, self._walk(limit)
+            with contextlib.suppress(OutOfTime), at_most(_TRIAL_SECONDS):
+                for count, name in _BEHAVIOUR.items():
+                    while len(seen) < count:
+                        step = next(walk)
+                        seen.append(
+                            [f"{x:.5g}" for x in (*np.ravel(step.reward), *step.observation)]
+                        )
+                    traits[name] = digest_of(seen)
+            _TRIALS[key] = traits
+        return _TRIALS[key]
