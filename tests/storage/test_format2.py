@@ -74,10 +74,10 @@ def test_an_agent_goes_on_with_the_same_bits(name):
     assert_as_released(WRITER["drive"](name, ql.load(DATA / f"{name}.npz")), name, "finished")
 
 
-@pytest.mark.parametrize(("name", "constant"), [("simulator", "FEES"), ("rule", "FEES")])
-def test_code_that_has_changed_since_is_still_refused(folder, monkeypatch, name, constant):
-    make_the_rule_again(name)
+@pytest.mark.parametrize("name", ["simulator", "rule"])
+def test_code_that_has_changed_since_is_still_refused(folder, monkeypatch, name):
+    make_the_rule_again("rule")  # in another Python, only a change in behaviour would show
     shutil.copy(DATA / f"{name}.npz", "old.npz")
-    monkeypatch.setitem(WRITER["fee"].__globals__, constant, [0.5, 1.0, 2.5, 9.0])
+    monkeypatch.setitem(WRITER["fee"].__globals__, "FEES", [0.5, 1.0, 2.5, 9.0])
     with pytest.raises(ValueError, match="differs from this call"):
         CALLS[name][1](checkpoint="old.npz")

@@ -105,6 +105,15 @@ def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
                 sound &= lows[k] <= reals[slots[k]] <= highs[k]
         return sound and write_mask(s, numba.carray(address, 8 * size, np.uint8)), reward, state
 
+    @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
+    def attempt(address: Any, action: Any, rewards: Any) -> Any:
+        """On Python 3.14, Numba's `try` catches nothing within a loop, so it stands apart."""
+        try:
+            answer = one(address, action, rewards)
+        except Exception:
+            answer = False, 0.0, 0
+        return answer
+
     def advance(
         count: Any, stride: Any, records: Any, actions: Any, rewards: Any, following: Any, seen: Any
     ) -> None:
@@ -117,10 +126,7 @@ def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
             words[backup] = words[0]
             for k in range(changing):
                 words[backup + 1 + k] = words[first + k]
-            try:
-                sound, reward, state = one(address, action, rewards)
-            except Exception:
-                sound, reward, state = False, 0.0, 0
+            sound, reward, state = attempt(address, action, rewards)
             if not sound:
                 words[_FAILURE], reward, state = action + 1, 0.0, _TERMINATED
             rewards[lane] = reward
