@@ -23,11 +23,11 @@ class Build(build_ext):
             self.build_in_parallel(ext)
 
     def build_in_parallel(self, ext: Any) -> None:
-        """Each backend takes a quarter of a minute, so those go first."""
+        """The drivers take longest, so they go first."""
         compile_all = self.compiler.compile
 
         def compile_each(sources: list[str], **options: Any) -> list[str]:
-            order = sorted(sources, key=lambda source: "backends" not in source)
+            order = sorted(sources, key=lambda source: "drivers" not in source)
             with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
                 made = pool.map(lambda source: compile_all([source], **options), order)
                 return [each for objects in made for each in objects]

@@ -6,7 +6,11 @@ from pathlib import Path
 from cffi import FFI
 
 CSRC = Path("csrc")
-HEADERS = ["article.h", "engine/engine.h", "solver/solver.h"]
+HEADERS = [
+    *("article.h", "core/job.h", "core/maths.h", "environments/sampler.h"),
+    *("drivers/cpu.h", "drivers/agent.h", "solver/solver.h"),
+]
+BUILT_IN = sorted(path.stem for path in CSRC.glob("environments/built_in/*.c"))
 FLAGS = [
     "-std=c11",
     "-O2",
@@ -14,9 +18,11 @@ FLAGS = [
     "-fvisibility=hidden",
     # A fused multiply-add rounds once where the article's update rounds twice.
     "-ffp-contract=off",
+    "-fno-math-errno",
     # The engine lays out its own vectors; the compiler's slow the scalar loop down.
     "-fno-tree-vectorize",
     "-fno-tree-slp-vectorize",
+    "-DEACH_BUILT_IN(each)=" + "".join(f"each({name})" for name in BUILT_IN),
 ]
 
 builder = FFI()

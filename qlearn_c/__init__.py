@@ -5,9 +5,19 @@ from ._support.intervals import Estimate
 from .article.game import ArticleRun, Game, article_exploration, play_game, train_article
 from .article.table import QTable
 from .engine.curve import Curve
-from .engine.features import Tiles
-from .engine.rule import Rule
-from .engine.schedules import (
+from .engine.threads import backends
+from .evaluation.scoring import Score
+from .exact.evaluation import evaluate
+from .exact.limit_play import LimitPlay
+from .exact.prediction import policy_values
+from .exact.solving import Solution, solve
+from .problems.games.repeated import RepeatedGame
+from .problems.models.mdp import MDP
+from .problems.simulators.simulator import Simulator
+from .settings.features import Tiles
+from .settings.options import Settings
+from .settings.rule import Rule
+from .settings.schedules import (
     Schedule,
     article_schedule,
     decay,
@@ -16,15 +26,6 @@ from .engine.schedules import (
     schedule,
     visits,
 )
-from .engine.settings import Settings
-from .engine.threads import backends
-from .exact.evaluation import evaluate
-from .exact.limit_play import LimitPlay
-from .exact.prediction import policy_values
-from .exact.solving import Solution, solve
-from .problems.mdp import MDP
-from .problems.repeated import RepeatedGame
-from .problems.simulators.simulator import Simulator
 from .storage.checkpoint import Interrupted
 from .storage.stored import load
 from .studies.study import Best, Study
@@ -32,7 +33,6 @@ from .studies.sweep import sweep
 from .training.agent import Agent
 from .training.prediction import Prediction
 from .training.result import Result
-from .training.scoring import Score
 from .training.train import predict, train
 
 __version__ = "0.2.0"

@@ -19,13 +19,13 @@ from ._support import checks
 from ._support.grid import Grid
 from ._support.native import Array
 from .article.game import Game
-from .problems.boards import landings
-from .problems.listed import ProblemList
-from .problems.markets import first_price_auction, logit_pricing, second_price_auction
-from .problems.mdp import MDP
+from .problems.games.markets import first_price_auction, logit_pricing, second_price_auction
+from .problems.games.repeated import RepeatedGame
+from .problems.models.boards import landings
+from .problems.models.listed import ProblemList
+from .problems.models.mdp import MDP
 from .problems.outcomes import Outcomes
 from .problems.problem import Problem
-from .problems.repeated import RepeatedGame
 from .problems.simulators import built_in
 from .problems.simulators.compiled import Compiled
 

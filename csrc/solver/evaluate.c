@@ -1,7 +1,7 @@
 /* A policy's expected return, by carrying the start distribution forward step by step. */
 #include <string.h>
 
-#include "../clock.h"
+#include "../drivers/clock.h"
 #include "solver.h"
 
 /* Less probability than this is dropped, which keeps the work to the states that matter. */

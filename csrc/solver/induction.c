@@ -1,7 +1,7 @@
 /* Backward induction: the best policy may depend on the steps that are left. */
 #include <string.h>
 
-#include "../clock.h"
+#include "../drivers/clock.h"
 #include "solver.h"
 
 static void back_up(struct ql_induction *work)

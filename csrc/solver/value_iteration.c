@@ -1,7 +1,7 @@
 /* Value iteration from below. */
 #include <float.h>
 
-#include "../clock.h"
+#include "../drivers/clock.h"
 #include "solver.h"
 
 /* A pair is repeated until it leaves its state. That leaves V* as it is, and makes slow exits

@@ -69,35 +69,45 @@ def pointer(name: str, array: Array, size: int | None = None) -> Any:
 
 
 @functools.cache
-def _pointer_fields(name: str) -> dict[str, str]:
-    fields = ffi.typeof(name).fields
-    return {label: field.type.item.cname for label, field in fields if field.type.kind == "pointer"}
+def _fields_of(name: str) -> dict[str, tuple[tuple[str, ...], str | None]]:
+    """Returns each field's path of enclosing members, and the type that it points to, if any.
+
+    It includes the fields of nested structs. Of two with one name, the outer one counts.
+    """
+    found: dict[str, tuple[tuple[str, ...], str | None]] = {}
+    pending: list[tuple[Any, tuple[str, ...]]] = [(ffi.typeof(name), ())]
+    for struct, path in pending:
+        for label, field in struct.fields:
+            kind = field.type.kind
+            found.setdefault(label, (path, field.type.item.cname if kind == "pointer" else None))
+            pending += [(field.type, (*path, label))] if kind == "struct" else []
+    return found
 
 
 class Struct:
     """A C struct that keeps alive what its pointers point to, which cffi's own do not."""
 
-    def __init__(self, name: str, **fields: Any) -> None:
-        self.c = ffi.new(f"struct {name} *")
-        self._targets = _pointer_fields(f"struct {name}")
-        self.kept: dict[str, Any] = {}
+    def __init__(self, name: str, existing: object = None, /, **fields: object) -> None:
+        self.c: Any = existing or ffi.new(f"struct {name} *")
+        self.fields = _fields_of(f"struct {name}")
+        self.kept: dict[str, object] = {}
         self.set(**fields)
 
-    def set(self, **fields: Any) -> None:
+    def set(self, **fields: object) -> None:
         """Takes numbers, arrays, other structs, and None to leave a field as it is."""
         for label, value in fields.items():
             if value is None:
                 continue
-            if isinstance(value, int):
-                pass
-            elif isinstance(value, np.ndarray):
-                value = self.kept[label] = pointer(self._targets[label], value)
-            elif isinstance(value, Struct):
+            (path, target), owner = self.fields[label], self.c
+            if target and isinstance(value, np.ndarray):
+                value = self.kept[label] = pointer(target, value)
+            elif type(value) is not int:
                 self.kept[label] = value
-                value = value.c if label in self._targets else value.c[0]
-            elif isinstance(value, ffi.CData):
-                self.kept[label] = value
-            setattr(self.c, label, value)
+                if isinstance(value, Struct):
+                    value = value.c if target else value.c[0]
+            for member in path:
+                owner = getattr(owner, member)
+            setattr(owner, label, value)
 
 
 def succeeded(status: int) -> int:
@@ -119,12 +129,6 @@ def padded(shape: tuple[int, ...], dtype: Any) -> Array:
     block = np.zeros((size + lib.QL_PADDING) * itemsize + _CACHE_LINE, np.uint8)
     first = -block.ctypes.data % _CACHE_LINE
     return np.asarray(block[first : first + size * itemsize].view(dtype).reshape(shape))
-
-
-def copied(array: Array) -> Array:
-    copy = padded(array.shape, array.dtype)
-    copy[...] = array
-    return copy
 
 
 def frozen(array: Array) -> Array:

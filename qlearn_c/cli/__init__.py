@@ -34,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except _MISTAKES as error:
         named = isinstance(error, OSError) and error.filename and error
-        cause = named and (named.strerror or "").partition(" (the ")[0]  # without Python's .result
+        cause = named and getattr(named, "reason", named.strerror)  # Without the advice for Python.
         message = f"{named.filename}: {cause}" if named else str(error)
         print("qlearn:", *(message + rescue(error)).split(), file=sys.stderr)
         return 1

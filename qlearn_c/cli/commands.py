@@ -14,11 +14,13 @@ import numpy as np
 from .._support.extras import require
 from ..article.game import Game, train_article
 from ..article.table import QTable
-from ..engine.settings import OPTIONS, PARAMETER, resolve
 from ..envs import CATALOGUE
 from ..exact.solving import solve
 from ..problems.conversion import as_mdp, as_problem
-from ..problems.mdp import MDP
+from ..problems.models.maps import NotAMap
+from ..problems.models.mdp import MDP
+from ..settings.options import OPTIONS
+from ..settings.resolving import PARAMETER, resolve
 from ..storage.stored import load
 from ..studies.sweep import sweep
 from ..training.train import train
@@ -83,7 +85,7 @@ def _problem(options: Namespace) -> Any:
         try:
             return MDP.read_map(name, **board)
         except ValueError as error:
-            if name.lower().endswith(".csv") and "not a map letter" in str(error):
+            if name.lower().endswith(".csv") and isinstance(error, NotAMap):
                 advice = "read a log with pandas and MDP.from_log, and give that as FILE.py:NAME"
                 raise ValueError(f"{error}. If it is no map: {advice}") from None
             if limit is None:

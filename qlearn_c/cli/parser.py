@@ -7,8 +7,8 @@ import re
 from typing import Any, NoReturn
 
 from .. import __version__
-from ..engine.settings import OPTIONS, only_for
 from ..envs import CATALOGUE
+from ..settings.options import OPTIONS, meaning_of
 from ..studies.design import METRICS
 from .values import PARSERS, number, option
 
@@ -83,7 +83,7 @@ def _add_settings(parser: argparse.ArgumentParser, names: Any, nargs: str | None
     title = "settings; several values make an axis of the grid" if nargs else "settings"
     group = parser.add_argument_group(title, _SCHEDULE_HELP if "alpha" in names else None)
     for name in (each for each in names if OPTIONS[each].kind in PARSERS):
-        flag, text = f"--{name.replace('_', '-')}", OPTIONS[name].meaning + only_for(name)
+        flag, text = f"--{name.replace('_', '-')}", meaning_of(name)
         kind = PARSERS[OPTIONS[name].kind]
         group.add_argument(flag, type=kind, nargs=nargs, metavar="X", help=text)
     if "agents" in names:

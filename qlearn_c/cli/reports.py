@@ -13,11 +13,11 @@ from .. import plot
 from .._support.intervals import estimate
 from ..article.game import GAMES, ArticleRun
 from ..article.table import QTable
+from ..evaluation.games import has_cycles
 from ..exact.evaluation import evaluate, is_per_step
 from ..exact.solving import Solution
-from ..problems.mdp import MDP
+from ..problems.models.mdp import MDP
 from ..studies.study import Study
-from ..training.games import has_cycles
 from ..training.prediction import Prediction
 from ..training.result import Result
 from ..training.trained import Trained
@@ -168,7 +168,9 @@ def _(result: Result) -> Report:
         },
         csv=rows,
         rows=result.rows,
-        plot=lambda: (plot.strategy if result.path == "game" else plot.policy)(result),
+        plot=lambda: (plot.strategy if result.internals.batch.problem.has_payoffs else plot.policy)(
+            result
+        ),
         curve=lambda: plot.curves(result),
     )
 

@@ -12,9 +12,9 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
 
-from ..engine.features import Tiles
-from ..engine.rule import Rule
-from ..engine.schedules import article_schedule, decay, exponential, linear, visits
+from ..settings.features import Tiles
+from ..settings.rule import Rule
+from ..settings.schedules import article_schedule, decay, exponential, linear, visits
 
 _SCHEDULES: dict[str, Callable[..., Any]] = {
     "linear": linear,

@@ -1,1 +1,1 @@
-"""Learning: settings, the state of many runs, and the ways to advance it."""
+"""A batch of runs: its arrays, its job in C, and the runners that advance it."""

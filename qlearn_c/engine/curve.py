@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._support.native import Array, frozen, padded
+from ..settings.options import Settings
 
 MAX_BINS = 10**6
 
@@ -73,7 +73,7 @@ def even_edges(budget: int, bins: int) -> Array:
     return frozen(index * np.uint64(width) + index * np.uint64(rest) // np.uint64(bins))
 
 
-def edges_for(settings: Any, bins: int) -> Array:
+def edges_for(settings: Settings, bins: int) -> Array:
     """Where runs may stop long before their budget, the edges grow as a cube."""
     if settings.until_stable is None:
         return even_edges(settings.budget, bins)

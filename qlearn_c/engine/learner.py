@@ -1,273 +1,195 @@
-"""The learner's parts: features, table, step sizes, exploration, Double Q, average reward."""
+"""One agent's arrays, for all runs of a batch."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from operator import methodcaller
-from typing import TYPE_CHECKING, Any
+import functools
 
 import numpy as np
 
 from .._support import checks
-from .._support.native import Array, lib
-from .defaults import Draft
-from .features import Tiles, coding_of
-from .parts import Option, Part, Plan, per_run
-from .schedules import Schedule, as_schedule
+from .._support.native import Array, Struct, lib, padded, pointer
+from .arrays import Declarations
+from .curve import per_episode
+from .shapes import Shapes
 
-if TYPE_CHECKING:
-    from .batch import Batch
-    from .settings import Settings
-
-SMALL_ALPHA = 1e-3
-"""Below this, a step can vanish in float32's rounding, so each cell carries its residue."""
+ENDLESS = 2**32 - 1
+"""Monte Carlo's n."""
+AGAINST_DIVERGENCE = "lower alpha, or use sarsa, since off-policy methods can diverge on tiles"
 
 
-def _schedule(name: str, given: Any, draft: Draft) -> Schedule:
-    high = checks.MAX_FLOAT32 if name in ("temperature", "ucb") else 1
-    high = draft.tilings if name == "alpha" else high
-    if isinstance(given, int | float):
-        return as_schedule(name, given, high)
-    schedule = as_schedule(name, given, high).fixed(*draft.budget, high)
-    if schedule.kind == "visits" and name != "alpha":
-        raise ValueError(f"only alpha can follow visits: give {name} another schedule")
-    if schedule.spans_budget:
-        raise ValueError(
-            f"{name}={schedule} spans a budget, and there is none: give steps= or episodes= to "
-            "the schedule, or to the agent"
+def _grown(array: Array, room: int) -> Array:
+    """Returns a copy of a ragged array, with that much room for each run."""
+    size = len(array) * (room + array.shape[1]) * array.itemsize
+    checks.memory("what these runs remember", size, "use fewer runs, or shorter episodes")
+    larger = padded((len(array), room), array.dtype)
+    larger[:, : array.shape[1]] = array
+    return larger
+
+
+class Learner:
+    def __init__(self, shapes: Shapes, declared: Declarations, arrays: dict[str, Array]) -> None:
+        self.shapes, self.declared, self.arrays = shapes, declared, arrays
+        self.settings, self.q, self.runs = shapes.settings, arrays["q"], arrays["runs"]
+
+    def problem_index(self, runs: slice = slice(None)) -> Array | int:
+        """Returns which of a list of problems those runs have."""
+        return self.arrays["problem_index"][runs] if "problem_index" in self.arrays else 0
+
+    @functools.cached_property
+    def mask(self) -> Array | None:
+        """The problem's fixed mask, shaped like `q`."""
+        problem = self.shapes.problem
+        if problem.mask is None or self.shapes.predicts:
+            return None
+        masks = problem.masks[self.problem_index()] if hasattr(problem, "masks") else problem.mask
+        return np.broadcast_to(masks, self.q.shape)
+
+    def values(self, *at: int | slice | Array) -> Array:
+        """Returns the tables, or those at (run) or (run, state), with -inf for masked actions."""
+        if self.shapes.tilings > 1:
+            raise ValueError(
+                "overlapping tiles have no separate states: ask about an observation, with act or "
+                "values, or use ql.Tiles(tilings=1)"
+            )
+        q: Array = self.q[at]
+        if "excluded" in self.arrays:
+            return np.where(self.arrays["excluded"][at], -np.inf, q)
+        return q if self.mask is None else np.where(self.mask[at], q, -np.inf)
+
+    def sums_at(self, run: int | slice, rows: Array) -> Array:
+        """Returns (observations, actions) of values with no mask, added up in C's order."""
+        return np.asarray(functools.reduce(np.add, (self.q[run, each] for each in rows.T)))
+
+    def values_at(self, run: int, rows: Array, masks: Array | None = None) -> Array:
+        """The same with -inf for masked actions: by default, those of each state's last visit."""
+        if masks is not None:
+            return np.where(masks, self.sums_at(run, rows), -np.inf)
+        return self.values(run, rows[:, 0]) if self.shapes.tilings == 1 else self.sums_at(run, rows)
+
+    def accept_edits(self) -> None:
+        """Makes the arrays behind `q` agree with it, since the user may have written to it."""
+        arrays, q = self.arrays, self.q
+        if self.mask is not None:  # A masked action is worth -inf, so that C needs no mask.
+            np.copyto(q, -np.inf, where=~self.mask)
+        if (pair := arrays.get("table_pair")) is not None:
+            edited = q != np.float32(0.5) * (pair[:, :, 0] + pair[:, :, 1])
+            np.copyto(pair, q[:, :, None], where=edited[:, :, None])
+        if (residue := arrays.get("residue")) is not None:  # A large one is an older value's.
+            residue[np.abs(residue) > np.abs(q if pair is None else pair) * np.float32(2**-23)] = 0
+        # Where masks change, a state's greedy action is found only at its updates.
+        if "best_actions" in arrays and not self.shapes.problem.changing_masks:
+            self.find_greedy(arrays["best_actions"], arrays["stable_since"])
+
+    def find_greedy(self, best_actions: Array, stable_since: Array) -> None:
+        slots, actions = self.shapes.table
+        job = Struct("ql_job", q=self.q, runs=self.runs, slots=slots, actions=actions)
+        job.set(best_actions=best_actions, stable_since=stable_since)
+        lib.ql_find_greedy(job.c, len(self.q))
+
+    def make_room(self) -> bool:
+        """Replaces any array that has filled up by a larger one, and returns whether it did."""
+        arrays, tilings = self.arrays, self.shapes.tilings
+        if "pending" in arrays:
+            room = arrays["pending"].shape[1] // tilings
+            most = max(each.n_step or ENDLESS for each in self.shapes.by_group)
+            if room < most and arrays["pending_steps"].max() >= room:
+                arrays["pending"] = _grown(
+                    arrays["pending"], tilings * min(max(64, 2 * room), most)
+                )
+                return True
+        # Links grow ahead of need, since a run that is nearly full has to look at every step.
+        if (
+            "links" in arrays
+            and 4 * int(arrays["link_count"].max()) >= 3 * arrays["links"].shape[1]
+        ):
+            room = checks.integer(
+                "the model's size", max(256, 2 * arrays["links"].shape[1]), 1, 2**31
+            )
+            arrays["links"] = _grown(arrays["links"], room)
+            return True
+        return False
+
+    def _failed_run(self, records: str) -> int | None:
+        failed = self.arrays[records][:, lib.QL_FAILURE] if records in self.arrays else None
+        return int(failed.argmax()) if failed is not None and failed.any() else None
+
+    @property
+    def failed(self) -> bool:
+        return any(self._failed_run(each) is not None for each in ("records", "rule_records"))
+
+    def failure(self) -> BaseException:
+        """Returns why a call of the user's code has failed."""
+        arrays, problem, rule = self.arrays, self.shapes.problem, self.settings.rule
+        if (run := self._failed_run("records")) is not None:
+            error: BaseException = problem.code.failure(arrays["records"][run])
+            return error
+        run = self._failed_run("rule_records")
+        assert rule is not None and run is not None
+        tables = np.concatenate([self.q[run, None], arrays["more_tables"][run]])
+        excluded = arrays["excluded"][run] if "excluded" in arrays else None
+        error = rule.program.failure(
+            rule.name, arrays["rule_records"][run].copy(), tables, excluded
         )
-    checks.real(name, schedule.extremes[1], 0, high)
-    return schedule
+        if not problem.has_environment:  # An agent may go on, with other transitions.
+            arrays["rule_records"][run, lib.QL_FAILURE] = 0
+        return error
 
+    def check_schedules(self, **more: int) -> None:
+        """Refuses runs that have gone past a schedule's end, or would with `more` of a unit."""
+        for index, settings in enumerate(self.shapes.by_group):
+            for schedule in (settings.alpha, settings.exploration):
+                if schedule.known and (unit := schedule.unit):
+                    counts = self.runs[unit][self.runs["setting"] == index]
+                    schedule.check_covers(int(counts.max(initial=0)) + more.get(unit, 0))
 
-def _exploration(name: str, given: Any, draft: Draft) -> Schedule:
-    ways = {"epsilon": "ε-greedy", "temperature": "softmax", "ucb": "upper confidence bounds"}
-    if len(both := [f"{n} for {way}" for n, way in ways.items() if n in draft.given]) > 1:
-        raise ValueError(f"give {both[0]} or {both[1]}, not both")
-    if draft.kind.predicts and (name != "epsilon" or as_schedule(name, given).extremes[1]):
-        raise ValueError(f"a prediction follows its policy, and does not explore: leave {name} out")
-    if name != "epsilon" and getattr(draft.values["algorithm"], "chooses", False):
-        raise ValueError(f"the rule makes its own choice, by t.epsilon if any: leave {name} out")
-    if name == "ucb" and draft.tilings > 1:
-        raise ValueError("ucb needs separate states: use ql.Tiles(tilings=1), or epsilon")
-    return _schedule(name, given, draft)
-
-
-def _initial_q(name: str, given: Any, draft: Draft) -> float | None:
-    """A table is checked and kept apart, by `starting_values`."""
-    return checks.real(name, given) if isinstance(given, int | float | np.number) else None
-
-
-def _ties(name: str, given: Any, draft: Draft) -> str:
-    return checks.one_of(name, given, ("random", "first"))
-
-
-def _features(name: str, given: Any, draft: Draft) -> Tiles:
-    if not isinstance(given, Tiles):
-        raise TypeError(f"features must be ql.Tiles(...), got {given!r}")
-    if draft.problem.model is not None or draft.problem.path == "game":
-        raise ValueError(
-            f"{draft.problem.name}'s states are mere numbers, which tiles cannot cover: "
-            "leave features out"
+    def must_continue(self) -> str:
+        return (
+            f"{self.settings.algorithm} is for problems that never end, and an episode of "
+            f"{self.shapes.problem.name} terminated: use q_learning, or go on from a start in its "
+            "place"
         )
-    space = draft.problem.numbering[0]
-    tiles = given.fitted(space)
-    weights = coding_of(tiles, space).rows * draft.problem.n_actions
-    checks.integer("the number of weights", weights, 1, checks.MAX_PAIRS)
-    if draft.kind.needs_states and tiles.tilings != 1:
-        raise ValueError(
-            f"{draft.values['algorithm']} needs separate states: use ql.Tiles(tilings=1)"
-        )
-    return tiles
 
+    def verify(self) -> None:
+        """Raises if the training so far has shown that it cannot give a right answer."""
+        self.check_schedules()
+        if (
+            "average_reward" in self.arrays
+            and "records" in self.arrays
+            and self.runs["ended"].any()
+        ):
+            raise ValueError(self.must_continue())
+        if not self.settings.rule or self.mask is None:
+            return
+        if at := checks.first_where(~self.mask & (self.q != -np.inf)):
+            raise ValueError(
+                f"the rule {self.settings.algorithm} wrote {self.q[at]} to Q{at[1:]}, whose action "
+                "is masked: leave values of -inf as they are"
+            )
 
-@dataclass(eq=False)
-class Features(Part):
-    options = (
-        Option(
-            "features",
-            "tile coding: ql.Tiles, or on the command line TILINGS:TILES",
-            "tiles",
-            _features,
-            methodcaller("features"),
-            True,
-        ),
-    )
+    def _plausible(self) -> Array:
+        """Returns a size for each run that no weight reaches unless it diverges.
 
-    observation: Array = per_run("float", lambda plan: (len(plan.first.features.tiles),))
+        That is a million times the largest return, or starting value. A table cannot diverge for
+        long before it overflows, but weights that are shared can.
+        """
+        curve = self.arrays["curve"]
+        returns = np.abs(per_episode(curve["returns"], curve["episodes"]))
+        largest = np.fmax(np.fmax.reduce(returns, axis=1), np.abs(self.runs["episode_return"]))
+        initial = [each.initial_q for each in self.shapes.by_group]
+        start = np.abs([np.inf if each is None else each for each in initial])[self.runs["setting"]]
+        return np.asarray(np.minimum(1e6 * np.maximum(largest + start, 1), checks.MAX_FLOAT32))
 
-    @classmethod
-    def applies(cls, plan: Plan) -> bool:
-        return plan.first.features is not None
+    def non_finite(self) -> Array:
+        """Returns where `q` has diverged, or is NaN or infinite though its action is allowed."""
+        if self.shapes.tilings > 1:
+            return np.asarray(~(np.abs(self.q) <= self._plausible()[:, None, None]))
+        return np.asarray(~np.isfinite(self.q) & (True if self.mask is None else self.mask))
 
-    def job_fields(self, plan: Plan) -> dict[str, Any]:
-        return {"tiles": plan.coding and plan.coding.struct}
-
-
-@dataclass(eq=False)
-class Table(Part):
-    options = (
-        Option(
-            "alpha",
-            "the step size: a number or a schedule",
-            "schedule",
-            _schedule,
-            methodcaller("alpha"),
-        ),
-        Option(
-            "epsilon",
-            "the probability of a uniformly random action: a number or a schedule",
-            "schedule",
-            _exploration,
-            methodcaller("epsilon"),
-        ),
-        Option("temperature", "explore by softmax instead", "schedule", _exploration),
-        Option("ucb", "explore by upper confidence bounds instead: c", "schedule", _exploration),
-        Option(
-            "ties", "which of several best actions: random or first", "name", _ties, "random", True
-        ),
-        Option(
-            "initial_q",
-            "the starting values: a number, or from Python a table",
-            "real",
-            _initial_q,
-            methodcaller("initial_q"),
-        ),
-    )
-
-    q: Array = per_run("float", lambda plan: plan.table)
-
-    @classmethod
-    def applies(cls, plan: Plan) -> bool:
-        return True
-
-    def job_fields(self, plan: Plan) -> dict[str, Any]:
-        return {"rule": plan.first.kind.rule, "first_best": plan.first.ties == "first"}
-
-    def setting_fields(self, plan: Plan, settings: Settings) -> dict[str, Any]:
-        explore = settings.exploration
-        return {"alpha": settings.alpha, "explore": explore, "gamma": settings.gamma}
-
-    def step_cost(self, plan: Plan) -> int:
-        return plan.problem.n_actions * plan.tilings
-
-    def verify(self, batch: Batch) -> None:
-        batch.check_schedules()
-
-
-@dataclass(eq=False)
-class Softmax(Part):
-    @classmethod
-    def applies(cls, plan: Plan) -> bool:
-        return plan.first.temperature is not None
-
-    def job_fields(self, plan: Plan) -> dict[str, Any]:
-        return {"softmax": True}
-
-
-@dataclass(eq=False)
-class UpperBounds(Part):
-    """It goes by the counts that `VisitCounts` keeps."""
-
-    @classmethod
-    def applies(cls, plan: Plan) -> bool:
-        return plan.first.ucb is not None
-
-    def job_fields(self, plan: Plan) -> dict[str, Any]:
-        return {"ucb": True}
-
-
-@dataclass(eq=False)
-class GivenPolicy(Part):
-    """The policy whose values are learned."""
-
-    @classmethod
-    def applies(cls, plan: Plan) -> bool:
-        return plan.predicts
-
-    def job_fields(self, plan: Plan) -> dict[str, Any]:
-        shares = plan.first.policy.probabilities
-        stride = shares.shape[1] * (len(shares) > 1)
-        return {"policy": shares, "policy_actions": shares.shape[1], "policy_stride": stride}
-
-
-@dataclass(eq=False)
-class TablePair(Part):
-    """Double Q's two tables. `q` is their mean."""
-
-    table_pair: Array = per_run("float", lambda plan: (plan.table[0], 2, plan.table[1]))
-
-    def accept_edits(self, batch: Batch) -> None:
-        pair = self.table_pair
-        edited = batch.q != np.float32(0.5) * (pair[:, :, 0] + pair[:, :, 1])
-        np.copyto(pair, batch.q[:, :, None], where=edited[:, :, None])
-
-
-def _learning_cells(plan: Plan) -> tuple[int, ...]:
-    paired = TablePair.applies(plan)
-    return TablePair.declarations()["table_pair"].shape(plan) if paired else plan.table
-
-
-@dataclass(eq=False)
-class Visits(Part):
-    visits: Array = per_run("uint64_t", _learning_cells)
-
-    @classmethod
-    def applies(cls, plan: Plan) -> bool:
-        return plan.first.alpha.kind == "visits"
-
-    def setting_fields(self, plan: Plan, settings: Settings) -> dict[str, Any]:
-        return {"power": settings.alpha.start}
-
-
-@dataclass(eq=False)
-class Residues(Part):
-    """What rounding to float32 took from each cell."""
-
-    residue: Array = per_run("float", _learning_cells)
-
-    @classmethod
-    def applies(cls, plan: Plan) -> bool:
-        low, high = plan.first.alpha.extremes
-        small = Visits.applies(plan) or (low < SMALL_ALPHA and high > 0)
-        return small and plan.first.kind.rule != lib.QL_OWN
-
-    def accept_edits(self, batch: Batch) -> None:
-        """A residue larger than its cell's last digit belonged to an older value."""
-        pair = batch.part(TablePair)
-        cells = batch.q if pair is None else pair.table_pair
-        self.residue[np.abs(self.residue) > np.abs(cells) * np.float32(2**-23)] = 0
-
-
-@dataclass(eq=False)
-class Differential(Part):
-    """The estimate of the average reward, which takes the place of discounting."""
-
-    options = (
-        Option(
-            "eta",
-            "the average reward's step size is eta × alpha",
-            "real",
-            lambda name, given, _: checks.real(name, given, 0, 100),
-            0.1,
-        ),
-    )
-
-    average_reward: Array = per_run("double")
-
-    def job_fields(self, plan: Plan) -> dict[str, Any]:
-        return {"by_lane": True}
-
-    def setting_fields(self, plan: Plan, settings: Settings) -> dict[str, Any]:
-        return {"eta": settings.eta}
-
-    def verify(self, batch: Batch) -> None:
-        if batch.problem.path == "compiled" and batch.ended().any():
-            raise ValueError(must_continue(batch))
-
-
-def must_continue(batch: Batch) -> str:
-    return (
-        f"{batch.plan.first.algorithm} is for problems that never end, and an episode of "
-        f"{batch.problem.name} terminated: use q_learning, or go on from a start in its place"
-    )
+    def non_finite_cell(self) -> str | None:
+        plain = self.mask is None and self.shapes.tilings == 1
+        if plain and lib.ql_all_finite(pointer("float", self.q), self.q.size):
+            return None
+        if (at := checks.first_where(self.non_finite())) is None:
+            return None
+        noun = "Q" if self.shapes.tilings == 1 else "the weight "
+        return f"{noun}({at[1]}, {at[2]}) of run {at[0]} is {self.q[at]}"

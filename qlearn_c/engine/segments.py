@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import Enum
 from typing import Protocol
 
@@ -24,16 +24,8 @@ class Worker(Protocol):
     def close(self) -> None: ...
 
 
-_WORKERS: dict[str, Callable[[Batch, int, str | None], Worker]] = {
-    "model": Threads,
-    "compiled": Threads,
-    "game": Threads,
-    "stepped": Stepper,
-}
-
-
 def worker_for(batch: Batch, threads: int, backend: str | None) -> Worker:
-    return _WORKERS[batch.problem.path](batch, threads, backend)
+    return (Threads if batch.problem.runs_in_c else Stepper)(batch, threads, backend)
 
 
 class Pause(Enum):
@@ -52,7 +44,7 @@ def segments(batch: Batch, worker: Worker, watched: bool) -> Iterator[Pause]:
         yield from (Pause.SLICE for _ in worker.advance(batch.budget))
         yield Pause.SYNCHRONISED
         return
-    stride = 1 if batch.plan.first.unit == "episodes" else 1024
+    stride = 1 if batch.settings.unit == "episodes" else 1024
     while (reached := int(batch.progress.min())) < batch.budget:
         began = heard = time.monotonic()
         edge = batch.edges[np.searchsorted(batch.edges, np.uint64(reached), side="right")]

@@ -10,8 +10,10 @@ import numpy as np
 from .._support import checks
 from .._support.native import Struct, lib
 from ..problems.spaces import Space
-from .batch import AGAINST_DIVERGENCE, Batch
-from .learner import must_continue
+from .batch import Batch
+from .learner import AGAINST_DIVERGENCE
+
+_FLOAT32 = np.dtype(np.float32)
 
 
 def mask_bytes(mask: Any, actions: Space, name: str = "mask") -> bytes:
@@ -23,42 +25,38 @@ def mask_bytes(mask: Any, actions: Space, name: str = "mask") -> bytes:
     return actions.allowed(mask, name).tobytes()
 
 
-class SingleRun:
-    """C takes an observation as the number of its state or, under tiles, of a row of variables."""
+State = int | bytes
+"""An observation as C takes it: the number of its state or, under tiles, its float32 variables."""
 
+
+class SingleRun:
     def __init__(self, batch: Batch, run: int) -> None:
         self._batch, self._space = batch, batch.problem.numbering[0]
         scratch = np.empty(4 * batch.problem.n_actions + 12, np.float32)
-        self._struct = Struct("ql_agent", job=batch.job, run=run, scratch=scratch)
+        self._job, arrays, coding = batch.job, batch.learner().arrays, batch.shapes.coding
+        self._struct = Struct("ql_agent", job=self._job.c, run=run, scratch=scratch)
+        self._struct.set(open_seed=arrays.get("open_seed"), open_episode=arrays.get("open_episode"))
         self.c = self._struct.c
-        self.number: Callable[..., int] = self._space.number
-        self.quick_number: Callable[[Any], int] = (
-            self._space.quick_number() if batch.plan.coding is None else self._place_quickly
+        self.act, self.update, self.place = (
+            getattr(lib, f"ql_agent_{name}{'_at' if coding else ''}")
+            for name in ("act", "update", "place")
         )
-        """Leaves some checks to C, and raises TypeError for some unusual types."""
-        if batch.plan.coding is not None:
-            # Each observation takes the next row, so the last few stay where they are.
-            variables = np.zeros((8, batch.plan.coding.dimensions), np.float32)
-            self._rows, self._next, self.number = list(variables), 0, self._place
-            self._struct.set(observations=variables, count=len(variables))
-            flat = self._space.kind == "array" and all(v.kind == "real" for v in self._space.parts)
-            self._shape = variables.shape[1:] if flat else None
+        self.state: Callable[[object], State] = self._variables if coding else self._space.number
+        self.quick_state: Callable[[object], State] = (
+            self._variables_quickly if coding else self._space.quick_number()
+        )
+        """It leaves some checks to C, and raises TypeError for some unusual types."""
+        flat = self._space.kind == "array" and all(v.kind == "real" for v in self._space.parts)
+        self._shape = (coding.dimensions,) if coding and flat else None
 
-    def _place(self, observation: Any, noun: str = "an observation") -> int:
-        row = self._next = (self._next + 1) % 8
-        self._rows[row][:] = self._space.flatten(observation, noun)
-        return row
+    def _variables(self, observation: object) -> bytes:
+        return np.array(self._space.flatten(observation, "an observation"), np.float32).tobytes()
 
-    def _place_quickly(self, observation: Any) -> int:
-        if (
-            type(observation) is not np.ndarray
-            or observation.shape != self._shape
-            or observation.dtype.char != "f"
-        ):
-            return self._place(observation)
-        row = self._next = (self._next + 1) % 8
-        self._rows[row][:] = observation
-        return row
+    def _variables_quickly(self, observation: object) -> bytes:
+        if type(observation) is not np.ndarray or observation.dtype is not _FLOAT32:
+            return self._variables(observation)
+        fits = observation.shape == self._shape
+        return observation.tobytes() if fits else self._variables(observation)
 
     def refuse(self, refusal: int, where: str = "") -> NoReturn:
         """Raises the error for what C returned, once the arguments are known to be in range."""
@@ -68,17 +66,17 @@ class SingleRun:
                 "it to update, with all ones where every action is allowed"
             )
         if refusal == lib.QL_PAST_SCHEDULE:
-            self._batch.check_schedules(steps=1, episodes=1)
+            self._batch.learner().check_schedules(steps=1, episodes=1)
         if refusal == lib.QL_MUST_CONTINUE:
-            raise ValueError(where + must_continue(self._batch))
+            raise ValueError(where + self._batch.learner().must_continue())
         if refusal == lib.QL_RULE_FAILED:
             raise self._batch.failure()
         if refusal == lib.QL_BAD_ARGUMENT:
             raise ValueError("the mask allows no action: allow at least one")
         q = self._batch.q[self.c.run]
         at = checks.first_where(~(q < np.inf))
-        if refusal == lib.QL_OVERFLOW or (at and self._batch.problem.path == "stepped"):
-            if self._batch.plan.tilings > 1:
+        if refusal == lib.QL_OVERFLOW or (at and self._batch.problem.has_environment):
+            if self._batch.shapes.tilings > 1:
                 raise OverflowError(f"{where}the values diverged: {AGAINST_DIVERGENCE}")
             at = at or checks.first_where(~np.isfinite(q))
             raise OverflowError(

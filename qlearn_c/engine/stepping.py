@@ -14,8 +14,7 @@ from ..problems.gymnasium.layers import HARMLESS, class_name, is_patched, layers
 from ..problems.gymnasium.playing import Resetter, check_answer
 from ..problems.gymnasium.stepped import Stepped
 from .batch import Batch
-from .environments import OpenEpisodes
-from .single import SingleRun, mask_bytes
+from .single import SingleRun, State, mask_bytes
 
 _LONG_EPISODE = 1000
 """An episode is played to its end before a callback, unless it has lasted this many steps."""
@@ -33,18 +32,19 @@ class Stepper:
     backend = "scalar"
 
     def __init__(self, batch: Batch, threads: int = 1, backend: str | None = None) -> None:
-        problem, log = batch.problem, batch.part(OpenEpisodes)
-        assert isinstance(problem, Stepped) and log is not None
+        problem = batch.problem
+        assert isinstance(problem, Stepped)
         if backend not in (None, self.backend):
             raise ValueError(
                 f"{problem.name} is stepped from Python, on the scalar backend: leave backend out"
             )
-        self._batch, self._problem, self._log = batch, problem, log
+        self._batch, self._problem, self._arrays = batch, problem, batch.learner().arrays
         self._layers = layers_of(problem.env)
         # The engine keeps the time limit itself, so the outer checks need not run at each step.
         inner = next(e for e in self._layers if class_name(e) not in HARMLESS or is_patched(e))
         self._step, self._reset = inner.step, Resetter(inner, problem.name, problem.reset_options)
-        self._learner, self._state = SingleRun(batch, 0), 0
+        self._learner = SingleRun(batch, 0)
+        self._state: State = 0
         space = problem.spaces[1]
         self._value: Any = None if space.kind == "number" and not space.start else space.value
         if self._value is None and self._reset.known:  # they check NumPy's integers sooner
@@ -70,9 +70,21 @@ class Stepper:
     def close(self) -> None:
         """The environment is its owner's to close."""
 
-    def _state_of(self, observation: Any) -> int:
+    def _run(self, index: int) -> Any:
+        return self._batch.job.c[0].learner.runs[index]
+
+    def _keep(self, run: int, actions: list[int], have: int) -> None:
+        """Stores the open episode's actions, of which the first `have` are stored already."""
+        kept = self._arrays["open_actions"]
+        if len(actions) > kept.shape[1]:
+            more = (0, 0), (0, 2 * len(actions) - kept.shape[1])
+            kept = self._arrays["open_actions"] = np.pad(kept, more)
+        kept[run, have : len(actions)] = actions[have:]
+        self._arrays["open_length"][run] = len(actions)
+
+    def _state_of(self, observation: Any) -> State:
         try:
-            return self._learner.number(observation)
+            return self._learner.state(observation)
         except (TypeError, ValueError, LookupError) as error:
             raise ValueError(
                 f"{self._problem.name} gave {observation!r}, outside its observation_space: {error}"
@@ -103,13 +115,13 @@ class Stepper:
 
     def _replay(self, index: int) -> bool:
         """Brings the environment back into the run's episode, if it repeats itself."""
-        run, log, actions = self._batch.job.c.runs[index], self._log, self._problem.spaces[1]
+        run, log, actions = self._run(index), self._arrays, self._problem.spaces[1]
         length = run.steps - run.episode_start
-        if log.open_episode[index] != run.episodes + 1 or length > log.open_length[index]:
+        if log["open_episode"][index] != run.episodes + 1 or length > log["open_length"][index]:
             return False
-        self._actions = log.open_actions[index, :length].tolist()
+        self._actions = log["open_actions"][index, :length].tolist()
         total = 0.0
-        observation, info = self._reset(int(log.open_seed[index]))
+        observation, info = self._reset(int(log["open_seed"][index]))
         for action in self._actions:
             if self._problem.masked and not self._mask_of(observation, info)[action]:
                 return False
@@ -119,7 +131,7 @@ class Stepper:
             total += np.asarray(reward, np.float32).item()
         self._mask = self._mask_of(observation, info)
         self._state = self._state_of(observation)
-        there = lib.ql_agent_place(self._learner.c, self._state) or not length
+        there = self._learner.place(self._learner.c, self._state) or not length
         return bool(there and total == run.episode_return)
 
     def _enter(self, index: int) -> bool:
@@ -129,7 +141,7 @@ class Stepper:
         self._current = None
         if self._replay(index):
             return True
-        run = self._batch.job.c.runs[index]
+        run = self._run(index)
         if run.steps > run.episode_start:  # it is dropped, from the curve too
             dropped = self._batch.edges[1:] > run.episode_start
             for column in ("open_return", "open_steps"):
@@ -138,19 +150,14 @@ class Stepper:
 
     def _play(self, learner: SingleRun, index: int, stop: int) -> bool:
         """Plays for a slice of time. Returns whether the run has further to go."""
-        batch, log, problem = self._batch, self._log, self._problem
-        run, agent, value = batch.job.c.runs[index], learner.c, self._value
-        by_steps = batch.plan.first.unit == "steps"
+        batch, problem = self._batch, self._problem
+        run, agent, value = self._run(index), learner.c, self._value
+        by_steps = batch.settings.unit == "steps"
         last = batch.budget if by_steps else checks.MAX_COUNT
         # Runs take turns between episodes, since going back into one means playing it again.
         leave = stop if by_steps and len(batch) == 1 else last
-        act, update, step, number = (
-            lib.ql_agent_act,
-            lib.ql_agent_update,
-            self._step,
-            learner.quick_number,
-        )
-        masked, place, clock = problem.masked, lib.ql_agent_place, time.monotonic
+        act, update, step, number = learner.act, learner.update, self._step, learner.quick_state
+        masked, place, clock = problem.masked, learner.place, time.monotonic
 
         playing, run.acted = self._enter(index), False  # an interrupted step is taken again
         steps, state, mask, actions = run.steps, self._state, self._mask, self._actions
@@ -198,13 +205,13 @@ class Stepper:
                     return True
         finally:
             self._state, self._mask, self._actions = state, mask, actions
-            log.keep(index, *((actions, kept) if len(actions) <= _LONGEST_REPLAY else ([], 0)))
+            self._keep(index, *((actions, kept) if len(actions) <= _LONGEST_REPLAY else ([], 0)))
             if self._current is not None:
                 self._left_as = self._snapshot()
 
     def _update_slowly(
-        self, learner: SingleRun, refusal: int, state: int, action: int, answer: Any
-    ) -> tuple[int, int, Any]:
+        self, learner: SingleRun, refusal: int, state: State, action: int, answer: Any
+    ) -> tuple[int, State, Any]:
         """Converts unusual types, and names what is wrong."""
         name = self._problem.name
         if refusal in (lib.QL_BAD_ARGUMENT, lib.QL_NO_ROOM):
@@ -224,7 +231,7 @@ class Stepper:
             following = state if terminated else self._state_of(observation)
             mask = ffi.NULL if terminated else self._mask_of(observation, info)
             ends = bool(terminated), bool(truncated)
-            over = lib.ql_agent_update(learner.c, state, action, reward, following, *ends, mask, -1)
+            over = learner.update(learner.c, state, action, reward, following, *ends, mask, -1)
             if over >= 0:
                 return over, following, mask
             refusal = over

@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from .._support import checks, machine
-from .._support.native import SLICE, Struct, dtype_of, lib, padded, succeeded
+from .._support.native import SLICE, Struct, dtype_of, ffi, lib, padded, succeeded
 from .._support.signals import uninterrupted
 from ..compiling.interrupts import current_halt
+from ..settings.defaults import rough_steps
+from .arrays import greedy_arrays
 from .batch import Batch
-from .defaults import rough_steps
+from .job import Job
+from .learner import Learner
 
 _CODES = {
     "scalar": lib.QL_SCALAR,
@@ -49,52 +52,47 @@ class Threads:
     """The threads that work on one batch. Each takes runs from one queue as its lanes come free."""
 
     def __init__(self, batch: Batch, threads: int, backend: str | None) -> None:
-        self._batch, self._forced = batch, backend
-        settings, runs = batch.plan.first, len(batch)
-        steps = runs * rough_steps(settings.unit, batch.budget)
-        self._count = min(threads, runs, 1 + steps * batch.job.c.step_cost // (4 * _FEWEST_STEPS))
-        self.backend = self._backend_for(self._share(runs))
+        self._batch, self._forced, runs = batch, backend, len(batch)
+        effort = runs * rough_steps(batch.settings.unit, batch.budget) * batch.job.step_cost
+        self._count = min(threads, runs, 1 + effort // (4 * _FEWEST_STEPS))
+        self.backend = self._backend_for(self._claim(runs))
         self._pool = ThreadPoolExecutor(self._count - 1, "qlearn_c") if self._count > 1 else None
 
-    def _share(self, runs: int) -> int:
-        """Whole vectors, where there are enough."""
+    def _claim(self, runs: int) -> int:
+        """Returns how many runs a thread takes at a time: whole vectors, if there are enough."""
         even = -(-runs // self._count)
         grain = 16 if even >= 32 else 8 if even >= 16 else 1
         return min(-(-even // grain) * grain, _MOST_LANES)
 
-    def _backend_for(self, share: int) -> str:
+    def _backend_for(self, claim: int) -> str:
         if self._forced:
             return self._forced
-        if share < _FEWEST_LANES or not lib.ql_gains_by_lanes(self._batch.job.c):
+        if claim < _FEWEST_LANES or not lib.ql_gains_by_lanes(self._batch.job.c):
             return "scalar"
-        wide = self._batch.problem.path == "model" and share >= _FEWEST_WIDE
+        wide = self._batch.problem.model is not None and claim >= _FEWEST_WIDE
         return next(name for name in reversed(_USABLE) if wide or name != "avx512")
 
-    def _with_policies(self, stop: int) -> Struct | None:
-        """The job with room for each state's greedy action, if that pays on the way to `stop`."""
-        batch, job = self._batch, self._batch.job
-        if not lib.ql_gains_by_policies(job.c):
-            return None
-        if rough_steps(batch.plan.first.unit, stop - int(batch.spent.min())) < batch.plan.cells:
-            return None
-        own = Struct("ql_job")
-        own.c[0], own.kept["job"] = job.c[0], job
-        own.set(
-            best_actions=padded(batch.q.shape[:2], dtype_of("struct ql_greedy")),
-            stable_since=np.zeros(len(batch), np.uint64),
-        )
-        lib.ql_find_policies(own.c, len(batch))
-        return own
+    def _job_for(self, stop: int) -> Job:
+        """Returns the job, which keeps each state's greedy action if that pays before `stop`."""
+        batch = self._batch
+        if not lib.ql_gains_by_greedy(batch.job.c):
+            return batch.job
+        if rough_steps(batch.settings.unit, stop - int(batch.spent.min())) < batch.shapes.cells:
+            return batch.job
+        old, declared = batch.learner(), greedy_arrays(batch.shapes)
+        more = {n: padded((len(batch), *a.shape), dtype_of(a.ctype)) for n, a in declared.items()}
+        old.find_greedy(**more)
+        return Job([Learner(old.shapes, old.declared | declared, old.arrays | more)], batch.edges)
 
-    def _slice(self, queue: Any, own: Struct | None) -> None:
+    def _slice(self, queue: Struct, job: Job) -> None:
         self._batch.make_room()
-        job, left = own or self._batch.job, queue.end - queue.first
-        queue.share = self._share(left)
-        backend, halt = _CODES[self._backend_for(queue.share)], current_halt()
-        helpers = min(self._count, -(-left // queue.share)) - 1
+        left = queue.c.end - queue.c.first
+        queue.c.claim = claim = self._claim(left)
+        backend, halt = _CODES[self._backend_for(claim)], current_halt()
+        helpers = min(self._count, -(-left // claim)) - 1
 
         def work() -> int:
-            return int(lib.ql_train(job.c, backend, queue, SLICE))
+            return int(lib.ql_train(job.c, backend, queue.c, SLICE))
 
         def assist() -> int:
             with halt.applied():
@@ -102,13 +100,14 @@ class Threads:
 
         def finish(status: int) -> None:
             succeeded(status)
-            if lib.ql_requeue(job.c, queue) < 0:
+            self._batch.loop = ffi.string(queue.c.loop).decode()
+            if lib.ql_requeue(job.c, queue.c) < 0:
                 raise self._batch.failure()
 
         try:
             if self._pool is None or not helpers:
                 return finish(work())
-            with uninterrupted(halt.request):  # or a save could find the other threads at work
+            with uninterrupted(halt.request):  # Otherwise a save could find other threads at work.
                 futures = [self._pool.submit(assist) for _ in range(helpers)]
                 finish(min(work(), *[each.result() for each in futures]))
         finally:
@@ -116,15 +115,14 @@ class Threads:
 
     def advance(self, stop: int) -> Iterator[bool]:
         """Takes every run to `stop`. Yields between slices, while no thread is at work."""
-        total, reach = len(self._batch), 2**30 // self._batch.plan.cells
-        own = self._with_policies(stop)
+        total, reach, job = len(self._batch), 2**30 // self._batch.shapes.cells, self._job_for(stop)
         for low in range(0, total, reach):
             runs = np.arange(low, min(low + reach, total), dtype=np.uint32)
-            queue = Struct("ql_queue", runs=runs, end=len(runs), stop=stop)
-            self._slice(queue.c, own)
+            queue = Struct("ql_queue", runs=runs, end=len(runs), stop=stop, step_cost=job.step_cost)
+            self._slice(queue, job)
             while queue.c.first < queue.c.end:
                 yield False
-                self._slice(queue.c, own)
+                self._slice(queue, job)
 
     def close(self) -> None:
         if self._pool:

@@ -12,9 +12,9 @@ import numpy as np
 
 from .._support.native import Array
 from .._support.progress import Tick
-from ..problems.listed import ProblemList
-from ..problems.mdp import MDP
-from ..problems.structure import ROUNDING
+from ..problems.models.listed import ProblemList
+from ..problems.models.mdp import MDP
+from ..problems.models.structure import ROUNDING
 from .chains import gain_and_bias
 from .elimination import MAX_STATES
 

@@ -1,4 +1,4 @@
-"""The long-run reward of a policy on a small problem that never ends, however slowly it mixes."""
+"""The Markov chain that a policy makes of a problem, and its long-run reward."""
 
 from __future__ import annotations
 
@@ -7,11 +7,24 @@ from collections.abc import Iterable
 import numpy as np
 
 from .._support.native import Array
-from ..problems.mdp import MDP
+from ..problems.models.mdp import MDP
+from ..problems.outcomes import tabulate
+from ..problems.spaces import Space
+
+
+def reward_process(mdp: MDP, policy: Array, start: Array, terminal: Array) -> MDP:
+    """Returns the problem with one action, which is to follow the policy's probabilities."""
+    first, probability, *columns = mdp.outcomes
+    policy = np.broadcast_to(policy, (mdp.n_states, mdp.n_actions))
+    pair = np.repeat(np.arange(policy.size), np.diff(first))
+    columns = [probability * policy.ravel()[pair], *columns]
+    outcomes = tabulate(pair // mdp.n_actions, columns, terminal, np.ones((mdp.n_states, 1), bool))
+    spaces = mdp.spaces and (mdp.spaces[0], Space("number"))
+    return MDP(outcomes, 1, start, name=mdp.name, spaces=spaces)
 
 
 def _roots(leads: Array, order: Iterable[int]) -> list[int]:
-    """Those states, in order, that cannot reach an earlier one of them."""
+    """Returns those states, in order, that cannot reach an earlier one of them."""
     found, seen = [], np.zeros(len(leads), bool)
     for state in order:
         if not seen[state]:
@@ -24,17 +37,18 @@ def _roots(leads: Array, order: Iterable[int]) -> list[int]:
 
 
 def gain_and_bias(mdp: MDP, policy: Array) -> tuple[Array, Array]:
-    """Each reached state's average reward and differential value.
+    """Returns each reached state's average reward and differential value, on a small problem.
 
-    `policy` is actions or probabilities. It may have several recurrent classes.
+    `policy` is actions or probabilities. It may mix slowly, or have several recurrent classes.
     """
-    outcomes, facts = mdp.outcomes, mdp.structure
-    shares = policy if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
-    pair = np.repeat(np.arange(shares.size), np.diff(outcomes.first))
-    states, place = np.flatnonzero(facts.reached), facts.reached.cumsum() - 1
-    used, system = facts.usable.ravel()[pair], np.zeros((len(states), len(states)))
-    at = place[pair[used] // mdp.n_actions], place[outcomes.next_state[used]]
-    np.subtract.at(system, at, (outcomes.probability * shares.ravel()[pair])[used])
+    chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
+    chain = reward_process(mdp, chances, mdp.start, np.zeros(mdp.n_states, bool))
+    outcomes, reached = chain.outcomes, mdp.structure.reached
+    states, place = np.flatnonzero(reached), reached.cumsum() - 1
+    source = np.repeat(np.arange(mdp.n_states), np.diff(outcomes.first))
+    used, system = reached[source], np.zeros((len(states), len(states)))
+    at = place[source[used]], place[outcomes.next_state[used]]
+    np.subtract.at(system, at, outcomes.probability[used])
     np.fill_diagonal(system, 0)
     np.fill_diagonal(system, -system.sum(axis=1))  # I − P, where 1 − p would lose digits
 
@@ -46,7 +60,7 @@ def gain_and_bias(mdp: MDP, policy: Array) -> tuple[Array, Array]:
     absorption = np.linalg.solve(held, ends)
     absorption /= absorption.sum(axis=1, keepdims=True)
     system[:, recurrent] = absorption  # their biases are 0, so their columns serve for the gains
-    found = np.linalg.solve(system, (facts.reward * shares).sum(axis=1)[states])
+    found = np.linalg.solve(system, (mdp.structure.reward * chances).sum(axis=1)[states])
     gain, bias = np.zeros((2, mdp.n_states))
     gain[states], found[recurrent] = absorption @ found[recurrent], 0
     bias[states] = found

@@ -12,11 +12,11 @@ from .._support.labels import Axis, aligned, is_labelled
 from .._support.native import SLICE, Array, Struct, lib
 from .._support.progress import ProgressBar, Tick
 from ..problems.conversion import as_mdp
-from ..problems.listed import ProblemList
-from ..problems.mdp import MDP
+from ..problems.interface import DEFAULT_CAP
+from ..problems.models.listed import ProblemList
+from ..problems.models.mdp import MDP
 from ..problems.outcomes import SUM_TOLERANCE
 from ..problems.policies import read_policy
-from ..problems.problem import DEFAULT_CAP
 from .average import best_average
 from .chains import gain_and_bias
 from .elimination import MAX_STATES

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._support.native import Array
-from ..problems.repeated import RepeatedGame
+from ..problems.games.repeated import RepeatedGame
 
 _TOLERANCE = 1e-9
 """A deviation must gain more than this share of the largest value."""

@@ -19,9 +19,9 @@ from .._support.native import SLICE, Array, Struct, lib
 from .._support.progress import Tick, silently
 from ..problems.conversion import as_mdp
 from ..problems.listing import SHOWN, Rows, html_table, listed_states, policy_rows, policy_text
-from ..problems.mdp import MDP
+from ..problems.models.mdp import MDP
+from ..problems.models.structure import ROUNDING
 from ..problems.outcomes import Outcomes
-from ..problems.structure import ROUNDING
 from .average import best_average
 from .elimination import MAX_STATES, eliminate
 

@@ -9,7 +9,7 @@ import numpy as np
 from .._support import checks
 from .._support.extras import require
 from .._support.intervals import estimate
-from ..problems.repeated import RepeatedGame
+from ..problems.games.repeated import RepeatedGame
 from ..training.result import Result
 from .axes import COLOURS, axes_for
 

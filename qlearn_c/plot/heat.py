@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._support import checks
-from ..engine.schedules import Schedule
+from ..settings.schedules import Schedule
 from ..studies.study import Study
 from ..studies.tabulation import text_of
 from .axes import axes_for, plain

@@ -11,10 +11,10 @@ import numpy as np
 from .._support import checks
 from .._support.intervals import Estimate, estimate, skewed_estimate
 from .._support.native import Array
+from ..evaluation.scoring import Optimum
 from ..studies.study import Study
 from ..studies.tabulation import label_of, text_of
 from ..training.prediction import Prediction
-from ..training.scoring import Optimum
 from ..training.summary import bounds_of
 from ..training.trained import Trained
 from .axes import COLOURS, axes_for, plain

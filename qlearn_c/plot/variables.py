@@ -74,22 +74,20 @@ class Slice:
             values = range(variable.start, variable.start + variable.count)
             stride = -(-len(values) // (2 * _POINTS)) if self._thinned else 1
             return list(values[::stride] if d in self.shown else values[:1])
-        low, high, count = (
-            self._tiles.low[d],
-            self._tiles.high[d],
-            _POINTS if d in self.shown else 1,
-        )
+        assert self._tiles is not None
+        low, high = self._tiles.low[d], self._tiles.high[d]
+        count = _POINTS if d in self.shown else 1
         return list((low + (high - low) * (np.arange(count) + 0.5) / count).tolist())
 
     @staticmethod
     def _learned(batch: Batch, run: int, observations: list[Any]) -> Array:
-        rows, start = batch.rows_of(observations), batch.plan.first.initial_q or 0
+        rows, start = batch.rows_of(observations), batch.settings.initial_q or 0
         unmoved = (
-            learned_actions(batch.q[run, rows.ravel()], start / batch.plan.tilings) == UNVISITED
+            learned_actions(batch.q[run, rows.ravel()], start / batch.shapes.tilings) == UNVISITED
         )
         blank = unmoved.reshape(rows.shape).all(axis=1)
-        masks = None if batch.plan.predicts else batch.masks_at(run, observations)
-        found = batch.values_at(run, rows, masks)
+        masks = None if batch.shapes.predicts else batch.masks_at(run, observations)
+        found = batch.learner().values_at(run, rows, masks)
         blank |= np.isneginf(found).all(axis=1)
         return np.where(blank[:, None], np.nan, found)
 

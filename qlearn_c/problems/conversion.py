@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..article.game import Game
+from .games.repeated import RepeatedGame
 from .gymnasium import layers, model
 from .gymnasium.stepped import Stepped
-from .listed import ProblemList
-from .mdp import MDP
+from .models.listed import ProblemList
+from .models.mdp import MDP
 from .problem import Problem
-from .repeated import RepeatedGame
 from .simulators import built_in
 from .simulators.compiled import Compiled
 from .simulators.simulator import Simulator
@@ -129,13 +129,11 @@ def with_environment(problem: Problem, env: Any) -> Problem:
         env = problem.code
     # The object that it was trained on may have had its time limit changed since.
     if env is problem.code and (
-        problem.path != "stepped" or layers.time_limit_of(env) == problem.time_limit
+        problem.runs_in_c or layers.time_limit_of(env) == problem.time_limit
     ):
         return problem
     masked = problem.changing_masks or problem.mask is not None
-    given = as_problem(
-        env, masked, getattr(problem, "reset_options", None), problem.path == "stepped"
-    )
+    given = as_problem(env, masked, getattr(problem, "reset_options", None), not problem.runs_in_c)
     if difference := problem.difference(given):
         raise ValueError(
             f"env is not the {problem.name} that was trained on, for it differs in {difference}: "

@@ -16,7 +16,7 @@ class OwnLoop(Problem):
     name: str = "your own loop"
     grid: Grid | None = None
 
-    path = "agent"
+    path, has_environment = "agent", False
     mask = None
     time_limit = checks.MAX_COUNT
 

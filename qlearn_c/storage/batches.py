@@ -7,18 +7,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .._support import checks
-from .._support.native import Array, dtype_of, padded, within
-from ..engine.batch import Batch, bytes_per_run, declarations
-from ..engine.games import GameBatch, prefix_of
-from ..engine.parts import Plan
-from ..engine.settings import Settings
-from ..problems.players import players_of
+from .._support.native import Array, dtype_of, lib
+from ..engine.arrays import Declared, bytes_per_run, declarations
+from ..engine.batch import Batch
+from ..engine.job import first_cap
+from ..engine.learner import ENDLESS, Learner
+from ..engine.shapes import Shapes
 from ..problems.problem import Problem
+from ..settings.options import Settings
 from .archive import Arrays, require, take
 
 
 def columns(name: str, array: Array) -> Iterator[tuple[str, str, Array]]:
-    """Each column's name in a file, its name in the declaration, and a view of it."""
+    """Yields each column's name in a file, its name in the declaration, and a view of it."""
     for column in array.dtype.names or ():
         yield f"{name}.{column}", column, array[column]
     if not array.dtype.names:
@@ -30,47 +31,80 @@ def pack_batch(edges: Array, arrays: Arrays) -> Arrays:
     return {"edges": edges, **{name: np.ascontiguousarray(view) for name, _, view in named}}
 
 
-def _unpack_game(stored: Arrays, game: Problem, settings: Sequence[Settings]) -> Batch:
-    edges = {"edges": take(stored, "edges", None, np.uint64)}
-    agents = [
-        unpack_batch(within(prefix_of(k), stored) | edges, player, [s.agents[k] for s in settings])
-        for k, player in enumerate(players_of(game))
-    ]
-    for name in ("steps", "episodes", "episode_start", "setting"):
-        alike = all(np.array_equal(each.runs[name], agents[0].runs[name]) for each in agents)
-        require(alike, f"its agents differ in runs.{name}")
-    return GameBatch(Plan(game, settings, agents[0].plan.bins), agents)
+def _unpack_array(stored: Arrays, name: str, declared: Declared, count: int) -> Array:
+    shape, dtype = (count, *declared.shape), dtype_of(declared.ctype)
+    wanted = (*shape[:-1], None) if declared.ragged else shape
+    views = columns(name, np.zeros(0, dtype))
+    found = [take(stored, label, wanted + view.shape[1:], view.dtype) for label, _, view in views]
+    if not (dtype.names or declared.ragged or declared.below):
+        return found[0]
+    if declared.ragged:
+        shape = (*shape[:-1], shape[-1] or found[0].shape[-1])
+    array = np.zeros(shape, dtype)
+    for (label, column, view), values in zip(columns(name, array), found, strict=True):
+        common = tuple(map(slice, map(min, view.shape, values.shape)))
+        view[common] = values[common]
+        if column in declared.below:
+            require((view >= 0) & (view < declared.below[column]), f"its {label} is out of range")
+    return array
+
+
+def _conditions(learner: Learner, budget: int) -> Iterator[tuple[str, object]]:
+    """Yields each condition that the arrays must meet, after the error message for its failure."""
+    arrays, shapes, runs = learner.arrays, learner.shapes, learner.runs
+    (slots, actions), steps, start = shapes.table, runs["steps"], runs["episode_start"]
+    for name in ("step_random", "event_random"):
+        yield f"its runs.{name} is out of range", runs[name].any(axis=1)
+    yield "its runs.steps is out of range", steps <= checks.MAX_COUNT
+    chosen = runs["action"][runs["action"] != lib.QL_NO_ACTION]
+    yield "its runs.action is out of range", chosen < actions
+    yield "a run is past its budget", runs[shapes.settings.unit] <= budget
+    yield "a run has more episodes than steps", runs["episodes"] <= steps
+    yield "an episode starts after its run's last step", start <= steps
+    later = (runs["episodes"] > 0) & (runs["ended"] == 0)
+    cap = np.where(later, shapes.settings.training_cap, first_cap(shapes)).astype("u8")
+    yield "an episode is past its time limit", steps - start < cap
+    if "open_length" in arrays:
+        room = arrays["open_actions"].shape[1]
+        yield "an open episode lacks actions", arrays["open_length"] <= room
+    if "stable_since" in arrays:
+        yield "a policy changes after its last step", arrays["stable_since"] <= steps
+    if "pending" in arrays:
+        room, spare = divmod(arrays["pending"].shape[1], shapes.tilings)
+        n = np.array([each.n_step or ENDLESS for each in shapes.by_group])[runs["setting"]]
+        fits = (arrays["pending_steps"] <= room) & (arrays["pending_steps"] < n)
+        yield "its pending steps do not fit their list", fits & (spare == 0)
+    if "memory" in arrays:
+        following = arrays["memory"]["next"] % np.uint32(lib.QL_TERMINATED)
+        yield "its memory.next is out of range", following < slots
+    if (links := arrays.get("links")) is not None:
+        for name in ("same_cell", "same_state"):
+            yield f"its links.{name} is out of range", links[name] <= np.arange(links.shape[1])
+        last = np.maximum(arrays["pairs"]["last_link"].max(axis=1), arrays["last_into"].max(axis=1))
+        count = arrays["link_count"]
+        yield "its model names links that it lacks", (last <= count) & (count <= links.shape[1])
 
 
 def unpack_batch(stored: Arrays, problem: Problem, settings: Sequence[Settings]) -> Batch:
-    if problem.n_agents > 1:
-        return _unpack_game(stored, problem, settings)
-    count = len(take(stored, "q", (None, *Plan(problem, settings, 1).table), np.float32))
-    checks.integer("runs", count, 1, checks.MAX_RUNS)
     edges = np.array(take(stored, "edges", (None,), np.uint64))
     require(len(edges) > 1 and edges[0] == 0, "its bin edges do not start at 0")
     require(edges[1:] > edges[:-1], "its bin edges do not rise")
     require(edges[-1] <= checks.MAX_COUNT, "its budget is out of range")
-    plan, arrays = Plan(problem, settings, len(edges) - 1), {}
-    backed = sum(each.nbytes for each in stored.values()) + 8 * count * plan.cells
-    require(count * bytes_per_run(plan) <= backed, "it has too few arrays for its settings")
+    shapes, arrays = Shapes(problem, settings, len(edges) - 1), {}
+    count = len(take(stored, shapes.prefix_of(0) + "q", (None, *shapes.table), np.float32))
+    checks.integer("runs", count, 1, checks.MAX_RUNS)
+    backed = sum(each.nbytes for each in stored.values())
+    backed += 8 * count * shapes.cells * problem.n_agents  # A list of traces may have been shorter.
+    require(count * bytes_per_run(shapes) <= backed, "it has too few arrays for its settings")
 
-    for name, declared in declarations(plan).items():
-        shape, dtype = (count, *declared.shape(plan)), dtype_of(declared.ctype)
-        views = columns(name, np.zeros(0, dtype))
-        wanted = (*shape[:-1], None) if declared.ragged else shape
-        found = [take(stored, n, wanted + view.shape[1:], view.dtype) for n, _, view in views]
-        if declared.ragged:
-            shape = (*shape[:-1], shape[-1] or found[0].shape[-1])
-        arrays[name] = padded(shape, dtype)
-        for (label, column, view), values in zip(columns(name, arrays[name]), found, strict=True):
-            common = tuple(map(slice, map(min, view.shape, values.shape)))
-            view[common] = values[common]
-            if bound := declared.bounds.get(column):
-                require(bound(view, plan), f"its {label} is out of range")
-
-    batch = Batch(plan, edges, arrays)
-    for part in batch.parts:
-        for otherwise, sound in part.check(batch).items():
-            require(sound, otherwise)
+    for k, own in enumerate(shapes.by_agent):
+        for name, declared in declarations(own).items():
+            label = shapes.prefix_of(k) + name
+            arrays[label] = _unpack_array(stored, label, declared, count)
+    batch = Batch(shapes, edges, count, arrays)
+    for learner in batch.learners:
+        for otherwise, holds in _conditions(learner, batch.budget):
+            require(holds, otherwise)
+        for name in ("steps", "episodes", "episode_start", "setting"):
+            require(learner.runs[name] == batch.runs[name], f"its agents differ in runs.{name}")
     return batch

@@ -1,22 +1,24 @@
-"""The migration of release 0.1.0's files to format 2. The numbers here are format 1's own."""
+"""The migration of release 0.1.0's files to format 2.
+
+All numbers and names here are those of the two formats. None comes from the live settings, so a new
+option or default cannot change what an old file means.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._support import checks, plain
 from .._support.native import under, within
-from ..engine.settings import OPTIONS, Settings
 from ..exact.evaluation import is_per_step
 from ..problems.problem import Problem
 from .archive import Arrays, Header, field, require, take
 from .batches import columns
-from .options import unpack_settings
 from .problems import unpack_problem
 
 _RUN = np.dtype(
@@ -42,6 +44,13 @@ _DEFAULT_SCHEDULES = {
     "alpha": [["exponential", 0.5, 0.005], ["linear", 0.5, 0.005]],
     "epsilon": [["linear", 1, 0.2], ["exponential", 0.3, 0.01]],
 }
+_OPTIONS = (
+    *("algorithm", "features", "gamma", "steps", "episodes", "time_limit", "restart_after"),
+    *("exploring_starts", "parameters", "alpha", "epsilon", "temperature", "ucb", "ties", "eta"),
+    *("lam", "traces", "n_step", "first_visit", "planning_steps", "recall", "theta", "agents"),
+    *("policy", "counterfactual", "until_stable", "record"),
+)
+"""Those of format 2, except initial_q."""
 _ZERO_DIGEST = "df3f619804a92fdb4057192dc43dd748ea778adc52bc498ce80524c014b81119"
 """Of a float32 0."""
 
@@ -93,7 +102,7 @@ def _options(options: Any) -> Header:
 def _settings(options: Any, initial_q: Any, problem: Problem) -> Header:
     """Format 1 does not say what was left out. A value that was then the default counts as so."""
     options = _options(options) | ({} if initial_q is None else {"initial_q": initial_q})
-    defaults = [name for name in OPTIONS if name not in options and name != "initial_q"]
+    defaults = [name for name in _OPTIONS if name not in options]
     defaults += ["initial_q"] * (initial_q == 0)
     defaults += ["time_limit"] * (options.get("time_limit") == problem.episode_cap)
     for name, shapes in _DEFAULT_SCHEDULES.items():
@@ -104,7 +113,8 @@ def _settings(options: Any, initial_q: Any, problem: Problem) -> Header:
     steps = min(max(10**7, 1000 * pairs), 10**9) // (4 if {"lam", "recall"} & options.keys() else 1)
     if problem.path == "stepped":
         steps = min(max(10**5, 100 * pairs), 10**6)
-    return {"options": options, "defaults": defaults + ["steps"] * (options.get("steps") == steps)}
+    defaults += ["steps"] * (options.get("steps") == steps)
+    return {"options": {"ties": "random"} | options, "defaults": defaults}
 
 
 def _states(rows: Any, problem: Problem, name: str) -> Any:
@@ -156,24 +166,49 @@ def _result(header: Header, arrays: Arrays, problem: Problem) -> tuple[Header, A
     return header | {"settings": settings}, _batch(arrays, problem) | kept
 
 
-def _has_residue(settings: Settings) -> bool:
-    low, high = settings.alpha.extremes
-    return settings.alpha.kind == "visits" or (low < 1e-3 and high > 0)
+class _Stored(NamedTuple):
+    """The settings that decided how format 1 cut a study into batches."""
+
+    algorithm: str
+    unit: str
+    budget: int
+    time_limit: int
+    traces: str | None
+    recall: int | None
+    softmax: bool
+    visits: bool
+    residues: bool
+    decay: float
+
+    @classmethod
+    def of(cls, options: Header) -> _Stored:
+        options = dict.fromkeys(["traces", "recall", "lam"]) | options
+        unit, alpha = "episodes" if "episodes" in options else "steps", field(options, "alpha")
+        low, high = sorted(checks.real("alpha", field(alpha, end)) for end in ("start", "end"))
+        return cls(
+            field(options, "algorithm", str),
+            unit,
+            checks.integer(unit, field(options, unit), 1),
+            checks.integer("time_limit", field(options, "time_limit"), 1),
+            field(options, "traces", str | None),
+            options["recall"] and checks.integer("recall", options["recall"], 1),
+            "temperature" in options,
+            visits := field(alpha, "kind") == "visits",
+            visits or (low < 1e-3 and high > 0),
+            checks.real("gamma", field(options, "gamma"), 0, 1)
+            * checks.real("lam", options["lam"] or 0, 0, 1),
+        )
 
 
-def _batch_size(problem: Problem, family: list[Settings], bins: int) -> int:
+def _batch_size(problem: Problem, family: list[_Stored], bins: int) -> int:
     if problem.path == "stepped":
         return 1
     first, cells = family[0], problem.n_states * problem.n_actions
     tables = 2 if first.algorithm == "double_q" else 1
-    each = (
-        4
-        + 8 * (tables - 1)
-        + tables * (4 * _has_residue(first) + 8 * (first.alpha.kind == "visits"))
-    )
+    each = 4 + 8 * (tables - 1) + tables * (4 * first.residues + 8 * first.visits)
     size = _RUN.itemsize + _BIN.itemsize * bins + cells * (each + 8 * (first.recall or -1) + 8)
-    if first.lam is not None:
-        decay = max(s.gamma * s.lam for s in family)
+    if first.traces is not None:
+        decay = max(s.decay for s in family)
         life = np.log((1 - decay) / 1e5) / np.log(decay) if 0 < decay <= 0.9999 else 0
         size += 8 * (cells if decay > 0.9999 else min(cells, int(1.01 * life) + 2))
     steps = first.budget * (1 if first.unit == "steps" else 30)
@@ -192,15 +227,13 @@ def _cut(size: int, configurations: list[int], runs: range) -> Iterator[list[lis
 
 
 def _partition(
-    problem: Problem, settings: list[Settings], header: Header, metrics: Arrays
+    problem: Problem, settings: list[_Stored], header: Header, metrics: Arrays
 ) -> list[list[list[int]]]:
     """The batches that format 1 left to be worked out again."""
     runs, bins = metrics["steps"].shape[1], checks.integer("bins", field(header, "bins"), 1)
-    families: dict[Any, list[int]] = {}
+    families: dict[_Stored, list[int]] = {}
     for index, s in enumerate(settings):
-        shared = s.algorithm, s.unit, s.budget, s.time_limit, s.traces, s.recall
-        key = shared, s.temperature is None, s.alpha.kind == "visits", _has_residue(s)
-        families.setdefault(key, []).append(index)
+        families.setdefault(s._replace(decay=0), []).append(index)
     batches = [
         batch
         for each in families.values()
@@ -234,7 +267,7 @@ def _study(header: Header, arrays: Arrays, problem: Problem) -> tuple[Header, Ar
         _settings(options, number if each.get("initial_q") is None else each["initial_q"], problem)
         for options, each in zip(stored, configurations, strict=True)
     ]
-    settings = [unpack_settings(each, {}, problem) for each in packed]
+    settings = [_Stored.of(each["options"]) for each in packed]
 
     figures = take(arrays, "figures", (len(settings) + 1, None, len(_METRICS)), np.float64)
     require(figures.size, "it has no runs")

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._support import checks, plain
 from .._support.native import lib
-from ..engine.environments import Parameters
-from ..engine.features import Tiles
-from ..engine.rule import MAX_TABLES, FrozenRule
-from ..engine.schedules import Schedule, Stages
-from ..engine.settings import OPTIONS, Settings, resolve
-from ..engine.strategies import Strategy
-from ..problems.players import players_of
+from ..problems.games.players import players_of
 from ..problems.problem import Problem
+from ..settings.features import Tiles
+from ..settings.options import OPTIONS, Parameters, Settings
+from ..settings.resolving import settle
+from ..settings.rule import MAX_TABLES, FrozenRule
+from ..settings.schedules import Schedule, Stages
+from ..settings.strategies import Strategy
 from .archive import Arrays, Header, field, require, take
 
 _NUMBERS = ("start", "end", "span", "unit", "rate")
@@ -114,11 +115,16 @@ def unpack_settings(header: Header, arrays: Arrays, problem: Problem) -> Setting
         pairs = zip(agents, players_of(problem), strict=True)
         return Settings.of_game([unpack_settings(own, arrays, player) for own, player in pairs])
     options = unpack_options(field(header, "options"), arrays)
-    explores = bool(options.keys() & {"epsilon", "temperature", "ucb"})
-    require("alpha" in options and explores, "its settings lack alpha or exploration")
-    defaults = frozenset(name for name in OPTIONS if name in field(header, "defaults", list))
-    resolved = resolve(problem, options)
-    values = {name: getattr(resolved, name) for name in OPTIONS}
-    if "initial_q" not in options:  # it was a table
-        values["initial_q"] = None
-    return Settings(values, defaults)
+    for name in options:
+        checks.one_of("setting", name, OPTIONS)
+    # No default is filled in, so that a later change of one cannot change a stored run.
+    settings = settle(problem, options, fill_in=False)
+    needed = ["alpha", "gamma", "time_limit", "ties", *settings.kind.options]
+    needed += ["policy"] * settings.kind.predicts + ["parameters"] * bool(problem.parameters)
+    for name in needed:
+        require(
+            name == "n_step" or getattr(settings, name) is not None, f"its settings lack {name}"
+        )
+    require(any([settings.epsilon, settings.temperature, settings.ucb]), "it does not explore")
+    left_out = field(header, "defaults", list)
+    return replace(settings, defaults=frozenset(name for name in OPTIONS if name in left_out))

@@ -12,14 +12,14 @@ import numpy as np
 from .._support import checks, plain
 from .._support.grid import Grid
 from .._support.native import under, within
+from ..problems.games.repeated import RepeatedGame
 from ..problems.gymnasium.fingerprint import Fingerprint
 from ..problems.gymnasium.stepped import Stepped
-from ..problems.listed import ProblemList
-from ..problems.mdp import MDP
+from ..problems.models.listed import ProblemList
+from ..problems.models.mdp import MDP
 from ..problems.outcomes import Outcomes
 from ..problems.own_loop import OwnLoop
 from ..problems.problem import Problem
-from ..problems.repeated import RepeatedGame
 from ..problems.simulators.built_in import BY_FUNCTION
 from ..problems.simulators.compiled import Compiled
 from ..problems.spaces import Space
@@ -167,7 +167,7 @@ def _unpack_compiled(header: Header, arrays: Arrays, grid: Grid | None, **common
     problem = Compiled(
         time_limit=field(header, "time_limit"),
         masked=field(header, "masked", bool),
-        words=field(header, "words", int),
+        record_words=field(header, "words", int),
         defaults=defaults,
         traits=traits,
         players=field(header, "players", int),

@@ -54,8 +54,8 @@ class Stored(Generic[S]):
             try:
                 archive.write(path, self.kind, *self.codec.pack(self._state))
             except OSError as error:
+                vars(error).update(result=self, reason=error.strerror)
                 error.strerror = f"{error.strerror} (the {self.kind} is this error's .result)"
-                vars(error)["result"] = self
                 raise
 
     def __copy__(self: Self) -> Self:

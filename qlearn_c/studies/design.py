@@ -11,26 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._support import checks
-from ..engine.algorithms import checked_algorithm
-from ..engine.batch import bytes_per_run
+from .._support.native import Array
+from ..engine.arrays import bytes_per_run, family
 from ..engine.curve import MAX_BINS
-from ..engine.defaults import rough_steps
-from ..engine.features import Tiles
-from ..engine.parts import Plan
-from ..engine.rule import FrozenRule, Rule
-from ..engine.schedules import Schedule, as_schedule, schedule
-from ..engine.settings import (
-    OPTIONS,
-    PARAMETER,
-    TAKERS,
-    Settings,
-    family,
-    names_for,
-    resolve,
-    starting_values,
-)
-from ..problems.listed import ProblemList
+from ..engine.shapes import Shapes
+from ..engine.starting import starting_values
+from ..problems.models.listed import ProblemList
 from ..problems.problem import Problem
+from ..settings.algorithms import ONLY_FOR, checked_algorithm
+from ..settings.defaults import rough_steps
+from ..settings.features import Tiles
+from ..settings.options import OPTIONS, Settings
+from ..settings.resolving import PARAMETER, names_for, resolve, value_of
+from ..settings.rule import FrozenRule, Rule
+from ..settings.schedules import Schedule, as_schedule, schedule
 
 MAX_CONFIGURATIONS = 100_000
 METRICS = ("final_return", "mean_return")
@@ -112,14 +106,14 @@ def _settle(
     """
     names = [{**common, **each}.get("algorithm", "q_learning") for each in configurations]
     names = list(map(checked_algorithm, names))
-    taken = [option for option, takers in TAKERS.items() if set(takers) & set(names)]
+    taken = [option for option, takers in ONLY_FOR.items() if set(takers) & set(names)]
     found = {}
     for each, name in zip(configurations, names, strict=True):
-        unused = {option for option in taken if name not in TAKERS[option]}
+        unused = {option for option in taken if name not in ONLY_FOR[option]}
         settings = resolve(problem, {n: v for n, v in (common | each).items() if n not in unused})
         used = [(n, v) for n, v in each.items() if n not in unused]
         # A function is kept as the table of its values, since a file holds no code.
-        found[tuple((n, getattr(settings, n) if _is_function(v) else v) for n, v in used)] = (
+        found[tuple((n, value_of(settings, n) if _is_function(v) else v) for n, v in used)] = (
             settings
         )
     return list(map(dict, found)), list(found.values())
@@ -131,7 +125,7 @@ class Design:
     configurations: list[dict[str, Any]]
     """What varies."""
     settings: list[Settings]
-    initial_q: Any
+    initial_q: Array | None
     """A table of starting values, or None."""
     runs: int
     seed: int
@@ -142,7 +136,7 @@ class Design:
     """Whether the call named the metric."""
 
     def __post_init__(self) -> None:
-        if len({(each.record, self._predicts(each)) for each in self.settings}) > 1:
+        if len({(each.record, each.kind.predicts) for each in self.settings}) > 1:
             raise ValueError(
                 "a study's configurations must record the same, and all predict or none: run "
                 "several studies"
@@ -161,13 +155,13 @@ class Design:
         if len(self.settings) != len(self.configurations):
             raise ValueError("each configuration must have its settings")
         if self.initial_q is None and any(
-            each.initial_q is None and self.problem.path != "game"
+            each.initial_q is None and not self.problem.has_payoffs
             for settings in self.settings
-            for each in settings.agents or [settings]
+            for each in settings.learners
         ):
             raise ValueError("each configuration must have its starting values")
         alike = self.keep_tables or self.initial_q is not None
-        if alike and len({Plan(self.problem, [each], 1).table for each in self.settings}) > 1:
+        if alike and len({Shapes(self.problem, [each]).table for each in self.settings}) > 1:
             raise ValueError(
                 "these features give tables of different sizes: leave keep_tables and initial_q out"
             )
@@ -207,15 +201,15 @@ class Design:
                 "with a reward per step: give every configuration a time_limit, or none"
             )
         # Where players take turns, what one wins another often loses, so the mean says nothing.
-        usual = "payoff_0" if problem.n_agents > 1 and problem.path != "game" else METRICS[0]
-        usual = ERRORS[0] if problem.n_agents == 1 and settings[0].kind.predicts else usual
+        usual = "payoff_0" if problem.n_agents > 1 and not problem.has_payoffs else METRICS[0]
+        usual = ERRORS[0] if settings[0].kind.predicts else usual
         if runs is None:
             runs = len(problem) if isinstance(problem, ProblemList) else 100
         return cls(
             problem,
             configurations,
             settings,
-            starting_values(Plan(problem, settings, 1), common.get("initial_q")),
+            starting_values(Shapes(problem, settings), common.get("initial_q")),
             checks.integer("runs", runs, 1, checks.MAX_RUNS),
             seed,
             checks.integer("bins", bins, 1, MAX_BINS),
@@ -227,19 +221,16 @@ class Design:
     def bytes_of(self, configurations: Iterable[int]) -> int:
         """Of one run, in a batch of those."""
         return bytes_per_run(
-            Plan(self.problem, [self.settings[k] for k in configurations], self.bins)
+            Shapes(self.problem, [self.settings[k] for k in configurations], self.bins)
         )
 
     @property
     def table(self) -> tuple[int, ...]:
-        return Plan(self.problem, self.settings, 1).shape
-
-    def _predicts(self, settings: Settings) -> bool:
-        return self.problem.n_agents == 1 and settings.kind.predicts
+        return Shapes(self.problem, self.settings).q
 
     @property
     def predicts(self) -> bool:
-        return self._predicts(self.settings[0])
+        return self.settings[0].kind.predicts
 
     @property
     def records(self) -> tuple[str, ...]:
@@ -248,7 +239,7 @@ class Design:
     @property
     def extra_metrics(self) -> list[str]:
         """Those of games, of records, and of runs that stop once they are stable."""
-        agents, repeated = self.problem.n_agents, self.problem.path == "game"
+        agents, repeated = self.problem.n_agents, self.problem.has_payoffs
         stops = any(each.until_stable for each in self.settings)
         payoffs = [f"payoff_{k}" for k in range(agents)] * (agents > 1)
         recorded = [metric for name in self.records for metric in KEPT_RECORDS[name]]
@@ -277,7 +268,7 @@ class Design:
 
         This depends on the study alone and not on the machine, so sums come out the same anywhere.
         """
-        if self.problem.path == "stepped":
+        if not self.problem.runs_in_c:
             return 1
         first = self.settings[configurations[0]]
         steps = rough_steps(first.unit, first.budget)

@@ -6,9 +6,11 @@ import numpy as np
 
 from .._support import checks
 from .._support.native import Array, under, within
+from ..engine.arrays import family
 from ..engine.curve import MAX_BINS, edges_for
-from ..engine.parts import Plan
-from ..engine.settings import family, names_for, starting_values
+from ..engine.shapes import Shapes
+from ..engine.starting import starting_values
+from ..settings.resolving import names_for
 from ..storage.archive import Arrays, Header, field, require, take
 from ..storage.batches import pack_batch, unpack_batch
 from ..storage.options import pack_options, pack_settings, unpack_options, unpack_settings
@@ -53,7 +55,7 @@ def _design(header: Header, arrays: Arrays) -> Design:
         problem,
         combinations(configurations, names_for(problem)),
         settings,
-        starting_values(Plan(problem, settings, 1), arrays.get("initial_q")),
+        starting_values(Shapes(problem, settings), arrays.get("initial_q")),
         checks.integer("runs", field(header, "runs"), 1, checks.MAX_RUNS),
         checks.seed_or_entropy(field(header, "seed", int)),
         checks.integer("bins", field(header, "bins"), 1, MAX_BINS),

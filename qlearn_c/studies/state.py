@@ -63,7 +63,7 @@ class StudyState:
     def per_step(self) -> bool:
         """Whether nothing ends an episode. Without a model, that is as far as has been seen."""
         problem = self.design.problem
-        if problem.path == "game":
+        if problem.never_ends:
             return True
         if any(each.limit_on(problem) for each in self.design.settings):
             return False

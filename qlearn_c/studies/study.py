@@ -16,10 +16,10 @@ from .._support.console import printable
 from .._support.intervals import Estimate, from_moments
 from .._support.progress import ProgressBar
 from ..engine.curve import edges_for
-from ..engine.settings import Settings
 from ..engine.threads import check_backend, thread_count
 from ..problems.conversion import with_environment
 from ..problems.listing import SHOWN
+from ..settings.options import Settings
 from ..storage.checkpoint import Checkpoint
 from ..storage.stored import Stored
 from . import packing, tabulation

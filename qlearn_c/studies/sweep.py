@@ -9,8 +9,8 @@ from typing import Any
 
 from .._support import checks
 from .._support.files import PathLike
-from ..engine.calls import refuse_ambiguous_names, refuse_endless_monte_carlo
 from ..problems.conversion import as_problem
+from ..settings.calls import refuse_ambiguous_names, refuse_endless_monte_carlo
 from ..storage.checkpoint import Checkpoint
 from .design import Design
 from .state import StudyState
@@ -59,7 +59,7 @@ def sweep(
     arguments |= {"threads": threads, "progress": progress}
     saver = Checkpoint(checkpoint, checkpoint_seconds)
     with saver.opening(Study) as study:
-        if study and study.internals.design.problem.path == "stepped" != problem.path:
+        if study and problem.runs_in_c and not study.internals.design.problem.runs_in_c:
             problem = as_problem(env, action_mask, reset_options, stepped=True)
         seed = checks.seed_or_entropy(study.seed if study and seed is None else seed)
         design = Design.of(problem, grid, settings, runs, seed, bins, metric, keep_tables)

@@ -9,12 +9,13 @@ import numpy as np
 
 from .._support.grid import counted
 from .._support.intervals import ENOUGH_RUNS, Estimate
-from ..engine.features import Tiles
-from ..engine.rule import FrozenRule
-from ..engine.schedules import Schedule
-from ..engine.settings import OPTIONS, TAKERS
+from ..problems.interface import DEFAULT_CAP
 from ..problems.listing import html_table
-from ..problems.problem import DEFAULT_CAP
+from ..settings.algorithms import ONLY_FOR
+from ..settings.features import Tiles
+from ..settings.options import OPTIONS
+from ..settings.rule import FrozenRule
+from ..settings.schedules import Schedule
 from ..training.summary import FREE_LOOP, cannot_converge
 from .design import Design
 from .state import StudyState
@@ -34,7 +35,7 @@ def _columns(design: Design) -> dict[str, list[Any]]:
     """What the grid varies, and any default that differs too and so bears on a comparison."""
     columns = {name: [each.get(name) for each in design.configurations] for name in design.names}
     for name in (
-        each for each in OPTIONS if each not in {*TAKERS, *columns, "parameters", "agents"}
+        each for each in OPTIONS if each not in {*ONLY_FOR, *columns, "parameters", "agents"}
     ):
         if any(each.endswith(f"].{name}") for each in design.names):
             continue
@@ -90,7 +91,7 @@ def _on_returns(state: StudyState) -> Iterator[str]:
     if state.per_step:
         seen = (
             "The problem never ends"
-            if model or design.problem.path == "game"
+            if model or design.problem.never_ends
             else "No episode has ended"
         )
         yield f"{seen}, so both returns are rewards per step."

@@ -14,16 +14,16 @@ import numpy as np
 from .._support.intervals import moments
 from .._support.native import Array
 from ..compiling.interrupts import Halt
-from ..engine.batch import Batch, Group
+from ..engine.batch import Batch
 from ..engine.curve import per_episode, per_step
-from ..engine.games import kind_of
-from ..engine.parts import Plan
-from ..engine.recording import OptimalCounts, recorded_curves
+from ..engine.recording import recorded_curves
 from ..engine.segments import worker_for
-from ..engine.settings import Settings
+from ..engine.shapes import Shapes
+from ..engine.starting import Group, start_batch
+from ..evaluation import games
+from ..evaluation.scoring import performance
 from ..problems.problem import Problem
-from ..training import games
-from ..training.scoring import performance
+from ..settings.options import Settings
 
 METRICS = (
     *("mean_return", "final_return", "steps", "episodes", "truncations"),
@@ -41,7 +41,7 @@ class Common(NamedTuple):
     problem: Problem
     code: Any
     """The problem's, which a pickle of the problem leaves out."""
-    initial_q: Any
+    initial_q: Array | None
 
 
 class Underway(NamedTuple):
@@ -80,17 +80,17 @@ class Task:
     backend: str | None
     begun: Underway | None
 
-    def batch(self, problem: Problem, initial_q: Any) -> Batch:
+    def batch(self, problem: Problem, initial_q: Array | None) -> Batch:
         """A copy, if it was begun."""
         if self.begun is None:
             groups = [
                 Group(s, runs, initial_q if s.initial_q is None else None)
                 for s, runs in self.groups
             ]
-            return kind_of(problem).start(problem, groups, self.seed, self.bins)
+            return start_batch(problem, groups, self.seed, self.bins)
         edges, arrays, _ = self.begun
-        plan = Plan(problem, [settings for settings, _ in self.groups], len(edges) - 1)
-        return kind_of(problem).copy_of(plan, edges, arrays)
+        shapes = Shapes(problem, [settings for settings, _ in self.groups], len(edges) - 1)
+        return Batch(shapes, edges, sum(len(runs) for _, runs in self.groups), arrays)
 
     def score(self, batch: Batch, diverged: Array, halt: threading.Event) -> dict[str, Array]:
         def tick(done: float, effort: int) -> None:
@@ -98,7 +98,7 @@ class Task:
                 raise CancelledError
 
         batch.q[diverged] = 0
-        if batch.plan.predicts:
+        if batch.shapes.predicts:
             return {}
         numbers = [number for _, runs in self.groups for number in runs]
         if batch.problem.n_agents > 1:
@@ -106,7 +106,7 @@ class Task:
         try:
             final = performance(batch, range(len(batch)), numbers, self.seed, tick)
         except Exception:  # a stepped environment may have no more to give, such as data
-            if batch.problem.path != "stepped" or halt.is_set():
+            if batch.problem.runs_in_c or halt.is_set():
                 raise
             return {}
         return {
@@ -119,7 +119,7 @@ class Task:
     def findings(self, batch: Batch, final: dict[str, Array], diverged: Array) -> Findings:
         runs, totals, agents = batch.runs, batch.curve.copy(), batch.learners
         for name in ("returns", "open_return"):  # in a game, the mean over agents
-            totals[name] = np.mean([each.curve[name] for each in agents], axis=0)
+            totals[name] = np.mean([each.arrays["curve"][name] for each in agents], axis=0)
         open_return = np.mean([each.runs["episode_return"] for each in agents], axis=0)
         earned = totals["returns"].sum(axis=1)
         values = {
@@ -131,13 +131,13 @@ class Task:
             "ended": batch.ended(),
             **final,
         }
-        if batch.plan.first.until_stable:
+        if batch.settings.until_stable:
             values |= {"stable": batch.stable, "stable_since": batch.stable_since}
-        recorded = recorded_curves(agents[0])
+        recorded = recorded_curves(agents[0].arrays)
         if (errors := recorded.get("error")) is not None:
             values |= {"final_error": errors[:, -1], "mean_error": errors.mean(axis=1)}
-        if part := batch.part(OptimalCounts):
-            counts = part.optimal_by_bin.sum(axis=1)
+        if (by_bin := batch.array("optimal_by_bin")) is not None:
+            counts = by_bin.sum(axis=1)
             values["mean_optimal"] = per_episode(counts[:, 1], counts.sum(axis=1))
         columns = {name: np.where(diverged, np.nan, each) for name, each in values.items()}
         episodic = [per_episode(totals[name], totals["episodes"]) for name in ("returns", "steps")]
@@ -174,7 +174,7 @@ def _work(
                     batch.retire_diverged()
                     return Underway(batch.edges, batch.arrays(), batch.fraction)
         except OverflowError:  # a stepped run stops at its first
-            if not batch.unsound_cell():
+            if not batch.non_finite_cell():
                 raise
     diverged = batch.retire_diverged()
     if not diverged.any():

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 import operator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,22 +16,25 @@ from .._support.console import printable
 from .._support.grid import Grid, counted, learned_actions, show_policy
 from .._support.guard import Guard
 from .._support.labels import aligned
-from .._support.native import SLICE, Struct, ffi, lib
-from ..engine.batch import Batch, group_of
-from ..engine.environments import ChangingMasks
-from ..engine.parts import Plan
-from ..engine.recording import VisitCounts
-from ..engine.rule import Rule
-from ..engine.settings import OPTIONS, Settings, documented
+from .._support.native import SLICE, Struct, ffi, lib, pointer
+from ..engine.arrays import declarations
+from ..engine.batch import Batch
+from ..engine.learner import Learner
+from ..engine.shapes import Shapes
 from ..engine.single import SingleRun, mask_bytes
+from ..engine.starting import group_of
 from ..problems.own_loop import OwnLoop
 from ..problems.spaces import Space
+from ..settings.options import Settings, documented
+from ..settings.rule import Rule
 from ..storage.stored import Stored
-from .record import Record
+from .state import Training
 
-_act, _update, _NULL = lib.ql_agent_act, lib.ql_agent_update, ffi.NULL
+_NULL = ffi.NULL
 _UNUSUAL = (TypeError, ValueError, LookupError, OverflowError)
 """What an argument of an unusual type may raise on the quick way to C."""
+_RETRY = lib.QL_BAD_ARGUMENT, lib.QL_NO_ROOM, lib.QL_BUSY
+"""After these refusals, a transition is tried again with every check."""
 _NOT_ITS_OWN = ("time_limit", "restart_after", "exploring_starts")
 
 
@@ -44,14 +49,14 @@ def _space(given: Any, role: str) -> Space:
     return Space.of(given, role)
 
 
-def _unbounded(record: Record) -> Record:
+def _unbounded(state: Training) -> Training:
     """An agent's budget only sets the spans of its schedules."""
-    record.batch.extend(checks.MAX_COUNT - int(record.batch.progress[0]), 1)
-    return record
+    state.batch.extend(checks.MAX_COUNT - int(state.batch.progress[0]), 1)
+    return state
 
 
 @documented(*_NOT_ITS_OWN, "parameters", "agents", "counterfactual")
-class Agent(Stored[Record]):
+class Agent(Stored[Training]):
     """A learner for a loop of your own: call `act`, take the step, and call `update`.
 
     `observations` and `actions` are counts, tuples of counts, or Gymnasium spaces. The settings are
@@ -59,7 +64,7 @@ class Agent(Stored[Record]):
     Threads may share an agent: their calls take turns.
     """
 
-    kind, codec = "agent", Record
+    kind, codec = "agent", Training
 
     def __init__(
         self,
@@ -78,43 +83,44 @@ class Agent(Stored[Record]):
                 )
         problem = OwnLoop((_space(observations, "observation"), _space(actions, "action")))
         group = group_of(problem, settings | {"algorithm": algorithm})
-        self._adopt(_unbounded(Record.new(problem, group, seed, None, 1)))
+        self._adopt(_unbounded(Training.new(problem, group, seed, None, 1)))
 
     @classmethod
-    def from_run(cls, record: Record, run: int) -> Agent:
+    def from_run(cls, state: Training, source: Learner, run: int) -> Agent:
         """For `Result.to_agent`."""
-        source, old = record.batch, record.batch.plan.first
-        problem = OwnLoop(
-            source.problem.numbering, source.problem.name, source.problem.grid_of(run)
+        old, seen = source.settings, state.batch.problem
+        problem = OwnLoop(seen.numbering, seen.name, seen.grid_of(run))
+        settings = replace(
+            old,
+            restart_after=None,
+            exploring_starts=None,
+            parameters=None,
+            until_stable=None,
+            counterfactual=None,
+            policy=None,
+            time_limit=problem.episode_cap,
+            record=("visits",) if "visits" in (old.record or ()) else None,
+            defaults=old.defaults - set(_NOT_ITS_OWN),
         )
-        values = {name: getattr(old, name) for name in OPTIONS}
-        values |= {
-            "time_limit": problem.episode_cap,
-            "restart_after": None,
-            "parameters": None,
-            "record": ("visits",) if "visits" in (old.record or ()) else None,
-            **dict.fromkeys(["exploring_starts", "until_stable", "counterfactual", "policy"]),
-        }
-        arrays = {name: array[run : run + 1] for name, array in source.arrays().items()}
-        plan = Plan(problem, [Settings(values, old.defaults - set(_NOT_ITS_OWN))], source.plan.bins)
-        masks = ChangingMasks.declarations()["excluded"].shape(plan)
-        batch = Batch.copy_of(
-            plan, source.edges, {"excluded": np.zeros((1, *masks), bool)} | arrays
-        )
+        shapes = Shapes(problem, [settings], source.shapes.bins)
+        arrays = {"excluded": np.zeros((1, *declarations(shapes)["excluded"].shape), bool)}
+        arrays |= {name: array[run : run + 1] for name, array in source.arrays.items()}
+        batch = Batch(shapes, state.batch.edges, 1, arrays)
         lib.ql_agent_end_episode(SingleRun(batch, 0).c)
-        return cls.of(_unbounded(Record(batch, record.seed, None, 1, record.start)))
+        return cls.of(_unbounded(Training(batch, state.seed, None, 1, state.start)))
 
-    def _adopt(self, state: Record) -> None:
+    def _adopt(self, state: Training) -> None:
         super()._adopt(state)
-        self._guard = Guard(wait=True)
-        self._lock = self._guard.lock
         self._batch = batch = state.batch
-        if batch.problem.path != "agent" or len(batch) != 1:
+        if batch.problem.has_environment or len(batch) != 1:
             raise ValueError("an agent must have one run, and no environment")
-        self._run = SingleRun(batch, 0)
-        self._c, self._width = self._run.c, batch.problem.n_actions
+        self._run, self._learner = SingleRun(batch, 0), batch.learner()
+        # A usual call takes no lock in Python. Any other call pauses those, and uses `_run`.
+        self._quick, self._width = SingleRun(batch, 0), batch.problem.n_actions
+        self._c, self._act, self._update = self._quick.c, self._quick.act, self._quick.update
+        self._guard = Guard(functools.partial(lib.ql_agent_pause, self._c))
         self._observations, self._actions = batch.problem.numbering
-        self._number = self._run.quick_number
+        self._number = self._quick.quick_state
         self._action_number = self._actions.quick_number()
         self._plain_actions = self._action_number is operator.index
 
@@ -125,15 +131,17 @@ class Agent(Stored[Record]):
         first best one, and changes nothing.
         """
         allowed = _NULL if mask is None else mask_bytes(mask, self._actions)
-        with self._lock:
-            try:
-                action = _act(self._c, self._number(observation), allowed, greedy)
-            except _UNUSUAL:
-                action = -1
-            if action == -1:
-                action = _act(self._c, self._run.number(observation), allowed, bool(greedy))
-            if action < 0:
-                self._run.refuse(action)
+        try:
+            action = self._act(self._c, self._number(observation), allowed, greedy)
+        except _UNUSUAL:
+            action = lib.QL_BAD_ARGUMENT
+        if action < 0:
+            with self._guard.reading():
+                if action in (lib.QL_BAD_ARGUMENT, lib.QL_BUSY):
+                    state = self._run.state(observation)
+                    action = self._act(self._run.c, state, allowed, bool(greedy))
+                if action < 0:
+                    self._run.refuse(action)
         return action if self._plain_actions else self._actions.value(action)
 
     def update(
@@ -153,27 +161,28 @@ class Agent(Stored[Record]):
         On termination the target is the reward alone, and on truncation it still bootstraps.
         Sarsa chooses its next action itself, unless `next_action` gives the one that was taken.
         """
-        with self._lock:
-            if next_action is None:
-                try:
-                    answer = _update(
-                        self._c,
-                        self._number(observation),
-                        self._action_number(action),
-                        reward,
-                        self._number(next_observation),
-                        terminated,
-                        truncated,
-                        _NULL if next_mask is None else mask_bytes(next_mask, self._actions),
-                        -1,
-                    )
-                except _UNUSUAL:
-                    answer = lib.QL_BAD_ARGUMENT
+        answer = _RETRY[0]
+        if next_action is None:
+            try:
+                answer = self._update(
+                    self._c,
+                    self._number(observation),
+                    self._action_number(action),
+                    reward,
+                    self._number(next_observation),
+                    terminated,
+                    truncated,
+                    _NULL if next_mask is None else mask_bytes(next_mask, self._actions),
+                    -1,
+                )
                 if answer >= 0:
                     return
-                if answer not in (lib.QL_BAD_ARGUMENT, lib.QL_NO_ROOM):
-                    self._run.refuse(answer)
+            except _UNUSUAL:
+                pass
 
+        with self._guard.reading():
+            if answer not in _RETRY:
+                self._run.refuse(answer)
             columns = [observation, action, reward, next_observation, terminated, truncated]
             columns += [next_mask, next_action]
             if reward is None or np.ndim(reward) == 0:
@@ -209,8 +218,8 @@ class Agent(Stored[Record]):
                 ]
             if not hasattr(values, "__len__") or len(values) != count:
                 raise ValueError(f"there are {count:,} rewards: give as many of {name}")
-            if space is self._observations and self._batch.plan.coding:
-                return space.flatten_all(values, name)
+            if space is self._observations and self._batch.shapes.coding:
+                return np.ascontiguousarray(space.flatten_all(values, name), np.float32)
             return np.ascontiguousarray(space.numbers(values, name))
 
         def flags(name: str, values: Any) -> Any:
@@ -225,9 +234,6 @@ class Agent(Stored[Record]):
             "terminated": flags("terminated", terminated),
             "truncated": flags("truncated", truncated),
         }
-        if self._batch.plan.coding:
-            columns["observations"] = np.concatenate([columns["state"], columns["next"]])
-            columns["state"], columns["next"] = np.arange(2 * count, dtype=np.int32).reshape(2, -1)
         if masks is None:
             self._refuse_missing_masks(columns)
         else:
@@ -237,7 +243,7 @@ class Agent(Stored[Record]):
             if not (masks.any(axis=1) | columns["terminated"]).all():
                 raise ValueError("next_mask allows no action: allow one, or terminate")
         if next_actions is not None:
-            if self.settings.kind.rule != lib.QL_SARSA:
+            if self.settings.kind.target != lib.QL_SARSA:
                 raise ValueError("next_action applies only to sarsa and its variants: leave it out")
             chosen = columns["next_action"] = numbered(self._actions, "next_action", next_actions)
             if (
@@ -247,27 +253,30 @@ class Agent(Stored[Record]):
                 raise ValueError("next_action is masked: change next_action or next_mask")
 
         if (
-            not self._batch.plan.coding
+            not self._batch.shapes.coding
             and not np.isfinite(self.q[columns["state"], columns["action"]]).all()
         ):
             self._run.refuse(lib.QL_BAD_VALUE)
         if not self.settings.kind.discounts and columns["terminated"].any():
             self._run.refuse(lib.QL_MUST_CONTINUE)
+        ctype = "float" if self._batch.shapes.coding else "int32_t"
+        columns |= {name: pointer(ctype, columns[name]) for name in ("state", "next")}
         log = Struct("ql_log", count=count, reward=reward, **columns)
+        log.set(step_cost=self._batch.job.step_cost)
         while log.c.done < count:
-            if (answer := lib.ql_agent_replay(self._c, log.c, SLICE)) == lib.QL_NO_ROOM:
+            if (answer := lib.ql_agent_replay(self._run.c, log.c, SLICE)) == lib.QL_NO_ROOM:
                 self._batch.make_room()
             elif answer < 0:
                 self._run.refuse(answer, f"transition {log.c.done:,}: " * (count > 1))
 
     def _refuse_missing_masks(self, columns: dict[str, Any]) -> None:
-        part, coding = self._batch.part(ChangingMasks), self._batch.plan.coding
-        if part is not None and part.excluded.any():
+        excluded, coding = self._learner.arrays["excluded"], self._batch.shapes.coding
+        if excluded.any():
             rows = columns["next"][~columns["terminated"]]
             if coding:  # overlapping tiles keep only the last mask, in their second row
-                tiles = coding.rows_of(columns["observations"][rows])[:, 0]
-                rows = tiles if coding.tilings == 1 else np.ones_like(rows)
-            if part.excluded[0, rows].any():
+                tiles = coding.rows_of(rows)[:, 0]
+                rows = tiles if coding.tilings == 1 else np.ones_like(tiles)
+            if excluded[0, rows].any():
                 self._run.refuse(lib.QL_NEEDS_MASK)
 
     @property
@@ -277,19 +286,19 @@ class Agent(Stored[Record]):
 
     @q.setter
     def q(self, values: Any) -> None:
-        self.q[:] = checks.numeric("q", aligned("q", values, *self._batch.plan.axes))
+        self.q[:] = checks.numeric("q", aligned("q", values, *self._batch.shapes.axes))
 
     @property
     def v(self) -> NDArray[np.float32]:
         """The value of each state's best action, under the mask last seen there."""
-        return np.asarray(self._batch.values(0).max(axis=1))
+        return np.asarray(self._learner.values(0).max(axis=1))
 
     @property
     def policy(self) -> NDArray[np.intp]:
         """The number of each state's first best action, under the mask last seen there."""
         if not (self.q < np.inf).all():
             self._run.refuse(lib.QL_BAD_VALUE)
-        return np.asarray(self._batch.policy()[0])
+        return np.asarray(self._learner.values(0).argmax(axis=1))
 
     def state(self, observation: Any) -> int:
         """The row of `q` that stands for an observation."""
@@ -297,14 +306,14 @@ class Agent(Stored[Record]):
 
     def values(self, observation: Any) -> NDArray[np.float32]:
         """The value of each action."""
-        return np.array(self._batch.sums_at(0, self._batch.rows_of([observation]))[0])
+        return np.array(self._learner.sums_at(0, self._batch.rows_of([observation]))[0])
 
     @property
     def visits(self) -> NDArray[np.int64]:
         """How often it has learned from each state and action."""
-        if (part := self._batch.part(VisitCounts)) is None:
+        if (counts := self._batch.array("counts")) is None:
             raise ValueError('visits were not counted: make the agent with record=["visits"]')
-        return np.asarray(part.counts[0].astype(np.int64))
+        return np.asarray(counts[0].astype(np.int64))
 
     @property
     def steps(self) -> int:
@@ -319,7 +328,7 @@ class Agent(Stored[Record]):
     @property
     def settings(self) -> Settings:
         """What it learns with, the defaults included."""
-        return self._batch.plan.first
+        return self._batch.settings
 
     @property
     def seed(self) -> int:
@@ -338,5 +347,5 @@ class Agent(Stored[Record]):
         text = f"{self.settings.algorithm} agent of {size}, seed {self.seed}, after {done}"
         if self.grid is None:
             return text
-        policy = learned_actions(self._batch.values(0), self.settings.initial_q or 0)
+        policy = learned_actions(self._learner.values(0), self.settings.initial_q or 0)
         return f"{text}\n{show_policy(self.grid, policy, whole=False)}"

@@ -11,11 +11,11 @@ from .._support.intervals import estimate
 from .._support.native import Array
 from .._support.progress import silently
 from ..engine.batch import Batch
-from ..engine.calls import has_not_learned
-from ..problems.repeated import RepeatedGame
-from .games import SAMPLED_STEPS, final_payoffs, has_cycles, limit_play
-from .record import Record
-from .scoring import is_per_step
+from ..evaluation.games import SAMPLED_STEPS, final_payoffs, has_cycles, limit_play
+from ..evaluation.scoring import is_per_step
+from ..problems.games.repeated import RepeatedGame
+from ..settings.calls import has_not_learned
+from .state import Training
 from .summary import NOT_LEARNED, settings_words, stopping_words
 
 _SAMPLED_RUNS = 50
@@ -42,11 +42,11 @@ def _cycles(batch: Batch, game: RepeatedGame) -> Iterator[str]:
     yield f"in equilibrium: {found.equilibrium.mean():.1%} of the runs"
 
 
-def _headline(record: Record) -> Iterator[str]:
-    batch, game = record.batch, record.batch.problem
-    if cell := batch.unsound_cell():
+def _headline(state: Training) -> Iterator[str]:
+    batch, game = state.batch, state.batch.problem
+    if cell := batch.non_finite_cell():
         yield f"greedy play unknown: {cell}"
-    elif has_not_learned(batch.plan.first, batch.runs["episodes"]):
+    elif has_not_learned(batch.settings, batch.runs["episodes"]):
         yield NOT_LEARNED
     elif isinstance(game, RepeatedGame) and has_cycles(batch):
         yield from _cycles(batch, game)
@@ -55,7 +55,7 @@ def _headline(record: Record) -> Iterator[str]:
     else:
         runs = range(min(len(batch), _SAMPLED_RUNS))
         try:
-            payoffs = final_payoffs(batch, runs, record.seed, silently)[0]
+            payoffs = final_payoffs(batch, runs, state.seed, silently)[0]
         except ValueError as error:
             yield f"greedy play unknown: {error}"
             return
@@ -67,21 +67,21 @@ def _headline(record: Record) -> Iterator[str]:
         )
 
 
-def summarize_game(record: Record) -> str:
-    batch = record.batch
+def summarize_game(state: Training) -> str:
+    batch = state.batch
     agents = [
         f"{each.policy}"
         + f", epsilon {each.epsilon}" * bool(each.epsilon and each.epsilon.extremes[1])
         if each.policy
         else f"{each.algorithm}, {settings_words(each)}"
-        for each in batch.plan.first.agents
+        for each in batch.settings.learners
     ]
     alike = len(set(agents)) == 1
     return "\n".join(
         [
-            *_headline(record),
-            f"{batch.problem.name}, {counted(len(batch), 'run')}, seed {record.seed}, "
-            f"in C ({record.backend})",
+            *_headline(state),
+            f"{batch.problem.name}, {counted(len(batch), 'run')}, seed {state.seed}, "
+            f"in C ({state.backend})",
             *(
                 [f"each agent: {agents[0]}"]
                 if alike
@@ -89,6 +89,6 @@ def summarize_game(record: Record) -> str:
             ),
             f"{counted(int(batch.runs['steps'].sum()), 'step')} in all",
             *stopping_words(batch),
-            *record.notes,
+            *state.notes,
         ]
     )

@@ -12,7 +12,7 @@ from .._support.grid import counted
 from .._support.intervals import estimate
 from ..engine.recording import exact_values
 from ..problems.listing import SHOWN, Rows, listed_states, one_line
-from .record import Record
+from .state import Training
 from .summary import stopping_words, training_words
 from .trained import Trained
 
@@ -22,9 +22,9 @@ class Prediction(Trained):
 
     kind = "prediction"
 
-    def _adopt(self, state: Record) -> None:
+    def _adopt(self, state: Training) -> None:
         super()._adopt(state)
-        if not state.batch.plan.predicts:
+        if not state.batch.shapes.predicts:
             raise ValueError("a prediction must have a policy")
 
     @property
@@ -35,7 +35,7 @@ class Prediction(Trained):
     def value(self, observation: Any) -> Any:
         """A float, or one for each run."""
         rows = self._batch.rows_of([observation])
-        return self._by_run(self._batch.sums_at(slice(None), rows)[:, 0, 0])
+        return self._by_run(self._batch.learner().sums_at(slice(None), rows)[:, 0, 0])
 
     @property
     def error(self) -> Any:
@@ -43,8 +43,8 @@ class Prediction(Trained):
         batch = self._batch
         if batch.problem.model is None:
             raise ValueError(f"{batch.problem.name} has no model, so its exact values are unknown")
-        exact = exact_values(batch.plan, self.settings).reshape(-1, batch.problem.n_states)
-        misses = batch.q[..., 0] - exact[batch.problem_index()]
+        exact = exact_values(batch.problem, self.settings).reshape(-1, batch.problem.n_states)
+        misses = batch.q[..., 0] - exact[batch.learner().problem_index()]
         return self._by_run(np.sqrt(np.nanmean(misses**2, axis=1)))
 
     def rows(self, run: int = 0) -> Rows:
@@ -58,8 +58,8 @@ class Prediction(Trained):
     def summary(self) -> str:
         """The error where it can be known, how the training went, and the first values."""
         batch, problem = self._batch, self._batch.problem
-        lines = [f"RMS error unknown: {batch.unsound_cell() or f'{problem.name} has no model'}"]
-        if problem.model is not None and not batch.unsound_cell():
+        lines = [f"RMS error unknown: {batch.non_finite_cell() or f'{problem.name} has no model'}"]
+        if problem.model is not None and not batch.non_finite_cell():
             errors = np.atleast_1d(self.error)
             lines = [f"RMS error {f'{errors[0]:.4g}' if len(errors) == 1 else estimate(errors)}"]
         lines += [

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,21 +12,19 @@ from .._support.console import printable
 from .._support.labels import aligned
 from .._support.native import Array
 from ..article.table import QTable
-from ..engine.batch import Batch
-from ..engine.learner import Differential
-from ..engine.rule import OwnRule
+from ..engine.learner import Learner
 from ..engine.single import mask_bytes
+from ..evaluation import games
+from ..evaluation.rollouts import rollout
+from ..evaluation.scoring import Score, is_per_step, performance
 from ..exact.limit_play import LimitPlay
 from ..problems.conversion import as_problem
 from ..problems.gymnasium.layers import is_environment
 from ..problems.listing import Rows, listed_states, policy_rows
-from ..problems.mdp import MDP
-from . import games
+from ..problems.models.mdp import MDP
 from .agent import Agent
 from .game_summary import summarize_game
-from .record import Record
-from .rollouts import rollout
-from .scoring import Score, is_per_step, performance
+from .state import Training
 from .summary import summarize
 from .trained import Trained
 
@@ -40,9 +37,9 @@ class Result(Trained):
 
     kind = "result"
 
-    def _adopt(self, state: Record) -> None:
+    def _adopt(self, state: Training) -> None:
         super()._adopt(state)
-        if state.batch.plan.predicts:
+        if state.batch.shapes.predicts:
             raise ValueError("a result must have action values")
 
     @property
@@ -55,51 +52,48 @@ class Result(Trained):
 
     @q.setter
     def q(self, values: Any) -> None:
-        self.q[:] = checks.numeric("q", aligned("q", values, *self._batch.plan.axes))
+        self.q[:] = checks.numeric("q", aligned("q", values, *self._batch.shapes.axes))
 
     @property
     def v(self) -> NDArray[np.float32]:
         """The value of each state's best allowed action."""
-        return np.asarray(self._by_run(self._batch.values().max(axis=-1)))
+        return np.asarray(self._by_run(self._batch.stacked(Learner.values).max(axis=-1)))
 
     @property
     def policy(self) -> NDArray[np.intp]:
         """The first best allowed action of each state."""
         self._batch.check_values()
-        return np.asarray(self._by_run(self._batch.policy()))
+        return np.asarray(
+            self._by_run(self._batch.stacked(lambda each: each.values().argmax(axis=2)))
+        )
 
     @property
     def average_reward(self) -> Any:
         """A differential method's own estimate: a float, or one for each run."""
-        if (part := self._batch.part(Differential)) is None:
+        if (estimates := self._batch.array("average_reward")) is None:
             raise ValueError("only the differential methods estimate this: use score()")
-        return self._by_run(part.average_reward.copy())
+        return self._by_run(estimates.copy())
 
     @property
     def tables(self) -> NDArray[np.float32]:
         """A copy of a `Rule`'s tables, as (tables, S, A). The first is `q`."""
 
-        def tables(learner: Batch) -> Array:
-            if (part := learner.part(OwnRule)) is None:
-                raise ValueError("only a Rule has tables: use q")
-            return part.tables(learner)
-
-        return np.asarray(self._by_run(self._batch.stacked(tables)))
+        if (more := self._batch.array("more_tables")) is None:
+            raise ValueError("only a Rule has tables: use q")
+        return np.asarray(self._by_run(np.concatenate([self._batch.q[..., None, :, :], more], -3)))
 
     def variable(self, name: str, *, agent: int | None = None) -> Any:
         """A copy of one of a `Rule`'s variables."""
-        learner = self._agent(agent)
-        if (part := learner.part(OwnRule)) is None:
+        learner = self._batch.learner(agent)
+        if (rule := learner.settings.rule) is None:
             raise ValueError("only a Rule has variables: use q")
-        return self._by_run(
-            learner.plan.first.algorithm.program.layout.read(name, part.rule_records)
-        )
+        return self._by_run(rule.program.layout.read(name, learner.arrays["rule_records"]))
 
     def rows(self, run: int = 0, *, all_actions: bool = False, agent: int | None = None) -> Rows:
         """For `pandas.DataFrame`: each state that is not terminal, its greedy action and value."""
         problem, run = self._numbered(), self._run(run)
         self._batch.check_values()
-        q = self._agent(agent).values(run)
+        q = self._batch.learner(agent).values(run)
         return policy_rows(problem, listed_states(problem, run), q, q.argmax(axis=1), all_actions)
 
     @property
@@ -114,15 +108,13 @@ class Result(Trained):
             raise ValueError("this run did not follow its policy: train with until_stable")
         return self._by_run(since.astype(np.int64))
 
-    def _agent(self, agent: int | None) -> Batch:
-        learners = self._batch.learners
-        if agent is None and len(learners) > 1:
-            raise ValueError(f"this game has {len(learners)} agents: say which, with agent=")
-        return learners[checks.integer("agent", agent or 0, 0, len(learners) - 1)]
-
     def _values(self, observation: Any, run: int, agent: int | None, mask: Array | None) -> Array:
         """Returns them under the given mask, or else the simulator's own, or else the last seen."""
-        learner, run, rows = self._agent(agent), self._run(run), self._batch.rows_of([observation])
+        learner, run, rows = (
+            self._batch.learner(agent),
+            self._run(run),
+            self._batch.rows_of([observation]),
+        )
         if (
             mask is None
             and (own := self._batch.masks_at(run, [observation], agent or 0)) is not None
@@ -149,7 +141,7 @@ class Result(Trained):
                 raise ValueError("mask allows no action: allow at least one")
         elif (
             batch.problem.changing_masks
-            and batch.plan.tilings > 1
+            and batch.shapes.tilings > 1
             and batch.masks_at(self._run(run), [observation], agent or 0) is None
         ):
             raise ValueError(
@@ -204,7 +196,7 @@ class Result(Trained):
         batch.check_values()
         if env is None and batch.problem.model is not None:
             problem: Any = batch.problem.models
-        elif is_environment(env) and self.path != "stepped" and batch.problem.n_agents == 1:
+        elif is_environment(env) and batch.problem.runs_in_c and batch.problem.n_agents == 1:
             problem = as_problem(
                 env, batch.problem.mask is not None or batch.problem.changing_masks, stepped=True
             )
@@ -245,13 +237,13 @@ class Result(Trained):
         """A copy of one run that goes on learning in a loop of your own, from a new episode."""
         with self._guard.reading():
             self._batch.accept_edits()
-            return Agent.from_run(replace(self._state, batch=self._agent(agent)), self._run(run))
+            return Agent.from_run(self._state, self._batch.learner(agent), self._run(run))
 
     def to_table(self, run: int = 0, *, agent: int | None = None) -> QTable:
         """One run's values, copied into the article's table, which writes the original's file."""
-        own = self._agent(agent)
+        own = self._batch.learner(agent)
         values = own.values(self._run(run))
-        table = QTable(len(values), values.shape[1], own.plan.first.gamma, self.seed)
+        table = QTable(len(values), values.shape[1], own.settings.gamma, self.seed)
         table.values, table.grid = values, self._batch.problem.grid_of(run)
         return table
 

@@ -12,34 +12,32 @@ from .._support.grid import counted, learned_actions
 from .._support.intervals import estimate, skewed_estimate
 from .._support.progress import Tick, TooCostly, silently, within
 from ..engine.batch import Batch
-from ..engine.calls import has_not_learned
 from ..engine.curve import per_step
-from ..engine.defaults import NEARLY_ONE
-from ..engine.learner import Differential
-from ..engine.settings import Settings
-from ..problems.listing import policy_text
-from ..problems.problem import Problem
-from .record import Record
-from .scoring import (
+from ..evaluation.scoring import (
     Optimum,
     Performance,
     falls_short,
     is_per_step,
     performance,
 )
+from ..problems.listing import policy_text
+from ..problems.problem import Problem
+from ..settings.calls import has_not_learned
+from ..settings.options import NEARLY_ONE, Settings
+from .state import Training
 
 _EFFORT = 10**9
 """Operations for the optimum, and as many for the upper bound: about a second each."""
 _MOST_RUNS = 10_000
 
 
-def _performance(record: Record) -> Performance | str:
+def _performance(state: Training) -> Performance | str:
     """Of as many runs as take about a second; or why there is none."""
-    batch, parts, done, effort = record.batch, [], 0, 0.0
+    batch, parts, done, effort = state.batch, [], 0, 0.0
     if batch.problem.model is None and not batch.problem.runnable:
         return "it has no model, and its code is not saved; in Python, use score(env=...)"
     if (
-        batch.problem.path == "stepped"
+        not batch.problem.runs_in_c
         and not batch.problem.model
         and batch.problem.apart() is batch.problem
     ):
@@ -47,12 +45,12 @@ def _performance(record: Record) -> Performance | str:
     while done < min(len(batch), _MOST_RUNS) and effort < _EFFORT / 4:
         runs = range(done, min(2 * done + 1, len(batch), _MOST_RUNS))
         try:
-            parts.append(performance(batch, runs, runs, record.seed, silently))
+            parts.append(performance(batch, runs, runs, state.seed, silently))
         except Exception as error:  # the user's code may raise anything, and printing must not
             if batch.problem.model is not None:
                 raise
             return f"playing the policy raised {error!r}"
-        done, effort = runs.stop, effort + parts[-1].efforts.sum() + len(runs) * batch.plan.cells
+        done, effort = runs.stop, effort + parts[-1].efforts.sum() + len(runs) * batch.shapes.cells
     return Performance(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -94,23 +92,23 @@ def _endings(batch: Batch, found: Performance) -> str:
         shares = {"at a goal": goal, "in a hole": 1 - cut - goal}
         if not (grid.cells == b"H").any():
             del shares["in a hole"]
-    shares[f"at the limit of {batch.plan.first.time_limit:,} steps"] = cut
-    if found.steps.any() and batch.problem.path == "stepped":
+    shares[f"at the limit of {batch.settings.time_limit:,} steps"] = cut
+    if found.steps.any() and not batch.problem.runs_in_c:
         shares["by truncation"] = shares.popitem()[1]
     return ", ".join(f"{_percent(max(0.0, share))} {where}" for where, share in shares.items())
 
 
-def _headline(record: Record, found: Performance, endless: bool) -> Iterator[str]:
-    batch = record.batch
+def _headline(state: Training, found: Performance, endless: bool) -> Iterator[str]:
+    batch = state.batch
     values = found.rates if endless else found.returns
     learned = f"{values[0]:.5g}"
     if len(values) > 1:
-        bounds = bounds_of(batch.problem, batch.plan.first.time_limit, endless)
+        bounds = bounds_of(batch.problem, batch.settings.time_limit, endless)
         learned = f"{skewed_estimate(values, bounds)}, median {np.median(values):.5g}"
     elif not endless and found.error[0] > 0:
         learned += f" ± {float(f'{1.96 * found.error[0]:.2g}'):g}"
     beside, lines = (
-        optimum_words(record.optimum, len(values), within(_EFFORT)) if record.optimum else ("", [])
+        optimum_words(state.optimum, len(values), within(_EFFORT)) if state.optimum else ("", [])
     )
     how = [f"the first {counted(len(values), 'run')}"] * (len(values) < len(batch))
     how += [f"sampled in {int(found.steps.sum()):,} steps"] * bool(found.steps.any())
@@ -147,7 +145,7 @@ NOT_LEARNED = (
 
 
 def stopping_words(batch: Batch) -> Iterator[str]:
-    if needed := batch.plan.first.until_stable:
+    if needed := batch.settings.until_stable:
         stable, since = batch.stable, batch.stable_since
         assert since is not None
         when = f", since step {since[stable].mean():,.0f} on average" if stable.any() else ""
@@ -160,7 +158,7 @@ def stopping_words(batch: Batch) -> Iterator[str]:
 
 def training_words(batch: Batch, endless: bool | None) -> Iterator[str]:
     """With None, nothing of the returns."""
-    runs, totals, settings = batch.runs, batch.curve, batch.plan.first
+    runs, totals, settings = batch.runs, batch.curve, batch.settings
     waits = batch.problem.model is None and "restart_after" in settings.defaults
     yield settings_words(
         settings, not waits or bool(((runs["ended"] == 0) & (runs["episodes"] > 0)).any())
@@ -176,8 +174,8 @@ def training_words(batch: Batch, endless: bool | None) -> Iterator[str]:
     )
     if endless is None:
         return
-    if part := batch.part(Differential):
-        yield f"its own estimate of the average reward: {part.average_reward.mean():.5g}"
+    if (estimates := batch.array("average_reward")) is not None:
+        yield f"its own estimate of the average reward: {estimates.mean():.5g}"
     counts = totals["episodes"].sum(axis=0)
     means = totals["returns"].sum(axis=0)[counts > 0] / counts[counts > 0]
     if endless:
@@ -199,7 +197,7 @@ def cannot_converge(problem: Problem, gamma: float | None) -> bool:
 
 
 def _warnings(batch: Batch, found: Performance | None, endless: bool) -> Iterator[str]:
-    runs, settings, model = batch.runs, batch.plan.first, batch.problem.model
+    runs, settings, model = batch.runs, batch.settings, batch.problem.model
     findings = [(runs["rewarded"] == 0, "No reward was ever seen", "train longer, or explore more")]
     all_cut = (runs["episodes"] > 0) & (batch.curve["truncated"].sum(axis=1) == runs["episodes"])
     if model is None and endless:
@@ -240,24 +238,24 @@ def _warnings(batch: Batch, found: Performance | None, endless: bool) -> Iterato
     yield from stopping_words(batch)
 
 
-def summarize(record: Record) -> str:
-    batch, problem = record.batch, record.batch.problem
-    scored = batch.unsound_cell() or _performance(record)
+def summarize(state: Training) -> str:
+    batch, problem = state.batch, state.batch.problem
+    scored = batch.non_finite_cell() or _performance(state)
     found = None if isinstance(scored, str) else scored
     endless = is_per_step(batch, found)
-    where = f", in C ({record.backend})" * (problem.path != "stepped")
+    where = f", in C ({state.backend})" * problem.runs_in_c
     lines = [
-        *[NOT_LEARNED] * has_not_learned(batch.plan.first, batch.runs["episodes"]),
-        *(_headline(record, found, endless) if found else [f"greedy return unknown: {scored}"]),
-        f"{batch.plan.first.algorithm} on {problem.name}, {counted(len(batch), 'run')}, "
-        f"seed {record.seed}{where}",
+        *[NOT_LEARNED] * has_not_learned(batch.settings, batch.runs["episodes"]),
+        *(_headline(state, found, endless) if found else [f"greedy return unknown: {scored}"]),
+        f"{batch.settings.algorithm} on {problem.name}, {counted(len(batch), 'run')}, "
+        f"seed {state.seed}{where}",
         *training_words(batch, endless),
         *problem.remarks(),
         *_warnings(batch, found, endless),
-        *record.notes,
+        *state.notes,
     ]
     if problem.grid_of(0) is not None or problem.spaces is None or problem.labelled:
-        policy = learned_actions(batch.values(0), batch.plan.first.initial_q or 0)
+        policy = learned_actions(batch.learner().values(0), batch.settings.initial_q or 0)
         lines += ["policy of run 0:"] * (len(batch) > 1)
         lines.append(policy_text(problem, policy))
     return "\n".join(lines)

@@ -10,19 +10,19 @@ from numpy.typing import ArrayLike
 
 from .._support import checks
 from .._support.files import PathLike
-from ..engine.batch import group_of
-from ..engine.calls import refuse_ambiguous_names, refuse_endless_monte_carlo
 from ..engine.curve import MAX_BINS
-from ..engine.rule import Rule
-from ..engine.schedules import Schedule
-from ..engine.settings import documented
+from ..engine.starting import group_of
 from ..engine.threads import check_backend, thread_count
 from ..problems.conversion import as_problem
-from ..problems.listed import ProblemList
+from ..problems.models.listed import ProblemList
+from ..settings.calls import refuse_ambiguous_names, refuse_endless_monte_carlo
+from ..settings.options import documented
+from ..settings.rule import Rule
+from ..settings.schedules import Schedule
 from ..storage.checkpoint import Checkpoint
 from .prediction import Prediction
-from .record import Record, digest_of
 from .result import Result
+from .state import Training, digest_of
 from .trained import Callback
 
 Scheduled = float | Schedule | Callable[[int], float] | ArrayLike | None
@@ -103,37 +103,41 @@ def train(
     if exact_curve and kind is Prediction:
         raise ValueError("a prediction has no greedy policy: use curve.error")
     with saver.opening(kind) as result:
-        if result is not None and result.path == "stepped" != problem.path:
+        if (
+            result is not None
+            and problem.runs_in_c
+            and not result.internals.batch.problem.runs_in_c
+        ):
             problem = as_problem(env, action_mask, reset_options, stepped=True)
         group = group_of(problem, settings, runs)
         refuse_endless_monte_carlo(problem, group.settings)
         if result is None:
-            record = Record.new(problem, group, seed, runs, bins)
-            record.greedy = np.full(record.batch.curve.shape, np.nan) if exact_curve else None
-            result = kind.of(record)
+            state = Training.new(problem, group, seed, runs, bins)
+            state.greedy = np.full(state.batch.curve.shape, np.nan) if exact_curve else None
+            result = kind.of(state)
         else:
-            record, old = result.internals, result.settings
-            stored = old.to_compare(old) | {"initial_q": record.start}
-            stored |= {"seed": record.seed, "runs": record.runs, "bins": record.bins}
+            state, old = result.internals, result.settings
+            stored = old.to_compare(old) | {"initial_q": state.start}
+            stored |= {"seed": state.seed, "runs": state.runs, "bins": state.bins}
             asked = group.settings.to_compare(old) | {"initial_q": digest_of(group)}
-            asked |= {"seed": record.seed if seed is None else seed, "runs": runs, "bins": bins}
+            asked |= {"seed": state.seed if seed is None else seed, "runs": runs, "bins": bins}
             stored["exact_curve"], asked["exact_curve"] = (
-                record.greedy is not None,
+                state.greedy is not None,
                 bool(exact_curve),
             )
             if "initial_q" in old.defaults & group.settings.defaults:
-                asked["initial_q"] = record.start
-            elif asked["initial_q"] != record.start and None not in (
+                asked["initial_q"] = state.start
+            elif asked["initial_q"] != state.start and None not in (
                 old.initial_q,
                 group.settings.initial_q,
             ):
                 stored["initial_q"], asked["initial_q"] = old.initial_q, group.settings.initial_q
-            saver.check_same((record.batch.problem, problem), stored, asked)
-            record.batch.problem = problem
-            record.batch.accept_edits()
+            saver.check_same((state.batch.problem, problem), stored, asked)
+            state.batch.problem = problem
+            state.batch.accept_edits()
             if result.finished:
-                record.notes.append(saver.merely_loaded())
-                record.quiet = progress is False
+                state.notes.append(saver.merely_loaded())
+                state.quiet = progress is False
                 return cast(Result, result)
         return cast(Result, result.carry_on(threads, backend, callback, progress, saver))
 

@@ -15,27 +15,27 @@ from .._support.native import Array
 from .._support.progress import ProgressBar, silently
 from ..engine.batch import Batch
 from ..engine.curve import Curve, per_episode, per_step
-from ..engine.recording import VisitCounts, recorded_curves
+from ..engine.recording import recorded_curves
 from ..engine.segments import Pause, segments, worker_for
-from ..engine.settings import Settings
 from ..engine.threads import check_backend, thread_count
+from ..evaluation.scoring import is_per_step
 from ..problems.conversion import with_environment
 from ..problems.problem import Problem
+from ..settings.options import Settings
 from ..storage.checkpoint import Checkpoint
 from ..storage.stored import Stored
-from .record import Record
-from .scoring import is_per_step
+from .state import Training
 
 Callback = Callable[[Any], object]
 Self = TypeVar("Self", bound="Trained")
 
 
-class Trained(Stored[Record]):
-    codec = Record
+class Trained(Stored[Training]):
+    codec = Training
 
-    def _adopt(self, state: Record) -> None:
+    def _adopt(self, state: Training) -> None:
         super()._adopt(state)
-        if state.batch.problem.path == "agent":
+        if not state.batch.problem.has_environment:
             raise ValueError(f"a {self.kind} must have an environment")
 
     @property
@@ -68,7 +68,7 @@ class Trained(Stored[Record]):
         totals, endless = self._batch.curve, is_per_step(self._batch)
         each = self._batch.totals
         returns = per_step(each) if endless else per_episode(each["returns"], each["episodes"])
-        found = [recorded_curves(learner) for learner in self._batch.learners]
+        found = [recorded_curves(learner.arrays) for learner in self._batch.learners]
         recorded = {
             name: np.stack([own[name] for own in found], axis=1) if found[1:] else values
             for name, values in found[0].items()
@@ -88,14 +88,10 @@ class Trained(Stored[Record]):
     @property
     def visits(self) -> NDArray[np.int64]:
         """How often each action was taken in each state; for a prediction, by state alone."""
-
-        def counts(learner: Batch) -> Array:
-            if (part := learner.part(VisitCounts)) is None:
-                raise ValueError('visits were not counted: train with record=["visits"]')
-            return part.counts.astype(np.int64)
-
-        found = self._batch.stacked(counts)
-        return np.asarray(self._by_run(found[..., 0] if self._batch.plan.predicts else found))
+        if (counts := self._batch.array("counts")) is None:
+            raise ValueError('visits were not counted: train with record=["visits"]')
+        found = counts.astype(np.int64)
+        return np.asarray(self._by_run(found[..., 0] if self._batch.shapes.predicts else found))
 
     @property
     def steps(self) -> Any:
@@ -120,7 +116,7 @@ class Trained(Stored[Record]):
     @property
     def settings(self) -> Settings:
         """What it was trained with, the defaults included."""
-        return self._batch.plan.first
+        return self._batch.settings
 
     @property
     def path(self) -> str:

@@ -1,4 +1,5 @@
 import csv
+import re
 import json
 import os
 import shlex
@@ -202,7 +203,7 @@ def test_a_finished_checkpoint_is_said_to_be_merely_loaded(run):
 
 
 def test_the_version_is_the_changelogs_newest(run):
-    newest = (ROOT / "CHANGELOG.md").read_text("utf-8").split("\n## ")[1].split()[0]
+    newest = re.findall(r"^## (\d\S*)", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.M)[0]
     assert run("--version")[:2] == (0, f"qlearn_c {newest}\n")
 
 

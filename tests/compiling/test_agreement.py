@@ -53,7 +53,8 @@ def expression(chance, kind, depth):
 def compiled_reward(program, record):
     """Returns the reward of one compiled step, or None if that fails."""
     reward, following = ffi.new("float *"), ffi.new("uint32_t *")
-    program.address()(1, 0, [pointer("uint64_t", record)], [0], reward, following, ffi.NULL)
+    advance = ffi.cast("ql_advance *", program.address())
+    advance(1, 0, [pointer("uint64_t", record)], [0], reward, following, ffi.NULL)
     return None if record[lib.QL_FAILURE] else reward[0]
 
 

@@ -60,7 +60,7 @@ def with_probabilities(shares):
     "shares", [np.arange(1.0, 6), np.ones(64), 0.7 ** np.arange(100), np.append(np.ones(300), 3000)]
 )
 def test_guides_find_what_a_search_would(monkeypatch, backend, shares, large):
-    monkeypatch.setattr("qlearn_c.problems.sampler._LARGE", large)
+    monkeypatch.setattr("qlearn_c.problems.models.sampler._LARGE", large)
     check(with_probabilities(shares), backend, algorithm="sarsa")
 
 

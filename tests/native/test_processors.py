@@ -12,11 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from helpers import ALGORITHMS, METHODS, ROOT, random_mdp, toy
+from qlearn_c.engine.games import GameBatch
 
 import qlearn_c as ql
 from qlearn_c._support.native import Struct, ffi
 from qlearn_c.engine.batch import Batch, Group
-from qlearn_c.engine.games import GameBatch
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,6 @@ from gymnasium.envs.toy_text import FrozenLakeEnv
 from gymnasium.utils.env_checker import check_env
 from helpers import (
     ALGORITHMS,
-    WINDOWS,
     Shop,
     assert_same_bits,
     newer_gymnasium,
@@ -19,7 +18,6 @@ from helpers import (
 )
 
 import qlearn_c as ql
-from qlearn_c.problems.gymnasium.reseeding import Reseeder
 
 
 class OwnLake(FrozenLakeEnv):
@@ -316,16 +314,6 @@ def test_a_seed_reproduces_a_stepped_result_or_the_summary_says_why_not(make, ca
         assert caveat in first.summary()
     elif isinstance(env, Chooser):
         assert "does not reproduce" not in first.summary()
-
-
-@pytest.mark.skipif(WINDOWS, reason="NumPy's state has another layout, and is not adopted")
-@pytest.mark.parametrize("seed", [0, 1, 12345, 2**32 - 1])
-def test_reseeding_in_place_gives_numpys_own_stream(seed):
-    generator, reseeder = np.random.default_rng(), Reseeder()
-    generator.integers(5, dtype=np.uint32)
-    reseeder.adopt(generator)
-    assert reseeder.reseed(generator, seed) and not reseeder.reseed(np.random.default_rng(), seed)
-    assert generator.bit_generator.state == np.random.default_rng(seed).bit_generator.state
 
 
 def test_vector_and_old_gym_environments_get_advice():

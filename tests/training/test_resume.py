@@ -241,7 +241,7 @@ class Hidden(Shop):
             "behaviour",
         ),
         (Shop, 5.0, 6.0, "Shop.price"),
-        (Hidden, 1, 2, "Hidden._quietly"),
+        (Hidden, 1, 2, "behaviour of Hidden"),
         (
             lambda k: gymnasium.wrappers.TransformReward(
                 gymnasium.make("FrozenLake8x8-v1"), lambda r: k * r

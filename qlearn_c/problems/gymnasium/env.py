@@ -12,7 +12,7 @@ from ..._support import checks
 from ..._support.native import Array
 
 if TYPE_CHECKING:
-    from ..mdp import MDP
+    from ..models.mdp import MDP
 
 
 class MDPEnv(gymnasium.Env[Any, Any]):

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import dis
 import hashlib
 import inspect
 import json
 import random
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,24 +48,17 @@ def _of_spec(env: Any) -> Iterator[tuple[str, Any]]:
                 yield f"{name} of wrapper {depth + 1}, {wrapper.name}", value
 
 
-def _set_from_arguments(constructor: Any) -> Iterator[str]:
-    """The attributes that it assigns from an expression with one of its parameters."""
-    parameters, loaded = set(list(inspect.signature(constructor).parameters)[1:]), False
-    yield from parameters
-    for step in dis.get_instructions(constructor):
-        if step.opname == "STORE_ATTR" and loaded:
-            yield step.argval
-        names = step.argval if isinstance(step.argval, tuple) else [step.argval]
-        reads = step.opname.startswith(("LOAD_FAST", "LOAD_DEREF")) and parameters & set(names)
-        loaded = bool(reads or loaded) and not step.opname.startswith(("STORE", "POP_TOP"))
+def _named_after_arguments(constructor: Callable[..., None]) -> set[str]:
+    parameters = list(inspect.signature(constructor).parameters)[1:]
+    return {prefix + name for name in parameters for prefix in ("", "_")}
 
 
 def _of_attributes(env: Any) -> Iterator[tuple[str, Any]]:
-    """What the layers' constructors made of their arguments."""
+    """Yields the layers' attributes that are named after their constructors' arguments."""
     for layer in (each for each in layers_of(env) if class_name(each) not in HARMLESS):
         for owner in type(layer).__mro__:
             if inspect.isfunction(start := vars(owner).get("__init__")):
-                for name in vars(layer).keys() & set(_set_from_arguments(start)):
+                for name in vars(layer).keys() & _named_after_arguments(start):
                     label, value = f"{type(layer).__name__}.{name}", vars(layer)[name]
                     if inspect.isfunction(value):  # its bytecode is this Python's own
                         label += " (Python {}.{})".format(*sys.version_info)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from .layers import HARMLESS, OBSERVERS, class_name, is_patched, layers_of
-from .reseeding import Reseeder
 
 _ANSWERS = {
     "reset": ("observation", "info"),
@@ -52,7 +51,7 @@ def _leaves(space: Any) -> Iterator[Any]:
 
 
 class Resetter:
-    """Starts episodes as `action_space.seed(...)` and `reset(seed=seed)` would, but sooner."""
+    """Starts episodes from a seed. It seeds the action spaces too, if a layer may sample them."""
 
     def __init__(self, env: Any, name: str, options: Any) -> None:
         *wrappers, self._core = layers = layers_of(env)
@@ -67,18 +66,13 @@ class Resetter:
         """Whether all layers are Gymnasium's own."""
         plain = self.known and set(map(class_name, wrappers)) <= _LEAVE_SPACES_ALONE
         leaves = {id(leaf): leaf for each in layers for leaf in _leaves(each.action_space)}
-        self._spaces = [] if plain else [(leaf, Reseeder()) for leaf in leaves.values()]
-        self._reseeder = Reseeder()
+        self._spaces = [] if plain else list(leaves.values())
 
     def __call__(self, seed: int) -> Any:
-        for offset, (space, reseeder) in enumerate(self._spaces, 1):
-            if not reseeder.reseed(space.np_random, own := (seed + offset) & 0xFFFFFFFF):
-                space.seed(own)
-                reseeder.adopt(space.np_random)
-        if self.known and self._reseeder.reseed(self._core.np_random, seed):
-            return self._env.reset()
-        answer = self._env.reset(seed=seed, **copy.deepcopy(self._options))  # it may change them
-        check_answer(self._name, "reset", answer)
-        if self.known:
-            self._reseeder.adopt(self._core.np_random)
+        for offset, space in enumerate(self._spaces, 1):
+            space.seed((seed + offset) & 0xFFFFFFFF)
+        options = copy.deepcopy(self._options) if self._options else {}  # It may change them.
+        answer = self._env.reset(seed=seed, **options)
+        if not self.known:
+            check_answer(self._name, "reset", answer)
         return answer

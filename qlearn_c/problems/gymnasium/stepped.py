@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._support import checks, plain
 from ..._support.grid import Grid
-from ..mdp import MDP
+from ..models.mdp import MDP
 from ..problem import Problem
 from ..spaces import Space
 from .fingerprint import Fingerprint, fingerprint_of
@@ -52,6 +52,8 @@ class Stepped(Problem):
     def model(self) -> MDP | None:
         return self.mdp
 
+    models = model
+
     @property
     def changing_masks(self) -> bool:
         return self.masked
@@ -77,7 +79,7 @@ class Stepped(Problem):
         duplicate = quiet_copy(self.env)
         return self if duplicate is None else self.with_code(duplicate)
 
-    def difference(self, other: Problem) -> str | None:
+    def difference(self, other: object) -> str | None:
         if not isinstance(other, Stepped):
             return "its wrappers or options"
         for name in ("name", "spaces", "masked", "time_limit"):

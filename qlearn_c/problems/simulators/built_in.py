@@ -1,4 +1,4 @@
-"""The environments of csrc/engine/environments/, and which of Gymnasium's they stand for."""
+"""The environments of csrc/environments/built_in/, and which of Gymnasium's they stand for."""
 
 from __future__ import annotations
 
@@ -29,8 +29,8 @@ class BuiltIn(NamedTuple):
     defaults: dict[str, Any]
     """The fields of its struct that follow the state."""
 
-    def address(self) -> Any:
-        return lib.ql_built_in(self.function.encode())
+    def address(self) -> int:
+        return int(lib.ql_built_in(self.function.encode()))
 
     def record(self, parameters: Mapping[str, Any]) -> Array:
         values = [
@@ -42,7 +42,7 @@ class BuiltIn(NamedTuple):
     def step(self, record: Array, action: int) -> Step:
         reward, following = ffi.new("float *"), ffi.new("uint32_t *")
         seen, words = ffi.new("float[]", len(self.observations.parts)), pointer("uint64_t", record)
-        self.address()(1, 1, [words], [action], reward, following, seen)
+        ffi.cast("ql_advance *", self.address())(1, 1, [words], [action], reward, following, seen)
         return Step(reward[0], following[0] >= lib.QL_TERMINATED, list(seen), None)
 
     def failure(self, record: Array) -> Exception:

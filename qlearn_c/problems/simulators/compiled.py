@@ -29,8 +29,8 @@ class Step(NamedTuple):
 
 
 class Program(Protocol):
-    def address(self) -> Any:
-        """Of its `ql_advance`."""
+    def address(self) -> int:
+        """Returns the address of its `ql_advance`."""
 
     def record(self, parameters: Mapping[str, Any]) -> Array:
         """A run's words before its first reset."""
@@ -52,8 +52,7 @@ class Compiled(Problem):
     spaces: tuple[Space, Space]
     time_limit: int | None
     masked: bool
-    words: int
-    """Of a record."""
+    record_words: int
     defaults: dict[str, Any]
     """The parameters that a call may set."""
     traits: dict[str, str]
@@ -61,16 +60,29 @@ class Compiled(Problem):
     program: Program | None = None
     players: int = 1
 
-    path = "compiled"
+    path, environment = "compiled", lib.QL_COMPILED
     mask = grid = None
 
     def __post_init__(self) -> None:
         self.n_actions = checks.integer("actions", self.spaces[1].size, 1, checks.MAX_ACTIONS)
         checks.integer("players", self.players, 1, lib.QL_MAX_AGENTS)
         least = lib.QL_HEADER_WORDS + self.masked * mask_words(self.n_actions)
-        checks.integer("a record's words", self.words, least, MAX_RECORD_WORDS)
+        checks.integer("a record's words", self.record_words, least, MAX_RECORD_WORDS)
         if self.time_limit is not None:
             self.time_limit = checks.integer("time_limit", self.time_limit, 1)
+
+    def fields_for_c(self, exploring_starts: bool, player: int = 0) -> dict[str, object]:
+        fields = {"code": self.code.address(), "record_words": self.words}
+        turns = {"player_word": self.code.player_word} if self.players > 1 else {}
+        return fields | turns | {"masked_records": self.masked}
+
+    @property
+    def words(self) -> int:
+        return self.record_words
+
+    @property
+    def movers(self) -> int:
+        return int(lib.QL_IN_TURN if self.players > 1 else lib.QL_ALONE)
 
     @property
     def n_agents(self) -> int:
@@ -102,7 +114,7 @@ class Compiled(Problem):
     def with_time_limit(self, time_limit: int | None) -> Compiled:
         return replace(self, time_limit=time_limit)
 
-    def difference(self, other: Problem) -> str | None:
+    def difference(self, other: object) -> str | None:
         if not isinstance(other, Compiled):
             return "its kind, wrappers or options"
         named = {"spaces": "variables or actions", "words": "variables", "defaults": "parameters"}

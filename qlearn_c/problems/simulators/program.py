@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._support.native import Array, ffi, lib
+from ..._support.native import Array, lib
 from ...compiling.outline import outline_of
 from ...compiling.program import OutOfTime, Program, at_most, explain, failure_at
 from ...compiling.records import State
@@ -51,8 +51,8 @@ class SimulatorProgram(Program):
     def _interpreter(self) -> Interpreter:
         return Interpreter(self.layout, *(each and each.build() for each in self.functions))
 
-    def address(self) -> Any:
-        return ffi.cast("ql_advance *", self.compiled().address)
+    def address(self) -> int:
+        return int(self.compiled().address)
 
     def record(self, parameters: Mapping[str, Any]) -> Array:
         return self.layout.record(parameters)

@@ -1,0 +1,104 @@
+/* Questions about a job and one of its runs. */
+#ifndef QL_RUNS_H
+#define QL_RUNS_H
+#include "base.h"
+#include "job.h"
+
+#define has_option(job, option) (((job)->configuration.options & (option)) != 0)
+
+INLINE uint64_t number(const struct ql_job *job, const struct ql_run *run)
+{
+    return (uint64_t)(run - job->learner.runs);
+}
+
+INLINE const struct ql_setting *setting_of(const struct ql_job *job, const struct ql_run *run)
+{
+    return &job->learner.settings[run->setting];
+}
+
+INLINE uint32_t cells(const struct ql_job *job)
+{
+    return job->features.slots * job->configuration.actions;
+}
+
+/* Returns how many tables learn, each with a row for every slot. */
+INLINE uint32_t tables_of(struct ql_configuration is)
+{
+    return is.target == QL_DOUBLE ? 2 : 1;
+}
+
+/* Returns how many slots add up to one value. */
+INLINE uint32_t tilings_of(const struct ql_job *job)
+{
+    return job->configuration.features == QL_TILES ? job->features.tiles.tilings : 1;
+}
+
+INLINE const struct ql_job *first_player(const struct ql_job *job)
+{
+    return job - job->environment.player;
+}
+
+INLINE uint64_t progress(const struct ql_job *job, const struct ql_run *run)
+{
+    return job->recorder.by_episodes ? run->episodes : run->steps;
+}
+
+/* Returns the step at which the run will count as stable, unless a greedy action changes first. */
+INLINE uint64_t stable_mark(const struct ql_job *job, uint64_t index)
+{
+    if (!job->recorder.until_stable)
+        return UINT64_MAX;
+    uint64_t since = 0;
+    for (uint32_t k = 0; k < job->environment.players; k++)
+        if (job[k].recorder.stable_since[index] > since)
+            since = job[k].recorder.stable_since[index];
+    return since + job->recorder.until_stable;
+}
+
+/* Returns the number of steps for which the run's growing arrays surely have room. */
+INLINE uint32_t room_left(const struct ql_job *job, const struct ql_run *run)
+{
+    const struct ql_returns *returns = &job->learner.returns;
+    const struct ql_sweeping *sweeping = &job->learner.sweeping;
+    uint32_t update = job->configuration.update;
+    if (update == QL_RETURNS && returns->pending_room < setting_of(job, run)->n_step)
+        return returns->pending_room - returns->pending_steps[number(job, run)];
+    if (update == QL_SWEEPING)
+        return sweeping->link_room - sweeping->link_count[number(job, run)];
+    return UINT32_MAX;
+}
+
+INLINE uint64_t *record_of(const struct ql_job *job, uint64_t index)
+{
+    return job->environment.records + index * job->environment.record_words;
+}
+
+INLINE const uint8_t *mask_of(const uint64_t *record)
+{
+    return (const uint8_t *)(record + QL_HEADER_WORDS);
+}
+
+INLINE uint64_t *rule_record_of(const struct ql_job *job, uint64_t index)
+{
+    return job->learner.rule.rule_records + index * job->learner.rule.rule_words;
+}
+
+/* A stage is what follows from a run's counts. It holds until one of them reaches its mark. */
+struct stage {
+    uint64_t step_mark, episode_mark;
+    struct ql_bin *bin;
+    float alpha, explore;
+    uint32_t places[2]; /* in their schedules; the next search looks just past these first */
+};
+
+/* stage.c */
+void ql_find_stage(const struct ql_job *job, const struct ql_run *run, uint64_t stop,
+                   struct stage *stage);
+
+/* recorder.c. The second acts if the bin has just ended, or for all bins left if `stable`. */
+void ql_record_step(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
+                    uint32_t cell);
+void ql_record_bin(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
+                   bool stable);
+
+#endif

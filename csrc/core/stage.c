@@ -1,0 +1,45 @@
+/* From a run's counts to its step size, exploration and curve bin, and when those next change. */
+#include "runs.h"
+
+static void lower_mark(struct stage *stage, bool by_episodes, uint64_t count)
+{
+    uint64_t *nearest = by_episodes ? &stage->episode_mark : &stage->step_mark;
+    *nearest = least(*nearest, count);
+}
+
+/* Returns the last of `length` rising counts that is not above `count`. */
+static uint32_t place_of(const uint64_t *counts, uint32_t length, uint64_t count)
+{
+    uint32_t low = 0;
+    for (uint32_t half; (half = length / 2) > 0; length -= half)
+        low += half & -(uint32_t)(counts[low + half] <= count);
+    return low;
+}
+
+static float value_now(const struct ql_schedule *schedule, const struct ql_run *run,
+                       struct stage *stage, uint32_t *last)
+{
+    const uint64_t *counts = schedule->counts;
+    uint64_t count = schedule->by_episodes ? run->episodes : run->steps;
+    uint32_t k = *last + 1;
+    if (k + 1 >= schedule->stages || count < counts[k] || count >= counts[k + 1])
+        k = place_of(counts, schedule->stages, count);
+    *last = k;
+    if (k + 1 < schedule->stages)
+        lower_mark(stage, schedule->by_episodes, schedule->counts[k + 1]);
+    return schedule->values[k];
+}
+
+void ql_find_stage(const struct ql_job *job, const struct ql_run *run, uint64_t stop,
+                   struct stage *stage)
+{
+    const struct ql_setting *setting = setting_of(job, run);
+    stage->step_mark = stage->episode_mark = UINT64_MAX;
+    stage->alpha = value_now(&setting->alpha, run, stage, &stage->places[0]);
+    stage->explore = value_now(&setting->explore, run, stage, &stage->places[1]);
+
+    const struct ql_recorder *recorder = &job->recorder;
+    uint32_t bin = place_of(recorder->edges, recorder->bins, progress(job, run));
+    stage->bin = &recorder->curve[number(job, run) * recorder->bins + bin];
+    lower_mark(stage, recorder->by_episodes, least(recorder->edges[bin + 1], stop));
+}

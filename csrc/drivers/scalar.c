@@ -1,0 +1,7 @@
+/* One lane, for any processor. */
+#include "../core/scalar.h"
+
+#include "guess.h"
+
+#define TRAIN ql_train_scalar
+#include "specialisations.h"

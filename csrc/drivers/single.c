@@ -1,0 +1,39 @@
+/* The entry points that work on one run at a time, outside any loop. */
+#include "calls.h"
+
+#include "../core/single.h"
+
+uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore,
+                         float *scratch)
+{
+    struct ql_configuration any = {ANY, ANY, ANY, ANY, ANY, ANY, ALL_OPTIONS};
+    struct ql_configuration four = {QL_TABLE, QL_ALONE, QL_DENSE, QL_SARSA, QL_ONE_STEP, 4, 0};
+    struct ql_configuration six = {QL_TABLE, QL_ALONE, QL_DENSE, QL_SARSA, QL_ONE_STEP, 6, 0};
+    float row[FIXED_ACTIONS];
+    if (scratch)
+        return first_action(job, any, run, explore, scratch);
+    return job->configuration.actions == 4 ? first_action(job, four, run, explore, row)
+                                           : first_action(job, six, run, explore, row);
+}
+
+void ql_seed(const struct ql_job *job, const uint64_t *keys, const uint64_t *streams, uint64_t count)
+{
+    for (uint32_t k = 0; k < job->environment.players; k++)
+        for (uint64_t i = 0; i < count; i++)
+            seed_run(&job[k], i, keys + 8 * k, streams[i]);
+}
+
+void ql_find_greedy(const struct ql_job *job, uint64_t count)
+{
+    for (uint64_t i = 0; i < count; i++)
+        for (uint32_t slot = 0; slot < job->features.slots; slot++)
+            find_greedy(job, &job->learner.runs[i], slot);
+}
+
+void ql_find_tiles(const struct ql_tiles *tiles, const float *observations, uint64_t count,
+                   uint32_t *slots)
+{
+    for (uint64_t i = 0; i < count; i++)
+        find_tiles(tiles, 1, (const floats *)observations + i * tiles->dimensions, 0,
+                   (words *)slots + i * tiles->tilings);
+}

@@ -1,0 +1,120 @@
+/* The loops that are compiled, and the choice among them: a job takes the first that covers it.
+ * Each line trades build time for speed, and none changes a result. */
+#include <stdlib.h>
+
+#include "loop.h"
+
+enum {
+    QL_ANY = ANY,
+    NONE = 0,
+    ALL = ALL_OPTIONS,
+    MASKS = QL_FIXED_MASKS,
+    GREEDY = QL_GREEDY,
+    METHODS = QL_RESIDUES | QL_VISITS | QL_ACCUMULATING | QL_DUTCH | QL_FIRST_VISIT,
+    SOFTMAX = METHODS | QL_SOFTMAX,
+    GAME = QL_GREEDY | QL_FIRST_BEST | QL_SQUARES
+};
+
+#define PLAIN(loop, target)                              \
+    loop(TABLE, ALONE, DENSE, target, ONE_STEP, 4, NONE) \
+    loop(TABLE, ALONE, DENSE, target, ONE_STEP, 6, NONE)
+
+/* The columns are the fields of struct ql_configuration. */
+#define TABLE_LOOPS(loop)                                       \
+    PLAIN(loop, MAX)                                            \
+    PLAIN(loop, SARSA)                                          \
+    PLAIN(loop, EXPECTED)                                       \
+    PLAIN(loop, DOUBLE)                                         \
+    loop(TABLE, ALONE, DENSE, MAX, ONE_STEP, 6, MASKS)          \
+    loop(TABLE, ALONE, DENSE, MAX, ONE_STEP, 2, NONE)           \
+    loop(TABLE, ALONE, DENSE, MAX, ONE_STEP, 3, NONE)           \
+    loop(TABLE, ALONE, DENSE, MAX, ONE_STEP, 5, NONE)           \
+    loop(TABLE, ALONE, DENSE, MAX, ANY, 4, SOFTMAX)             \
+    loop(TABLE, ALONE, DENSE, MAX, ONE_STEP, ANY, NONE)         \
+    loop(TABLE, ALONE, DENSE, MAX, ONE_STEP, ANY, GREEDY)       \
+    loop(TABLE, ALONE, DENSE, ANY, ONE_STEP, ANY, MASKS)        \
+    loop(TABLE, ALONE, DENSE, ANY, ANY, ANY, METHODS)           \
+    loop(TABLE, ALONE, DENSE, ANY, ANY, ANY, ALL)
+
+#define OTHER_LOOPS(loop)                                       \
+    loop(COMPILED, ALONE, DENSE, MAX, ONE_STEP, 2, NONE)        \
+    loop(COMPILED, ALONE, DENSE, MAX, ONE_STEP, 4, NONE)        \
+    loop(COMPILED, ALONE, DENSE, ANY, ONE_STEP, ANY, NONE)      \
+    loop(COMPILED, ALONE, DENSE, ANY, ANY, ANY, ALL)            \
+    loop(COMPILED, ALONE, TILES, SARSA, ONE_STEP, 3, NONE)      \
+    loop(COMPILED, ALONE, TILES, ANY, ONE_STEP, ANY, NONE)      \
+    loop(COMPILED, ALONE, TILES, ANY, ANY, ANY, ALL)            \
+    loop(REPEATED, TOGETHER, DENSE, MAX, ONE_STEP, ANY, GAME)   \
+    loop(REPEATED, TOGETHER, DENSE, ANY, ANY, ANY, ALL)
+
+/* A backend that names another as OTHERWISE leaves all but tables to that one. Players who take
+ * turns need a backend with one lane. */
+#if defined(OTHERWISE)
+#define EACH_LOOP(loop) TABLE_LOOPS(loop)
+#elif WIDTH > 1
+#define EACH_LOOP(loop) TABLE_LOOPS(loop) OTHER_LOOPS(loop)
+#else
+#define EACH_LOOP(loop) \
+    TABLE_LOOPS(loop) OTHER_LOOPS(loop) loop(COMPILED, IN_TURN, ANY, ANY, ANY, ANY, ALL)
+#endif
+
+#define LOOP_NAME(e, m, f, t, u, a, o) train_##e##_##m##_##f##_##t##_##u##_##a##_##o
+#define CONFIGURATION(e, m, f, t, u, a, o) {QL_##e, QL_##m, QL_##f, QL_##t, QL_##u, a, o}
+
+/* A row of fixed width lies on the stack, where the compiler can keep it in registers. */
+#define DEFINE_LOOP(e, m, f, t, u, a, o)                                                      \
+    static void LOOP_NAME(e, m, f, t, u, a, o)(const struct ql_job *job, struct claim claim,  \
+                                               vf *row, float *room)                          \
+    {                                                                                         \
+        enum { AGENTS = QL_##m == QL_ALONE ? 1 : QL_MAX_AGENTS };                             \
+        struct ql_configuration compiled = CONFIGURATION(e, m, f, t, u, a, o);                \
+        vf fixed[SCRATCH(FIXED_ACTIONS)];                                                     \
+        struct pack packs[AGENTS * PACKS] = {0};                                              \
+        struct lane lanes[AGENTS * LANES];                                                    \
+        struct tile_rows tiles[(int)QL_##f == QL_DENSE ? 1 : AGENTS * PACKS];                 \
+        train_claimed(job, claim, compiled, a == ANY ? row : fixed, room, packs, lanes, tiles); \
+    }
+#define LIST_LOOP(...) {CONFIGURATION(__VA_ARGS__), #__VA_ARGS__, LOOP_NAME(__VA_ARGS__)},
+
+EACH_LOOP(DEFINE_LOOP)
+
+static const struct loop {
+    struct ql_configuration compiled;
+    const char *name;
+    void (*train)(const struct ql_job *, struct claim, vf *, float *);
+} LOOPS[] = {EACH_LOOP(LIST_LOOP)};
+
+static bool covers(struct ql_configuration loop, const struct ql_job *job)
+{
+    bool covered = true;
+    for (uint32_t k = 0; k < job->environment.players; k++) {
+        struct ql_configuration own = job[k].configuration;
+#define FITS(field) (loop.field == ANY || loop.field == own.field)
+        covered &= FITS(environment) && FITS(movers) && FITS(features) && FITS(target) &&
+                   FITS(update) && FITS(actions) && !(own.options & ~loop.options);
+    }
+    return covered;
+}
+
+bool TRAIN(const struct ql_job *job, struct claim claim)
+{
+#ifdef OTHERWISE
+    if (job->configuration.environment != QL_TABLE)
+        return OTHERWISE(job, claim);
+#else
+    _Static_assert(WIDTH <= QL_MAX_CALL, "a compiled environment is called for a whole pack");
+#endif
+    const struct loop *loop = LOOPS;
+    while (!covers(loop->compiled, job))
+        loop++;
+    __atomic_store_n(&claim.queue->loop, loop->name, __ATOMIC_RELAXED);
+
+    size_t rows = SCRATCH(job->configuration.actions), room = shortcut_room(job);
+    char *block = malloc((rows + room) * sizeof(vf) + 63); /* Windows has no aligned_alloc. */
+    if (!block)
+        return false;
+    vf *row = (vf *)(void *)(block + -(uintptr_t)block % 64);
+    loop->train(job, claim, row, (float *)(row + rows));
+    free(block);
+    return true;
+}

@@ -1,0 +1,63 @@
+/* Environments that answer through a struct exchange: compiled functions, and the caller. */
+#ifndef QL_EXCHANGE_H
+#define QL_EXCHANGE_H
+#include "../core/driver.h"
+#include "../features/features.h"
+
+INLINE void compiled_step(const struct context *context, struct exchange *with, unsigned live)
+{
+    call_environment(context->job->environment.code, live, tiled(context) ? WIDTH : 0,
+                     with->records, with->action.at, (float *)with->rewards, with->next.at,
+                     (float *)with->observation);
+}
+
+/* A record from a file may hold anything, so a state that is out of range counts as state 0. */
+INLINE void read_exchange(const struct context *context, struct pack *pack)
+{
+    vu next = pack->exchange->next.all, state = next & ~QL_TERMINATED;
+    uint32_t player = context->is.movers == QL_ALONE ? 0 : context->job->environment.player;
+    state &= above(splat(context->job->features.slots), state);
+    pack->next.all = state | (next & QL_TERMINATED);
+    pack->reward.all = pack->exchange->rewards[player].all + 0.0f;
+    if (!takes_turns(context))
+        pack->state.all = state;
+}
+
+/* Notes the masks that came with the pack's observations. After a step, some may be terminal. */
+INLINE void note_masks(const struct context *context, struct pack *pack, unsigned live, bool stepped)
+{
+    bool exchanges = context->is.environment == QL_COMPILED || context->is.environment == QL_CALLER;
+    if (exchanges && uses(context, QL_CHANGING_MASKS))
+        for (int lane = 0; lane < (int)live; lane++)
+            note_mask(context, pack, lane, pack->exchange->masks[lane],
+                      stepped && pack->next.at[lane] & QL_TERMINATED);
+}
+
+/* Resets the run's record, and stores the first observation with the run. */
+NOINLINE void reset_record(const struct ql_job *job, struct ql_run *run, uint64_t *record)
+{
+    uint32_t action = QL_NO_ACTION, state = 0;
+    float rewards[QL_MAX_AGENTS], *variables = variables_of(job, run);
+    if (!record[QL_FAILURE])
+        call_environment(job->environment.code, 1, variables != NULL, &record, &action, rewards,
+                         &state, variables);
+    run->state = state < job->features.slots ? state : 0;
+}
+
+/* In a game, the first player resets the environment for all. */
+INLINE void compiled_reset(const struct context *context, struct pack *pack, int lane,
+                           struct ql_run *run)
+{
+    const struct ql_job *job = context->job;
+    const struct ql_job *first = context->is.movers == QL_ALONE ? job : first_player(job);
+    uint64_t *record = pack->exchange->records[lane];
+    if (job == first)
+        reset_record(job, run, record);
+    else
+        run = &first->learner.runs[number(job, run)];
+    place_lane(context, pack, lane, run->state, variables_of(first, run));
+    if (uses(context, QL_CHANGING_MASKS) && !takes_turns(context) && !record[QL_FAILURE])
+        note_mask(context, pack, lane, mask_of(record), false);
+}
+
+#endif

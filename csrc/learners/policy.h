@@ -1,0 +1,88 @@
+/* The choice of an action from the values that load_row gave. */
+#ifndef QL_POLICY_H
+#define QL_POLICY_H
+#include "../core/driver.h"
+#include "softmax.h"
+#include "targets.h"
+#include "ucb.h"
+
+#define may_be_masked(context) may_use(context, QL_FIXED_MASKS | QL_CHANGING_MASKS)
+
+/* Maps a draw uniformly onto 0 to count - 1. For most rows 24 bits do, with no wide product. */
+INLINE vu scale(const struct context *context, vu random, vu count)
+{
+    if (context->is.actions < 256)
+        return (random >> 8) * count >> 24;
+    words draws = {random}, counts = {count};
+    for (int lane = 0; lane < WIDTH; lane++)
+        draws.at[lane] = scale_word(draws.at[lane], counts.at[lane]);
+    return draws.all;
+}
+
+INLINE vu candidate(const struct context *context, uint32_t a, vf bar)
+{
+    return at_least_f(context->row[a], bar) & allowed(context->row[a], may_be_masked(context));
+}
+
+/* Picks uniformly among the allowed actions worth at least `bar`, and reads its entry of `values`. */
+INLINE struct choice pick(const struct context *context, vf bar, vu random, const vf *values)
+{
+    vu count = splat(0);
+    EACH_ACTION(a, 0, context->is.actions)
+        count -= candidate(context, a, bar);
+    vu rank = scale(context, random, count);
+
+    /* It counts down from the last action, so that even a row of NaN gives a real one. */
+    struct choice choice = {splat(context->is.actions - 1), values[0]};
+    vu passed = splat(0);
+    EACH_ACTION(a, 0, context->is.actions - 1) {
+        passed -= candidate(context, a, bar);
+        vu found = above(passed, rank);
+        choice.action += found;
+        choice.value = select_f(found, choice.value, values[a + 1]);
+    }
+    return choice;
+}
+
+/* The choice's value is the mean of the actions that tie. */
+INLINE struct choice choose_by_ucb(const struct context *context, const struct pack *pack, vu random)
+{
+    const uint64_t *counts = context->job->recorder.counts + context->first_run * cells(context->job);
+    return ucb_choice(context->row, context->is.actions, counts, pack->row.at, pack->explore.all,
+                      uses(context, QL_FIRST_BEST) ? splat(0) : random * FOR_ACTION);
+}
+
+INLINE struct choice choose(const struct context *context, const struct pack *pack, vu random)
+{
+    uint32_t actions = context->is.actions;
+    struct choice choice;
+    vf best = max_value(context->row, actions);
+    if (uses(context, QL_UCB | QL_SOFTMAX)) {
+        choice.action = uses(context, QL_UCB)
+                            ? choose_by_ucb(context, pack, random).action
+                            : softmax_action(context->row, actions, best, pack->explore.all, random);
+        choice.value = action_value(context->row, actions, choice.action);
+        return choice;
+    }
+    vu explores = above(pack->explore_bound.all, random);
+    random *= FOR_ACTION;
+    if (CHOOSE_SHORTCUT(context, pack, best, explores, random, &choice))
+        return choice;
+    if (uses(context, QL_FIRST_BEST))
+        random &= explores;
+    return pick(context, select_f(explores, splat_f(-INFINITE), best), random, context->row);
+}
+
+/* Returns the row's mean under the policy that `choose` follows. */
+INLINE vf policy_mean(const struct context *context, const struct pack *pack)
+{
+    uint32_t actions = context->is.actions;
+    if (uses(context, QL_UCB))
+        return choose_by_ucb(context, pack, splat(0)).value;
+    vf best = max_value(context->row, actions);
+    if (uses(context, QL_SOFTMAX))
+        return softmax_mean(context->row, actions, best, pack->explore.all);
+    return expected_value(context->row, actions, may_be_masked(context), best, pack->explore.all);
+}
+
+#endif

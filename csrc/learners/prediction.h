@@ -1,0 +1,36 @@
+/* The given policy of a prediction. */
+#ifndef QL_PREDICTION_H
+#define QL_PREDICTION_H
+#include "../core/lanes.h"
+
+/* Where the mask allows none of the policy's actions, it draws among all that are allowed. */
+INLINE uint32_t given_action(const struct ql_prediction *given, uint32_t state, const uint8_t *mask,
+                             uint32_t draw)
+{
+    const float *probabilities = given->policy + (uint64_t)state * given->policy_stride;
+    double total = 0, count = 0, sum = 0;
+    for (uint32_t a = 0; a < given->policy_actions; a++) {
+        total += !mask || mask[a] ? probabilities[a] : 0;
+        count += !mask || mask[a];
+    }
+    double point = draw * FOR_ACTION * 0x1p-32 * (total > 0 ? total : count);
+    uint32_t action = 0;
+    for (uint32_t a = 0; a + 1 < given->policy_actions; a++) {
+        sum += mask && !mask[a] ? 0 : total > 0 ? probabilities[a] : 1;
+        action += sum <= point;
+    }
+    return action;
+}
+
+NOINLINE vu given_actions(const struct ql_job *job, const struct pack *pack, unsigned live)
+{
+    words action = {splat(0)};
+    for (unsigned i = 0; i < live; i++) {
+        const uint8_t *mask = job->environment.masked_records ? pack->exchange->masks[i] : NULL;
+        action.at[i] =
+            given_action(&job->learner.prediction, pack->state.at[i], mask, pack->draw.at[i]);
+    }
+    return action.all;
+}
+
+#endif

@@ -1,0 +1,150 @@
+"""Untrained runs: their starting values, and their random numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._support import checks
+from .._support.labels import aligned
+from .._support.native import Array, lib, pointer
+from ..article.table import QTable
+from ..problems.games.players import Player
+from ..problems.problem import Problem
+from ..settings.options import Settings
+from ..settings.resolving import resolve
+from . import curve
+from .batch import Batch
+from .learner import Learner
+from .shapes import Shapes
+
+_PLAIN = frozenset([int, float, str, type(None)])
+
+
+class Group(NamedTuple):
+    """Runs that have the same settings."""
+
+    settings: Settings
+    runs: range
+    """Their numbers, which choose their random numbers."""
+    initial_q: Array | None = None
+    """From `starting_values`."""
+
+
+def starting_values(shapes: Shapes, given: object, runs: int | None = None) -> Array | None:
+    """Returns `initial_q` as float32 if it is a table, or a table for each run; else None."""
+    if given is None or isinstance(given, int | float | np.number):
+        return None
+    problem, table = shapes.problem, shapes.table
+    allowed = list(dict.fromkeys([(), table, shapes.q, *([(runs, *shapes.q)] if runs else [])]))
+    given = given.values if isinstance(given, QTable) else given
+    values = checks.numeric("initial_q", aligned("initial_q", given, *shapes.axes))
+    if shapes.predicts and values.shape[-1:] == table[:1] and values.shape[-2:] != table:
+        values = values[..., None]
+    if values.shape not in allowed:
+        listed = " or ".join(map(str, allowed[1:]))
+        raise ValueError(f"initial_q must be a number or have shape {listed}, got {values.shape}")
+    values = values if values.ndim else values / shapes.tilings
+    if problem.mask is not None and values.ndim and not shapes.predicts:
+        values = np.where(problem.mask, values, 0)
+    return checks.finite("initial_q", values).astype(np.float32, order="C") + np.float32(0)
+
+
+def _resolved(problem: Problem, options: Mapping[str, object]) -> Settings:
+    """A loop over seeds repeats its call, and a short run takes less time than settling it."""
+    kinds, model = tuple(map(type, options.values())), problem.model
+    if model is None or model is not problem or not _PLAIN.issuperset(kinds):
+        return resolve(problem, options)
+    key, last = (kinds, *options.items()), model.answers.get("settings")
+    if last is None or last[0] != key:
+        last = model.answers["settings"] = key, resolve(problem, options)
+    settings: Settings = last[1]
+    return settings
+
+
+def group_of(problem: Problem, options: Mapping[str, object], runs: int | None = None) -> Group:
+    """Returns the runs that a call's options ask for."""
+    settings = _resolved(problem, options)
+    given = options.get("initial_q")
+    table = None if given is None else starting_values(Shapes(problem, [settings]), given, runs)
+    return Group(settings, range(runs or 1), table)
+
+
+def _against_random_rivals(player: Player, gamma: float) -> Array:
+    """Returns each action's mean payoff against uniformly random rivals, earned for ever."""
+    own = np.moveaxis(player.payoffs, player.player, 0)
+    means = np.array([math.fsum(each.ravel().tolist()) / each.size for each in own])
+    values = np.pad(means / (1 - gamma), (0, player.n_actions - len(means)))
+    return checks.finite("the starting values", values).astype(np.float32) + np.float32(0)
+
+
+def _initial_q(learner: Learner, group: Group, runs: slice) -> Array:
+    shapes, problem, table = learner.shapes, learner.shapes.problem, group.initial_q
+    settings = group.settings.learners[problem.player]
+    if isinstance(problem, Player):
+        if settings.policy is not None:
+            return settings.policy.table(problem.n_actions)
+        if settings.initial_q is None and table is None:
+            return _against_random_rivals(problem, settings.gamma)
+        if settings.initial_q is None and table is not None:
+            return table[..., problem.player, :, :] if table.ndim > 2 else table
+    elif table is not None:
+        return table
+    value, model = np.float32((settings.initial_q or 0) / shapes.tilings), problem.model
+    if value and model is not None and (shapes.predicts or "initial_q" in settings.defaults):
+        # Only the states in which there is something to learn get the value.
+        facts = model.structure
+        learns = ~facts.terminal if shapes.predicts else facts.reached & ~facts.absorbing
+        learns = learns.reshape(-1, shapes.table[0], 1)[learner.problem_index(runs)]
+        return np.where(learns, value, np.float32(0))
+    return np.asarray(value)
+
+
+def _fill_in(learner: Learner, groups: Sequence[Group], numbers: Array) -> None:
+    arrays, problem, end = learner.arrays, learner.shapes.problem, 0
+    if "problem_index" in arrays:
+        arrays["problem_index"][:] = numbers % np.uint64(problem.n_problems)
+    for index, group in enumerate(groups):
+        runs = slice(end, end := end + len(group.runs))
+        learner.runs["setting"][runs] = index
+        if (initial := _initial_q(learner, group, runs)).ndim or initial:
+            learner.q[runs] = initial
+        if "records" in arrays:
+            arrays["records"][runs] = problem.code.record(group.settings.parameters or {})
+    for name in arrays.keys() & {"q_by_bin", "error_by_bin"}:
+        arrays[name][:] = np.nan
+    learner.accept_edits()
+    if rule := learner.settings.rule:
+        arrays["rule_records"][:] = np.frombuffer(rule.start, np.uint64)
+        arrays["more_tables"][:] = learner.q[:, None]
+
+
+def keys_of(seed: int, evaluating: bool, agents: int) -> Array:
+    """Returns 8 words for each agent: 4 of its own, and 4 that all share for the environment."""
+    purpose = (1,) if evaluating else ()
+    keys = np.empty((agents, 8), np.uint64)
+    keys[:] = np.random.SeedSequence(seed, spawn_key=purpose).generate_state(8, np.uint64)
+    for agent in range(1, agents):
+        own = np.random.SeedSequence(seed, spawn_key=(*purpose, 2, agent))
+        keys[agent, :4] = own.generate_state(4, np.uint64)
+    return keys
+
+
+def start_batch(
+    problem: Problem, groups: Sequence[Group], seed: int, bins: int, evaluating: bool = False
+) -> Batch:
+    """Returns untrained runs. An evaluation's random numbers are apart from any training's."""
+    edges = curve.edges_for(groups[0].settings, bins)
+    shapes = Shapes(problem, [group.settings for group in groups], len(edges) - 1, evaluating)
+    batch = Batch(shapes, edges, sum([len(group.runs) for group in groups]))
+    numbers = np.concatenate([np.arange(g.runs.start, g.runs.stop, dtype="u8") for g in groups])
+    for learner in batch.learners:
+        _fill_in(learner, groups, numbers)
+    keys = keys_of(seed, evaluating, problem.n_agents)
+    lib.ql_seed(batch.job.c, pointer("uint64_t", keys), pointer("uint64_t", numbers), len(numbers))
+    if batch.failed:
+        raise batch.failure()
+    return batch

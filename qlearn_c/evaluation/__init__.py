@@ -1,0 +1,1 @@
+"""How good learned policies are: exactly where that is possible, and otherwise by sampling."""

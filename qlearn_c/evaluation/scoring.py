@@ -1,0 +1,238 @@
+"""How good a greedy policy is: exactly where there is a model, and otherwise by sampling."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._support.native import Array
+from .._support.progress import Tick, silently
+from ..engine.batch import Batch
+from ..exact import evaluation
+from ..exact.solving import optimum
+from ..problems.interface import DEFAULT_CAP
+from ..problems.models.listed import ProblemList
+from ..problems.models.mdp import MDP
+from ..problems.problem import Problem
+from ..settings.options import Settings
+from .rollouts import greedy_batch, play
+
+_MOST_EPISODES = 2**20
+_MOST_EFFORT = 2**28
+"""About a second. A policy that lingers on a large problem takes far more, and is sampled."""
+_SAMPLED_STEPS = 2**24
+"""Of a run, in C."""
+_FIRST_HORIZON = 10_000
+"""Steps for which a policy is followed to see whether it ever ends, where training never did."""
+
+
+class Performance(NamedTuple):
+    """Of greedy policies: each is by run."""
+
+    returns: Array
+    rates: Array
+    """The reward per step."""
+    truncated: Array
+    goals: Array
+    efforts: Array
+    """What it cost, in units of a few nanoseconds."""
+    ended: Array
+    """Whether the environment itself was seen to end an episode, if it was sampled."""
+    error: Array
+    """The standard error of `returns`: 0 if exact, NaN if unknown."""
+    steps: Array
+    """How many were sampled."""
+    capped: Array
+    """As `truncated`, but for the episodes that the environment truncated by itself."""
+
+
+def is_per_step(batch: Batch, found: Performance | None = None) -> bool:
+    """Whether nothing ends an episode. Without a model, that is as far as has been seen."""
+    if batch.problem.never_ends:
+        return True
+    if (model := batch.problem.model) is not None:
+        return evaluation.is_per_step(model, batch.settings.limit_on(model))
+    return batch.unlimited and not batch.ended().any() and not (found and found.ended.any())
+
+
+def exact_performance(batch: Batch, runs: slice, tick: Tick, most: float = np.inf) -> Performance:
+    models, policies = batch.problem.models, batch.learner().values(runs).argmax(axis=2)
+    assert models is not None
+    cap, which = batch.settings.time_limit, batch.learner().problem_index(runs)
+    found = evaluation.evaluate_checked(models, policies, cap, tick, most, which)
+    ended, error, steps = np.zeros((3, len(policies)))
+    return Performance(*found, ended, error, steps, found.truncated.copy())
+
+
+def _sample(
+    problem: Problem,
+    trained: Settings,
+    q: Array,
+    run: int,
+    seed: int,
+    cap: int,
+    steps: int,
+    tick: Tick,
+) -> Batch:
+    """Whole episodes: a hundred and `steps` at least, unless they come to three times that."""
+    budget = {"episodes": _MOST_EPISODES, "time_limit": cap}
+    batch, episodes = greedy_batch(problem, trained, q, range(run, run + 1), seed, 1, **budget), 1
+    while True:
+        play(batch, episodes, tick)
+        taken = int(batch.runs["steps"][0])
+        if taken >= (steps if episodes >= 100 else 3 * steps) or episodes == _MOST_EPISODES:
+            return batch
+        wanted = max(100, math.ceil(episodes * steps / taken))
+        episodes = min(wanted, 2 * episodes, _MOST_EPISODES)
+
+
+def _sampled_performance(
+    batch: Batch, problem: Problem, index: int, number: int, seed: int, tick: Tick
+) -> Performance:
+    """Of one run. It depends on no other's."""
+    settings = batch.shapes.by_group[int(batch.runs["setting"][index])]
+    horizon = cap = settings.time_limit
+    steps, cost = _SAMPLED_STEPS, 4 * batch.shapes.tilings if problem.runs_in_c else 4000
+    if problem.model is None:  # in proportion to the training
+        least, most = (
+            (20_000, 2**21 // batch.shapes.tilings) if problem.runs_in_c else (5000, 20_000)
+        )
+        steps = min(max(least, int(batch.runs["steps"][index]) // 4), most)
+    if problem.model is None and batch.unlimited and not batch.ended(index):
+        horizon = _FIRST_HORIZON
+    sample = _sample(problem, settings, batch.q[index], number, seed, horizon, steps, tick)
+    if horizon < cap and sample.ended(0):
+        sample = _sample(
+            problem, settings, batch.q[index], number, seed, horizon := cap, steps, tick
+        )
+
+    totals, tally = sample.curve[0, 0], sample.learner().arrays
+    count, taken = totals["episodes"], totals["steps"]
+    mean = totals["returns"] / count
+    spread = max(0, tally["squares"][0] / count - mean**2)
+    return Performance(
+        returns=mean * cap / horizon,
+        rates=totals["returns"] / taken,
+        truncated=totals["truncated"] / count,
+        goals=tally["goals"][0] / count,
+        efforts=cost * taken,
+        ended=sample.ended(0),
+        error=np.sqrt(spread / (count - 1) if count > 1 else np.nan),
+        steps=taken,
+        capped=totals["truncated"] / count * (totals["truncated"] * float(horizon) <= taken),
+    )
+
+
+def performance(
+    batch: Batch, runs: range, numbers: Sequence[int], seed: int, tick: Tick
+) -> Performance:
+    """Of some of the batch's runs, whose random numbers are chosen by `numbers`."""
+    problem: Problem | None = batch.problem.models
+    if problem is None:
+        found = Performance(*np.full((len(Performance._fields), len(runs)), np.nan))
+        problem = batch.problem.apart()
+    else:
+        found = exact_performance(batch, slice(runs.start, runs.stop), tick, _MOST_EFFORT)
+    for k in np.flatnonzero(np.isnan(found.returns)).tolist():
+
+        def overall(_: float, effort: int, k: int = k) -> None:
+            tick(k / len(runs), effort)
+
+        overall(0, 0)
+        sampled = _sampled_performance(batch, problem, runs[k], numbers[k], seed, overall)
+        for column, value in zip(
+            found,
+            sampled._replace(efforts=np.nansum([found.efforts[k], sampled.efforts])),
+            strict=True,
+        ):
+            column[k] = value
+    return found
+
+
+class Optimum:
+    """What can be reached on a model, or on each of a list. Each figure is found once."""
+
+    def __init__(self, models: MDP | ProblemList, gamma: float | None, limit: int | None) -> None:
+        """Without a gamma, the policy that is optimal has the best average reward."""
+        self._models, self._gamma, self._limit = models, gamma, limit
+        self._found: dict[str, Any] = {}
+        self.unbounded: str | None = None
+        """Why no policy is optimal, once that is known."""
+
+    def _by_problem(self, values: Array) -> Any:
+        return values if isinstance(self._models, ProblemList) else float(values[0])
+
+    def of_policy(self, tick: Tick = silently) -> Any:
+        """The return of the policy that is optimal at this γ, or None if none is."""
+        mdp, count = self._models.model, self._models.n_problems
+        if "policy" not in self._found:
+            try:
+                policy = optimum(mdp, self._gamma, tick, problems=count).policy.reshape(count, -1)
+            except ValueError as error:
+                self._found["policy"], self.unbounded = None, str(error)
+            else:
+                found = evaluation.evaluate_checked(
+                    self._models, policy, self._limit or DEFAULT_CAP, tick, which=np.arange(count)
+                )
+                per_step = evaluation.is_per_step(mdp, self._limit)
+                self._found["policy"] = self._by_problem(found.rates if per_step else found.returns)
+        return self._found["policy"]
+
+    def upper_bound(self, tick: Tick = silently) -> Any:
+        if "bound" not in self._found:
+            self._found["bound"] = evaluation.upper_bounds(self._models, self._limit, tick)
+        return self._by_problem(self._found["bound"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Optimum, (self._models, self._gamma, self._limit)
+
+
+def falls_short(optimal: Any, bound: Any) -> bool:
+    """Whether the optimal policy's return is more than 1% below the bound, on average."""
+    if optimal is None:
+        return True
+    optimal, bound = np.mean(optimal), np.mean(bound)
+    return bool(optimal < bound - 0.01 * abs(bound) - 1e-12 * abs(optimal))
+
+
+class _Pair(NamedTuple):
+    learned: Any
+    """Of the greedy policy: a float, or one for each run."""
+    optimal: Any
+    """Of the policy that is optimal at the run's γ; None without a model, or if none is.
+    For a list of problems, it has one for each."""
+
+
+class Score(_Pair):
+    """Expected returns of an episode, undiscounted and within the time limit."""
+
+    per_step = False
+    """Whether the problem never ends, so that these are rewards per step."""
+    error: Any = 0.0
+    """The standard error of `learned`: 0 where it is exact, and NaN where it is unknown."""
+    _best: Optimum | None = None
+
+    @classmethod
+    def of(cls, found: Any, error: Any, per_step: bool, best: Optimum | None, tick: Tick) -> Score:
+        score = cls(found, best and best.of_policy(tick))
+        score.per_step, score.error, score._best = per_step, error, best
+        return score
+
+    @cached_property
+    def upper_bound(self) -> Any:
+        """The most that any policy earns on this measure, whatever γ; None without a model."""
+        return None if self._best is None else self._best.upper_bound()
+
+    def __repr__(self) -> str:
+        shown = {"learned": self.learned, "optimal": self.optimal}
+        if self.upper_bound is not None and falls_short(self.optimal, self.upper_bound):
+            shown["upper_bound"] = self.upper_bound
+        if np.any(self.error):
+            shown["error"] = self.error
+        if self.per_step:
+            shown["per_step"] = True
+        return f"Score({', '.join(f'{name}={value!r}' for name, value in shown.items())})"

@@ -1,0 +1,143 @@
+"""What a learner may ask of any problem. A problem declares what it can do, and no code asks which
+kind it is."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar
+
+from .._support.grid import Grid
+from .._support.labels import Axis
+from .._support.native import Array, lib
+from .spaces import Space
+
+DEFAULT_CAP = 100_000
+"""Steps after which an episode is truncated, where neither problem nor caller sets a limit."""
+
+Model = TypeVar("Model", covariant=True)
+Models = TypeVar("Models", covariant=True)
+Self = TypeVar("Self")
+
+
+class Interface(Generic[Model, Models]):
+    """A model is itself a problem, so its types are filled in by `Problem`, in problem.py."""
+
+    path: str = ""
+    """What `Result.path` and a file call its kind."""
+    environment: int = lib.QL_CALLER
+    """Which of C's environments takes its steps."""
+    has_environment = True
+    """False for an `Agent`, whose steps only its owner can take."""
+    can_start_anywhere = False
+    never_ends = False
+    """Whether it is known to have no episodes, even without a model."""
+    has_payoffs = False
+    """Whether every joint action's reward is known."""
+    player = 0
+    """Which of a game's agents sees it."""
+
+    name: str
+    n_actions: int
+    time_limit: int | None
+    grid: Grid | None
+    spaces: tuple[Space, Space] | None
+    mask: Array | None
+    """(states, actions), true where allowed, if that is known ahead."""
+
+    @property
+    def runs_in_c(self) -> bool:
+        return bool(self.environment != lib.QL_CALLER)
+
+    def fields_for_c(self, exploring_starts: bool, player: int = 0) -> dict[str, object]:
+        """Returns its fields of `struct ql_environment`."""
+        return {}
+
+    @property
+    def words(self) -> int:
+        """The length of each run's record, if its steps need one."""
+        return 0
+
+    @property
+    def movers(self) -> int:
+        """Who moves in a step, as `enum ql_movers` has it."""
+        return int(lib.QL_ALONE)
+
+    @property
+    def n_agents(self) -> int:
+        return 1
+
+    @property
+    def n_states(self) -> int:
+        """It is 0 if the states are continuous."""
+        raise NotImplementedError
+
+    @property
+    def model(self) -> Model | None:
+        """The model that gives it exact answers, if it has one."""
+        return None
+
+    @property
+    def models(self) -> Models | None:
+        """The model, or the list of models of which that is the union."""
+        return None
+
+    @property
+    def n_problems(self) -> int:
+        """It is more than 1 where each run has its own problem."""
+        return 1
+
+    def grid_of(self, run: int) -> Grid | None:
+        return self.grid
+
+    @property
+    def labelled(self) -> bool:
+        return any(space.kind == "label" for space in self.spaces or ())
+
+    @property
+    def axes(self) -> tuple[Axis, Axis]:
+        """The labels by which a pandas object is read."""
+        return self.numbering[0].axis("state"), self.numbering[1].axis("action")
+
+    @property
+    def changing_masks(self) -> bool:
+        """Whether each observation comes with a mask."""
+        return False
+
+    @property
+    def episode_cap(self) -> int:
+        """The time limit, or 100,000 steps where there is none."""
+        return self.time_limit or DEFAULT_CAP
+
+    @property
+    def numbering(self) -> tuple[Space, Space]:
+        """The spaces of the observations and of the actions."""
+        return self.spaces or (Space("number", self.n_states), Space("number", self.n_actions))
+
+    @property
+    def parameters(self) -> Mapping[str, float]:
+        """Its own numbers that a call may set, with their defaults."""
+        return {}
+
+    @property
+    def code(self) -> Any:
+        """The user's object that takes its steps. It is never saved, and so may be missing."""
+        return None
+
+    @property
+    def runnable(self) -> bool:
+        return True
+
+    def with_code(self: Self, code: Any) -> Self:
+        return self
+
+    def apart(self: Self) -> Self:
+        """Returns the same problem, such that playing it does not disturb this one."""
+        return self
+
+    def difference(self, other: object) -> str | None:
+        """Returns what tells the other from this one, or None if nothing does."""
+        raise NotImplementedError
+
+    def remarks(self) -> list[str]:
+        """Returns what a summary should say of it."""
+        return []

@@ -1,0 +1,1 @@
+"""`MDP`, and lists of them."""

@@ -1,0 +1,1 @@
+"""A call's options: what they are, their defaults, and their checks."""

@@ -1,0 +1,96 @@
+"""From a call's options, or a file's, to checked settings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._support import checks
+from ..problems.games.players import players_of
+from ..problems.problem import Problem
+from .agents import options_by_agent, own_names
+from .algorithms import ONLY_FOR, checked_algorithm
+from .checking import Checker
+from .method_defaults import defaults_for
+from .options import GAME_WIDE, OPTIONS, Settings
+
+PARAMETER = "parameters."
+"""Before a name, it says that the problem's parameter is meant, and not an option of that name."""
+
+_OTHER_NAMES = {
+    **dict.fromkeys(["learning_rate", "lr", "step_size"], "alpha"),
+    **dict.fromkeys(["discount", "discount_factor"], "gamma"),
+}
+
+
+def names_for(problem: Problem) -> list[str]:
+    """Returns the names of the options, and of the problem's own parameters."""
+    agents = problem.n_agents if problem.n_agents > 1 else 0
+    qualified = [PARAMETER + name for name in problem.parameters]
+    return [*OPTIONS, *problem.parameters, *qualified, *own_names(agents)]
+
+
+def _check_table(problem: Problem) -> None:
+    states, actions = problem.n_states, problem.n_actions
+    if not 0 < states <= checks.MAX_STATES or states * actions > checks.MAX_PAIRS:
+        raise ValueError(
+            f"{states:,} states × {actions:,} actions are too many for a table, which takes "
+            f"{checks.MAX_STATES:,} states and {checks.MAX_PAIRS:,} pairs: narrow the ranges, "
+            "leave variables out, or use features=ql.Tiles()"
+        )
+
+
+def settle(problem: Problem, given: Mapping[str, object], fill_in: bool = True) -> Settings:
+    """Checks one learner's options in their order, and may fill in those that are missing."""
+    algorithm = checked_algorithm(given.get("algorithm", "q_learning"))
+    if algorithm == "monte_carlo" and "policy" in given:
+        algorithm = "monte_carlo_prediction"
+    settled = Settings(algorithm, defaults=frozenset(OPTIONS.keys() - given.keys()))
+    defaults = defaults_for(problem, given, settled)
+    checker = Checker(defaults)
+    for name in list(OPTIONS)[1:]:
+        value = given.get(name)
+        if name in ONLY_FOR and name not in defaults.kind.options:
+            if value is not None:
+                takers = " or ".join(ONLY_FOR[name])
+                raise ValueError(f"{name} applies only to {takers}: choose that, or leave it out")
+        elif value is None and fill_in:
+            default: object = getattr(defaults, name, None)
+            value = default() if callable(default) else default
+        if value is not None:
+            vars(settled)[name] = getattr(checker, name)(name, value)
+        elif name == "features":
+            _check_table(problem)
+    return settled
+
+
+def _settle_game(game: Problem, given: Mapping[str, object]) -> Settings:
+    players = players_of(game)
+    common, each = options_by_agent(players, given)
+    whole = settle(players[0], common)
+    agreed = {name: value for name, value in whole.options().items() if name in GAME_WIDE}
+    agents = [resolve(player, own | agreed) for player, own in zip(players, each, strict=True)]
+    left_out = whole.defaults.intersection(GAME_WIDE)
+    return Settings.of_game([replace(own, defaults=own.defaults | left_out) for own in agents])
+
+
+def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
+    """Checks a call's options, and fills in those that are missing or None."""
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in options.keys() - OPTIONS.keys():
+        if name in _OTHER_NAMES and name not in problem.parameters:
+            raise TypeError(f"unknown setting {name!r}: here it is called {_OTHER_NAMES[name]}")
+        try:
+            checks.one_of("setting", name, names_for(problem))
+        except ValueError as error:
+            raise TypeError(*error.args) from None
+        if name in given and (own := name.removeprefix(PARAMETER)) in problem.parameters:
+            given["parameters"] = {**given.get("parameters", {}), own: given.pop(name)}
+    return _settle_game(problem, given) if problem.n_agents > 1 else settle(problem, given)
+
+
+def value_of(settings: Settings, name: str) -> object:
+    """Returns the value of an option, which may be one agent's, such as `agents[0].alpha`."""
+    agent, option = own_names(len(settings.agents or ())).get(name, (None, name))
+    return getattr(settings if agent is None else settings.learners[agent], option)
