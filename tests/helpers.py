@@ -40,6 +40,7 @@ METHODS = {
     "first-visit": ("monte_carlo", {"first_visit": True}),
     "true online sarsa": ("sarsa_lambda", {"lam": 0.8, "traces": "dutch"}),
     "true online q": ("q_lambda", {"lam": 0.8, "traces": "dutch"}),
+    "expected sarsa(λ)": ("expected_sarsa_lambda", {"lam": 0.6, "traces": "replacing"}),
     "sweeping": ("prioritized_sweeping", {"planning_steps": 3, "theta": 0.01}),
     "differential q": ("differential_q", {"eta": 0.5, "gamma": 1}),
     "differential sarsa": ("differential_sarsa", {"eta": 0.1, "gamma": 1}),

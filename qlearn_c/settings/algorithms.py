@@ -49,6 +49,7 @@ ALGORITHMS = {
     "double_q": Algorithm(lib.QL_DOUBLE),
     "q_lambda": Algorithm(lib.QL_MAX, lib.QL_TRACES, _TRACES),
     "sarsa_lambda": Algorithm(lib.QL_SARSA, lib.QL_TRACES, _TRACES),
+    "expected_sarsa_lambda": Algorithm(lib.QL_EXPECTED, lib.QL_TRACES, _TRACES),
     "monte_carlo": Algorithm(lib.QL_EXPECTED, lib.QL_RETURNS, ("first_visit",)),
     "dyna_q": Algorithm(lib.QL_MAX, lib.QL_DYNA, ("planning_steps", "recall")),
     "prioritized_sweeping": Algorithm(lib.QL_MAX, lib.QL_SWEEPING, ("planning_steps", "theta")),

@@ -131,6 +131,7 @@ def test_the_update_is_q_table_updates_on_the_same_transitions(backend):
         ("q_lambda", {"lam": 0}, "q_learning"),
         ("sarsa_lambda", {"lam": 0}, "sarsa"),
         ("sarsa_lambda", {"lam": 0, "traces": "accumulating"}, "sarsa"),
+        ("expected_sarsa_lambda", {"lam": 0}, "expected_sarsa"),
         ("dyna_q", {"planning_steps": 0}, "q_learning"),
     ],
 )

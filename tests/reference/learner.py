@@ -199,7 +199,7 @@ class Learner:
     q_lambda = dyna_q = prioritized_sweeping = differential_q = q_learning
     td = monte_carlo_prediction = q_learning
     sarsa_lambda = differential_sarsa = sarsa
-    monte_carlo = expected_sarsa
+    monte_carlo = expected_sarsa_lambda = expected_sarsa
 
     # Learning
 
@@ -311,7 +311,7 @@ class Learner:
             self.apply_error(0, *pair, self.error(0, *pair, target))
 
     def act(self):
-        if "sarsa" not in self.algorithm or self.algorithm == "expected_sarsa":
+        if "sarsa" not in self.algorithm or self.algorithm.startswith("expected"):
             return self.choose(self.s, self.stream.peek())
         return self.choose(self.s, self.events.draw()) if self.pending is None else self.pending
 
