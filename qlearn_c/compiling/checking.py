@@ -14,7 +14,7 @@ import numba
 import numpy as np
 from numba.core import ir
 from numba.core.analysis import compute_cfg_from_blocks
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler import CompilerBase, DefaultPassBuilder, StateDict
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.dispatcher import Dispatcher
 from numba.core.ir_utils import build_definitions, get_definition, guard
@@ -31,24 +31,24 @@ _KEEP_LOW_BITS = (
 """The low bits of their results depend only on the low bits of their operands."""
 
 
-def checked(function: Any) -> Any:
+def checked(function: object) -> Dispatcher:
     """Returns the function, to be compiled with every check."""
     return numba.njit(function, boundscheck=True, forceinline=True, pipeline_class=_Compiler)
 
 
 class _Rewriter:
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: ir.FunctionIR) -> None:
         self._function, self._blocks = function, function.blocks
         function._definitions = build_definitions(self._blocks)
         self._entry = self._blocks[min(self._blocks)]
         self._wrapping = self._used_for_low_bits()
         self._flags = {name: self._variable(self._entry.loc) for name in self._maybe_unassigned()}
-        self._body: list[Any] = []
+        self._body: list[ir.Stmt] = []
 
-    def _variable(self, place: Any) -> Any:
+    def _variable(self, place: ir.Loc) -> ir.Var:
         return self._entry.scope.redefine("$check", place)
 
-    def _constant(self, variable: Any) -> Any:
+    def _constant(self, variable: ir.Var) -> Any:
         """Returns the value of a literal, a global or a module's attribute, or else None."""
         source = guard(get_definition, self._function, variable)
         if getattr(source, "op", None) == "getattr":
@@ -56,7 +56,7 @@ class _Rewriter:
             return getattr(module, source.attr, None) if isinstance(module, type(math)) else None
         return source.value if isinstance(source, ir.Const | ir.Global | ir.FreeVar) else None
 
-    def _operation(self, statement: Any) -> tuple[Any, list[Any]]:
+    def _operation(self, statement: ir.Stmt) -> tuple[Any, list[ir.Var]]:
         """Returns the operator or function that the statement applies, and its operands."""
         value = getattr(statement, "value", None) if isinstance(statement, ir.Assign) else None
         kind = value.op if isinstance(value, ir.Expr) else None
@@ -70,10 +70,10 @@ class _Rewriter:
             return called, value.args
         return None, []
 
-    def _statements(self) -> Iterator[Any]:
+    def _statements(self) -> Iterator[ir.Stmt]:
         return (statement for block in self._blocks.values() for statement in block.body)
 
-    def _cuts_high_bits(self, applied: Any, operands: list[Any]) -> bool:
+    def _cuts_high_bits(self, applied: Any, operands: list[ir.Var]) -> bool:
         if applied is operator.and_:
             return any(type(mask) is int and mask >= 0 for mask in map(self._constant, operands))
         modulus = self._constant(operands[1]) if applied is operator.mod else None
@@ -112,43 +112,64 @@ class _Rewriter:
                     pending.append(successor)
         return sorted(found)
 
-    def _call(self, function: Any, place: Any, *arguments: Any) -> Any:
+    def _call(self, function: Any, place: ir.Loc, *arguments: ir.Var) -> ir.Var:
         called, result = self._variable(place), self._variable(place)
         self._body.append(ir.Assign(ir.Global("check", function, place), called, place))
         self._body.append(ir.Assign(ir.Expr.call(called, arguments, (), place), result, place))
         return result
 
-    def _is_negated(self, variable: Any) -> bool:
+    def _is_negated(self, variable: ir.Var) -> bool:
         source, constant = guard(get_definition, self._function, variable), self._constant(variable)
         negates = getattr(source, "op", None) == "unary" and source.fn is operator.neg
         return negates or (isinstance(constant, int) and constant < 0)
 
-    def _refuse_list_arithmetic(self, applied: Any, operands: list[Any], place: Any) -> None:
-        kinds = {type(self._constant(each)) for each in operands}
-        if (applied, kinds) in ((operator.add, {ListAsArray}), (operator.mul, {ListAsArray, int})):
-            raise TypeError(
-                f"{place.short()}: a list from outside the function is read as an array, so + and "
-                "* cannot join or repeat it: do that outside the function"
-            )
+    def _list_depth(self, variable: ir.Var) -> int:
+        """Returns how many levels a list from outside has, or a slice or a row of one; else 0."""
+        if isinstance(constant := self._constant(variable), ListAsArray):
+            return constant.ndim
+        source = guard(get_definition, self._function, variable)
+        if getattr(source, "op", None) not in ("getitem", "static_getitem"):
+            return 0
+        given = source.index if source.op == "getitem" else source.index_var
+        index = given and guard(get_definition, self._function, given)
+        slices = getattr(index, "op", None) == "call" and self._constant(index.func) is slice
+        return max(0, self._list_depth(source.value) - (not slices))
 
-    def _add(self, statement: Any) -> None:
+    def _refuse_list_arithmetic(self, applied: Any, operands: list[ir.Var], place: ir.Loc) -> None:
+        others = [each for each in operands if not self._list_depth(each)]
+        if applied is operator.add and not others:
+            raise TypeError(f"{place.short()}: {checks.LISTS_ARE_ARRAYS}")
+        if applied is operator.mul and len(others) == 1:
+            self._call(checks.no_repetition, place, *others)
+
+    def _add(self, statement: ir.Stmt) -> None:
         """Appends the statement to the block under way, with the checks that it needs."""
         place, (applied, operands) = statement.loc, self._operation(statement)
         for name in self._flags.keys() & _names_read(statement):
             self._call(checks.is_true, place, self._flags[name], self._flags[name])
+        fields = getattr(applied, "_fields", ())
+        if (
+            fields
+            and not statement.value.vararg
+            and len(operands) + len(statement.value.kws) < len(fields)
+        ):
+            raise TypeError(f"{place.short()}: Numba needs every field of {applied.__name__} given")
         if applied in (operator.add, operator.mul):
             self._refuse_list_arithmetic(applied, operands, place)
         if applied is operator.pow and self._is_negated(operands[1]):  # Python gives a float
             operands = [self._call(checks.as_real, place, operands[0]), operands[1]]
             statement.value = ir.Expr.binop(operator.pow, *operands, place)
         elif applied is operator.pow:
-            self._call(checks.whole_power, place, *operands)
+            self._call(checks.not_negative, place, operands[1], operands[1])
         elif applied in (operator.lshift, operator.rshift):
             self._call(checks.shift_count, place, *operands)
         elif operands and applied in (operator.neg, abs, operator.floordiv):
             self._call(checks.negatable, place, operands[0], operands[0])
         elif applied in _TO_INT and len(operands) == 1 and not statement.value.kws:
             self._call(checks.fits_an_int, place, *operands, *operands)
+            statement.value.args = [self._call(checks.as_int64, place, *operands)]
+        elif applied is operator.sub:
+            self._call(checks.no_borrow, place, *operands)
         if applied in checks.OVERFLOWS and statement.target.name not in self._wrapping:
             self._call(checks.OVERFLOWS[applied], place, *operands)
 
@@ -157,6 +178,11 @@ class _Rewriter:
             return
         if operands and (applied is operator.pow or getattr(applied, "__module__", 0) == "math"):
             self._call(checks.in_domain, place, statement.target, operands[0])
+        if len(operands) == 1 and getattr(applied, "__module__", 0) == "math":
+            self._call(checks.in_range, place, statement.target, operands[0])
+        masks = [self._constant(each) for each in operands if applied is operator.and_]
+        if any(type(mask) is int and mask >= 2**63 for mask in masks):
+            self._call(checks.not_negative, place, statement.target, statement.target)
         if (flag := self._flags.get(statement.target.name)) is not None:
             self._body.append(ir.Assign(ir.Const(True, place), flag, place))
         inner = statement.value.value if isinstance(statement.value, ir.Global) else None
@@ -178,11 +204,11 @@ class _Rewriter:
         self._function._definitions = build_definitions(self._blocks)
 
 
-def _jumps_back(terminator: Any, label: int) -> bool:
+def _jumps_back(terminator: ir.Stmt, label: int) -> bool:
     return any(target <= label for target in terminator.get_targets())
 
 
-def _names_read(statement: Any) -> set[str]:
+def _names_read(statement: ir.Stmt) -> set[str]:
     source = statement.value if isinstance(statement, ir.Assign) else statement
     if isinstance(source, ir.Var):
         return {source.name}
@@ -196,7 +222,7 @@ class _AddChecks(FunctionPass):  # type: ignore[misc]
     def __init__(self) -> None:
         FunctionPass.__init__(self)
 
-    def run_pass(self, state: Any) -> bool:
+    def run_pass(self, state: StateDict) -> bool:
         _Rewriter(state.func_ir).rewrite()
         return True
 

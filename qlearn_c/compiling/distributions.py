@@ -55,7 +55,12 @@ def log_of_rest(p: float) -> float:
 
 
 def integers(
-    rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = None, endpoint: Any = False
+    rng: Generator,
+    low: int,
+    high: int | None = None,
+    size: None = None,
+    dtype: None = None,
+    endpoint: bool = False,
 ) -> int:
     if high is None:
         first, count = 0, low + bool(endpoint)
@@ -66,11 +71,13 @@ def integers(
     return int(first) + int(rng.random() * count)
 
 
-def uniform(rng: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> float:
+def uniform(rng: Generator, low: float = 0.0, high: float = 1.0, size: None = None) -> float:
     return float(low + (high - low) * rng.random())
 
 
-def standard_normal(rng: Any, size: Any = None, dtype: Any = None, out: Any = None) -> float:
+def standard_normal(
+    rng: Generator, size: None = None, dtype: None = None, out: None = None
+) -> float:
     """Marsaglia's polar method."""
     while True:
         x, y = 2 * rng.random() - 1, 2 * rng.random() - 1
@@ -79,19 +86,19 @@ def standard_normal(rng: Any, size: Any = None, dtype: Any = None, out: Any = No
             return float(x * math.sqrt(-2 * log(square) / square))
 
 
-def normal(rng: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> float:
+def normal(rng: Generator, loc: float = 0.0, scale: float = 1.0, size: None = None) -> float:
     if not scale >= 0:
         raise ValueError("rng.normal needs a scale of 0 or more")
     return float(loc + scale * rng.standard_normal())
 
 
-def exponential(rng: Any, scale: Any = 1.0, size: Any = None) -> float:
+def exponential(rng: Generator, scale: float = 1.0, size: None = None) -> float:
     if not scale >= 0:
         raise ValueError("rng.exponential needs a scale of 0 or more")
     return float(scale * (0.0 - log(1 - rng.random())))
 
 
-def gamma(rng: Any, shape: Any, scale: Any = 1.0, size: Any = None) -> float:
+def gamma(rng: Generator, shape: float, scale: float = 1.0, size: None = None) -> float:
     """Marsaglia and Tsang's method."""
     if not (0 <= shape < math.inf and scale >= 0):
         raise ValueError("rng.gamma needs a finite shape and a scale, each 0 or more")
@@ -111,7 +118,7 @@ def gamma(rng: Any, shape: Any, scale: Any = 1.0, size: Any = None) -> float:
             return float(scale * factor * d * v)
 
 
-def tiny_beta(rng: Any, a: float, b: float) -> float:
+def tiny_beta(rng: Generator, a: float, b: float) -> float:
     """Works with the logarithm of the ratio of two gamma variates, each Gamma(a + 1) U^(1 / a)."""
     share = b / (a + b)
     scaled = log(1 - rng.random()) * share - log(1 - rng.random()) * (a / (a + b))
@@ -122,7 +129,7 @@ def tiny_beta(rng: Any, a: float, b: float) -> float:
     return (1.0 if log_odds > 0 else odds) / (1 + odds)
 
 
-def beta(rng: Any, a: Any, b: Any, size: Any = None) -> float:
+def beta(rng: Generator, a: float, b: float, size: None = None) -> float:
     if not (0 < a <= 1e300 and 0 < b <= 1e300):
         raise ValueError("rng.beta needs an a and a b above 0, and at most 1e300")
     if a + b < _TINY_SHAPES:
@@ -134,7 +141,7 @@ def beta(rng: Any, a: Any, b: Any, size: Any = None) -> float:
             return float(x / total)
 
 
-def binomial(rng: Any, n: Any, p: Any, size: Any = None) -> int:
+def binomial(rng: Generator, n: int, p: float, size: None = None) -> int:
     """While the mean is large, the middle one of n uniform numbers halves the question."""
     if not (0 <= n <= 2**53 and n == int(n) and 0 <= p <= 1):
         raise ValueError("rng.binomial needs a whole n of 0 or more, and a p from 0 to 1")
@@ -154,7 +161,7 @@ def binomial(rng: Any, n: Any, p: Any, size: Any = None) -> int:
     return count + (k if chance <= 0.5 else left - k)
 
 
-def large_poisson(rng: Any, mean: float) -> int:
+def large_poisson(rng: Generator, mean: float) -> int:
     """A gamma variate jumps over most of the arrivals at once."""
     count = 0
     while mean > _BY_INVERSION:
@@ -166,7 +173,7 @@ def large_poisson(rng: Any, mean: float) -> int:
     return count + small_poisson(rng, mean)
 
 
-def small_poisson(rng: Any, mean: float) -> int:
+def small_poisson(rng: Generator, mean: float) -> int:
     rest, k, term = rng.random(), 0, exp(-mean)
     while rest >= term > 0:
         rest, k = rest - term, k + 1
@@ -174,19 +181,19 @@ def small_poisson(rng: Any, mean: float) -> int:
     return k
 
 
-def poisson(rng: Any, lam: Any = 1.0, size: Any = None) -> int:
+def poisson(rng: Generator, lam: float = 1.0, size: None = None) -> int:
     if not 0 <= lam <= 1e15:
         raise ValueError("rng.poisson needs a lam from 0 to 1e15")
     return small_poisson(rng, 1.0 * lam) if lam <= _BY_INVERSION else large_poisson(rng, 1.0 * lam)
 
 
-def geometric(rng: Any, p: Any, size: Any = None) -> int:
+def geometric(rng: Generator, p: float, size: None = None) -> int:
     if not 1e-15 <= p <= 1:
         raise ValueError("rng.geometric needs a p from 1e-15 to 1")
     return 1 if p == 1 else 1 + int(log(1 - rng.random()) / log_of_rest(p))
 
 
-def choose_index(rng: Any, count: Any, p: Any = None) -> int:
+def choose_index(rng: Generator, count: int, p: Any = None) -> int:
     if p is None:
         return int(rng.integers(count))
     total, least = 0.0, 0.0
@@ -202,25 +209,25 @@ def choose_index(rng: Any, count: Any, p: Any = None) -> int:
 
 
 def choose_number(
-    rng: Any,
+    rng: Generator,
     a: Any,
-    size: Any = None,
-    replace: Any = True,
+    size: None = None,
+    replace: bool = True,
     p: Any = None,
-    axis: Any = None,
-    shuffle: Any = True,
+    axis: None = None,
+    shuffle: bool = True,
 ) -> Any:
     return choose_index(rng, a, p)
 
 
 def choose_item(
-    rng: Any,
+    rng: Generator,
     a: Any,
-    size: Any = None,
-    replace: Any = True,
+    size: None = None,
+    replace: bool = True,
     p: Any = None,
-    axis: Any = None,
-    shuffle: Any = True,
+    axis: None = None,
+    shuffle: bool = True,
 ) -> Any:
     return a[choose_index(rng, len(a), p)]
 
@@ -256,7 +263,7 @@ def _for_one_number(name: str, function: Any) -> Any:
     return method
 
 
-def _random(rng: Any, size: Any = None, dtype: Any = None, out: Any = None) -> float:
+def _random(rng: Generator, size: None = None, dtype: None = None, out: None = None) -> float:
     z = (rng.record.item(0) + GOLDEN_GAMMA) % 2**64
     rng.record[0] = z
     z = (z ^ z >> 30) * MIX_1 % 2**64
@@ -265,7 +272,7 @@ def _random(rng: Any, size: Any = None, dtype: Any = None, out: Any = None) -> f
 
 
 @functools.wraps(choose_item)
-def _choice(rng: Any, a: Any, *arguments: Any, **named: Any) -> Any:
+def _choice(rng: Generator, a: Any, *arguments: Any, **named: Any) -> Any:
     return (choose_item if hasattr(a, "__len__") else choose_number)(rng, a, *arguments, **named)
 
 

@@ -7,8 +7,10 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
+from numba.core.ccallback import CFunc
+from numba.core.dispatcher import Dispatcher
 
-from .._support.native import lib
+from .._support.native import Array, lib
 from .jit import compile_checked
 from .jit_rng import Rng, words_at
 from .records import dtype_with
@@ -18,47 +20,47 @@ from .snapshot import Snapshot
 _FAILURE, _NO_ACTION = lib.QL_FAILURE, lib.QL_NO_ACTION
 
 
-def _tables(count: int) -> Any:
+def _tables(count: int) -> Dispatcher:
     """A function that gives `q`, and the others as a tuple with it."""
 
-    def alone(q: Any, more: Any) -> Any:
+    def alone(q: Array, more: Array) -> object:
         return q
 
-    def two(q: Any, more: Any) -> Any:
+    def two(q: Array, more: Array) -> object:
         return q, more[0]
 
-    def many(q: Any, more: Any) -> Any:
+    def many(q: Array, more: Array) -> object:
         return fewer(q, more) + (more[count - 2],)  # noqa: RUF005, Numba cannot unpack into a tuple
 
-    fewer: Any = _tables(count - 1) if count > 2 else None
+    fewer: Dispatcher = _tables(count - 1) if count > 2 else None
     return numba.njit((alone, two, many)[min(count, 3) - 1], forceinline=True)
 
 
-def _code(layout: RuleLayout, tables: int, function: Any, draws: bool, mark: int) -> Any:
+def _code(layout: RuleLayout, tables: int, function: Dispatcher, draws: bool, mark: int) -> CFunc:
     dtype, last, gathered = (
         dtype_with(layout.fields, layout.words),
         layout.words - 1,
         _tables(tables),
     )
 
-    def with_rng(q: Any, t: Any, rng: Any) -> Any:
+    def with_rng(q: Array, t: object, rng: object) -> object:
         return function(q, t, rng)
 
-    def without(q: Any, t: Any, rng: Any) -> Any:
+    def without(q: Array, t: object, rng: object) -> object:
         return function(q, t)
 
-    def update(every: Any, q: Any, t: Any, rng: Any) -> Any:
+    def update(every: object, q: Array, t: object, rng: object) -> int:
         call(every, t, rng)
         return 0
 
-    def choose(every: Any, q: Any, t: Any, rng: Any) -> Any:
+    def choose(every: object, q: Array, t: Any, rng: object) -> object:
         action = np.int64(call(every, t, rng))
         return action if 0 <= action < q.shape[1] and q[t.state, action] != -np.inf else -1
 
     call = numba.njit(with_rng if draws else without, forceinline=True)
     work = numba.njit(choose if mark == CHOOSE else update, forceinline=True)
 
-    def code(address: Any, first: Any, others: Any, states: Any, actions: Any) -> Any:
+    def code(address: object, first: object, others: object, states: int, actions: int) -> object:
         record, shape = words_at(address), (np.int64(states), np.int64(actions))
         q, more = numba.carray(first, shape), numba.carray(others, (tables - 1, shape[0], shape[1]))
         record[last] = record[0]
@@ -83,10 +85,10 @@ def _code(layout: RuleLayout, tables: int, function: Any, draws: bool, mark: int
     return compiled
 
 
-def _compile(layout: RuleLayout, tables: int, function: Snapshot, mark: int) -> Any:
+def _compile(layout: RuleLayout, tables: int, function: Snapshot, mark: int) -> CFunc:
     """Returns a `numba.cfunc`, which leaves that mark if it fails."""
 
-    def make(checked: Any) -> Any:
+    def make(checked: Any) -> CFunc:
         return _code(layout, tables, function.build(checked), function.arguments > 2, mark)
 
     form = "one table" if tables == 1 else f"a tuple of {tables} tables"
@@ -94,7 +96,7 @@ def _compile(layout: RuleLayout, tables: int, function: Snapshot, mark: int) -> 
     return compile_checked(make, layout.fields, "rule", advice)
 
 
-def compile_program(program: RuleProgram) -> list[Any]:
+def compile_program(program: RuleProgram) -> list[CFunc | None]:
     """Returns the update and the choice, each a `numba.cfunc` or None."""
     return [
         each and _compile(program.layout, program.tables, each, mark)

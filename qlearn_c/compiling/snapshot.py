@@ -43,8 +43,12 @@ def _declares_whole_results(decorated: Any) -> bool:
     return declared and all("int" in str(s.return_type)[:4] for s in decorated.nopython_signatures)
 
 
-def _with_whole_result(function: Any) -> Any:
-    return lambda *arguments: int(function(*arguments))
+def _with_whole_result(compiled: object, original: types.FunctionType) -> types.FunctionType:
+    """Numba takes no **keywords, so the wrapper is written out with the original's parameters."""
+    names = ", ".join(original.__code__.co_varnames[: original.__code__.co_argcount])
+    wrapper: types.FunctionType = eval(f"lambda {names}: int(_f({names}))", {"_f": compiled})
+    wrapper.__defaults__ = original.__defaults__
+    return wrapper
 
 
 class Snapshot(Constant):
@@ -81,7 +85,9 @@ class Snapshot(Constant):
         )
         function.__kwdefaults__ = keywords or None
         wrap = wrap or (lambda unchanged: unchanged)
-        return wrap(_with_whole_result(wrap(function)) if self._whole_result else function)
+        return wrap(
+            _with_whole_result(wrap(function), function) if self._whole_result else function
+        )
 
     def describe(self, with_code: bool = True) -> Any:
         """Without the code, the description is the same in every version of Python."""

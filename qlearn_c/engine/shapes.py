@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from .._support.labels import Axis, numbered_axes
 from ..problems.games.players import players_of
 from ..problems.problem import Problem
-from ..settings.features import Coding, coding_of
+from ..settings.features import coding_of
 from ..settings.options import Settings
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Shapes:
     problem: Problem
     by_group: Sequence[Settings]
@@ -21,33 +20,16 @@ class Shapes:
     bins: int = 1
     evaluating: bool = False
 
-    @property
-    def settings(self) -> Settings:
+    def __post_init__(self) -> None:
+        self.settings = settings = self.by_group[0]
         """The first group's, for the options on which all runs of a batch agree."""
-        return self.by_group[0]
-
-    @cached_property
-    def coding(self) -> Coding | None:
-        tiles = self.settings.features
-        return coding_of(tiles, self.problem.numbering[0]) if tiles else None
-
-    @property
-    def tilings(self) -> int:
-        return self.settings.tilings
-
-    @property
-    def predicts(self) -> bool:
-        return self.settings.kind.predicts
-
-    @cached_property
-    def table(self) -> tuple[int, int]:
+        tiles, problem = settings.features, self.problem
+        self.coding = coding_of(tiles, problem.numbering[0]) if tiles else None
+        self.tilings, self.predicts = settings.tilings, settings.kind.predicts
+        slots = self.coding.rows if self.coding else problem.n_states
+        self.table = slots, 1 if self.predicts else problem.n_actions
         """The slots and the columns of one agent's table. A prediction's has one column."""
-        slots = self.coding.rows if self.coding else self.problem.n_states
-        return slots, 1 if self.predicts else self.problem.n_actions
-
-    @property
-    def cells(self) -> int:
-        return self.table[0] * self.table[1]
+        self.cells = self.table[0] * self.table[1]
 
     @property
     def q(self) -> tuple[int, ...]:

@@ -114,8 +114,9 @@ def _fill_in(learner: Learner, groups: Sequence[Group], numbers: Array) -> None:
             learner.q[runs] = initial
         if "records" in arrays:
             arrays["records"][runs] = problem.code.record(group.settings.parameters or {})
-    for name in arrays.keys() & {"q_by_bin", "error_by_bin"}:
-        arrays[name][:] = np.nan
+    for name, declared in learner.declared.items():
+        if declared.merge == "last":
+            arrays[name][:] = np.nan
     learner.accept_edits()
     if rule := learner.settings.rule:
         arrays["rule_records"][:] = np.frombuffer(rule.start, np.uint64)
@@ -125,8 +126,8 @@ def _fill_in(learner: Learner, groups: Sequence[Group], numbers: Array) -> None:
 def keys_of(seed: int, evaluating: bool, agents: int) -> Array:
     """Returns 8 words for each agent: 4 of its own, and 4 that all share for the environment."""
     purpose = (1,) if evaluating else ()
-    keys = np.empty((agents, 8), np.uint64)
-    keys[:] = np.random.SeedSequence(seed, spawn_key=purpose).generate_state(8, np.uint64)
+    first = np.random.SeedSequence(seed, spawn_key=purpose).generate_state(8, np.uint64)
+    keys = first[None].repeat(agents, axis=0)
     for agent in range(1, agents):
         own = np.random.SeedSequence(seed, spawn_key=(*purpose, 2, agent))
         keys[agent, :4] = own.generate_state(4, np.uint64)
@@ -140,7 +141,8 @@ def start_batch(
     edges = curve.edges_for(groups[0].settings, bins)
     shapes = Shapes(problem, [group.settings for group in groups], len(edges) - 1, evaluating)
     batch = Batch(shapes, edges, sum([len(group.runs) for group in groups]))
-    numbers = np.concatenate([np.arange(g.runs.start, g.runs.stop, dtype="u8") for g in groups])
+    by_group = [np.arange(each.runs.start, each.runs.stop, dtype=np.uint64) for each in groups]
+    numbers = np.concatenate(by_group) if by_group[1:] else by_group[0]
     for learner in batch.learners:
         _fill_in(learner, groups, numbers)
     keys = keys_of(seed, evaluating, problem.n_agents)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._support.extras import require
 from .._support.grid import Grid
 from .._support.native import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _FILLS = {b"#": (0.55, 0.55, 0.55, 1), b"H": (0.0, 0.0, 0.0, 1), b"G": (0.84, 0.37, 0.0, 1)}
 _MOST_ARROWS = 120
@@ -44,7 +47,7 @@ class Board:
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
         return (low, high) if low < high else (low - 0.5, high + 0.5)
 
-    def _add_values(self, ax: Any, limits: tuple[float, float], label: str = "value") -> None:
+    def _add_values(self, ax: Axes, limits: tuple[float, float], label: str = "value") -> None:
         self._image = ax.imshow(
             np.zeros(self._grid.shape),
             require("matplotlib", "plot").colormaps["viridis"].with_extremes(bad="0.92"),
@@ -54,14 +57,14 @@ class Board:
         )
         ax.figure.colorbar(self._image, ax.inset_axes((1.03, 0, 0.04, 1)), label=label)
 
-    def draw_values(self, ax: Any, v: Array, label: str) -> None:
+    def draw_values(self, ax: Axes, v: Array, label: str) -> None:
         """State values, with no arrows."""
         q = np.broadcast_to(v[:, None], (len(v), len(self._grid.moves)))
         self._add_values(ax, self.value_range([q]), label)
         self.draw_cells(ax)
         self._image.set_data(self._values(q))
 
-    def draw_cells(self, ax: Any) -> None:
+    def draw_cells(self, ax: Axes) -> None:
         """Walls, holes, goals and starts; and the floor, unless values cover it."""
         cells, (height, width) = self._grid.cells, self._grid.shape
         fills = np.full((height, width, 4), (0.85, 0.85, 0.85, float(self._image is None)))
@@ -75,7 +78,9 @@ class Board:
         if max(height, width) > _MOST_LETTERS:
             for letter, marker, area in ((b"G", "*", 400), (b"S", "o", 120)):
                 rows, columns = np.nonzero(cells == letter)
-                ax.scatter(columns, rows, area, [_FILLS[b"G"]], marker, edgecolors="k", zorder=3)
+                ax.scatter(
+                    columns, rows, area, c=[_FILLS[b"G"]], marker=marker, edgecolors="k", zorder=3
+                )
             ax.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5))
             return
         ax.hlines(np.arange(height - 1) + 0.5, -0.5, width - 0.5, "w", linewidth=0.6)
@@ -83,12 +88,12 @@ class Board:
         size = min(20, 0.45 * 72 * ax.bbox.width / ax.figure.dpi / width)
         font = {"color": "w", "ha": "center", "va": "center", "weight": "bold"}
         for row, column in np.argwhere(np.isin(cells, [b"H", b"G"])):
-            ax.text(column, row, cells[row, column].decode(), size=size, **font)
+            ax.text(column, row, cells[row, column].decode(), size=size, fontdict=font)
         for row, column in np.argwhere(cells == b"S"):
             box = {"boxstyle": "circle,pad=0.1", "color": "k"}
-            ax.text(column - 0.31, row - 0.29, "S", size=size / 2, bbox=box, **font)
+            ax.text(column - 0.31, row - 0.29, "S", size=size / 2, bbox=box, fontdict=font)
 
-    def paint(self, ax: Any, q: Array, limits: tuple[float, float]) -> None:
+    def paint(self, ax: Axes, q: Array, limits: tuple[float, float]) -> None:
         """Draws the table, in place of any that this board drew before."""
         values = self._values(q)
         if self._image is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,10 @@ from ..problems.gymnasium.layers import is_environment, name_of
 from ..training.agent import Agent
 from ..training.result import Result
 from .axes import axes_for, film
+
+if TYPE_CHECKING:
+    from matplotlib.animation import FuncAnimation
+    from matplotlib.axes import Axes
 
 _MOST_BYTES = 2**31
 
@@ -35,8 +39,8 @@ def episode(
     seed: int = 0,
     steps: int = 200,
     run: int = 0,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> FuncAnimation:
     """Plays one greedy episode of up to `steps`, and returns a `FuncAnimation` of it.
 
     Save it with `.save("agent.gif")`. In a notebook it plays by itself.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from .._support.intervals import estimate
 from ..problems.games.repeated import RepeatedGame
 from ..training.result import Result
 from .axes import COLOURS, axes_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def _game_of(result: Any) -> RepeatedGame:
@@ -26,8 +29,13 @@ def _noun(game: RepeatedGame) -> str:
 
 
 def impulse_response(
-    result: Result, agent: int = 0, periods: int = 15, *, action: int | None = None, ax: Any = None
-) -> Any:
+    result: Result,
+    agent: int = 0,
+    periods: int = 15,
+    *,
+    action: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """`result.impulse_response`, as a mean over runs with its 95% band."""
     game, paths = _game_of(result), result.impulse_response(agent, periods, action=action)
     found, ax = estimate(paths.reshape(-1, *paths.shape[-2:])), axes_for(ax)
@@ -50,8 +58,13 @@ def impulse_response(
 
 
 def strategy(
-    result: Result, agent: int = 0, rival: int | None = None, *, run: int = 0, ax: Any = None
-) -> Any:
+    result: Result,
+    agent: int = 0,
+    rival: int | None = None,
+    *,
+    run: int = 0,
+    ax: Axes | None = None,
+) -> Axes:
     """An agent's greedy action, by its own last action and a rival's.
 
     The rest of the state is as training left it. With no memory, it draws each action's value.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from ..settings.schedules import Schedule
 from ..studies.study import Study
 from ..studies.tabulation import text_of
 from .axes import axes_for, plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def _ticks(name: str, values: list[Any]) -> tuple[str, list[str]]:
@@ -22,7 +25,9 @@ def _ticks(name: str, values: list[Any]) -> tuple[str, list[str]]:
     return name, short if len(set(short)) == len(short) else list(map(text_of, values))
 
 
-def heat_map(study: Study, x: str, y: str, figure: str | None = None, *, ax: Any = None) -> Any:
+def heat_map(
+    study: Study, x: str, y: str, figure: str | None = None, *, ax: Axes | None = None
+) -> Axes:
     """The mean of the metric named `figure`, for each pair of two settings' values."""
     if not isinstance(study, Study):
         raise TypeError(f"expected a study from ql.sweep, got {type(study).__name__}")
@@ -50,8 +55,8 @@ def heat_map(study: Study, x: str, y: str, figure: str | None = None, *, ax: Any
         label, texts = _ticks(name, values)
         named = any(isinstance(each, str) for each in values)
         ticks = range(0, len(values), 1 if named else -(-len(values) // 7))
-        slant = axis is ax.xaxis and len(ticks) * max(map(len, texts)) > 60
-        style = {"rotation": 20, "ha": "right"} if slant else {}
+        slant: dict[str, Any] = axis is ax.xaxis and len(ticks) * max(map(len, texts)) > 60
+        style: dict[str, Any] = {"rotation": 20, "ha": "right"} if slant else {}
         axis.set_ticks(ticks, [plain(texts[tick]) for tick in ticks], **style)
         axis.set_label_text(plain(label))
     label = f"{figure or study.metric}, mean of {study.runs:,} runs"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from ..training.prediction import Prediction
 from ..training.summary import bounds_of
 from ..training.trained import Trained
 from .axes import COLOURS, axes_for, plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _DASHES = ("-", "--", "-.", ":")
 _LABELS = {
@@ -34,14 +37,14 @@ _LABELS = {
 }
 
 
-def _styles(ax: Any) -> Iterator[dict[str, str]]:
+def _styles(ax: Axes) -> Iterator[dict[str, str]]:
     """Goes on from the lines that an earlier call drew on the same axes."""
     styles = [{"color": c, "linestyle": d} for d in _DASHES for c in COLOURS]
     drawn = sum(line.get_gid() == "series" for line in ax.lines)
     return itertools.islice(itertools.cycle(styles), drawn, None)
 
 
-def _band(ax: Any, x: Array, values: Estimate, label: str, **style: Any) -> None:
+def _band(ax: Axes, x: Array, values: Estimate, label: str, **style: Any) -> None:
     known = ~np.isnan(values.mean)
     x, mean, low, high = (np.asarray(each)[known] for each in (x, *values[:3]))
     style.setdefault("marker", "o" if len(x) == 1 else None)
@@ -55,12 +58,12 @@ def _band(ax: Any, x: Array, values: Estimate, label: str, **style: Any) -> None
         ax.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
 
 
-def _zoom(ax: Any) -> None:
+def _zoom(ax: Axes) -> None:
     """Leaves out of view an early plunge, or a band, that would flatten all the rest."""
     series = [
         np.asarray(line.get_ydata(), float) for line in ax.lines if line.get_gid() == "series"
     ]
-    levels = [line.get_ydata()[0] for line in ax.lines if line.get_gid() == "optimum"]
+    levels = [np.ravel(line.get_ydata())[0] for line in ax.lines if line.get_gid() == "optimum"]
     if not (series := [each for each in series if len(each)]):
         return
     ends = [*levels, *(np.median(each[-max(1, len(each) // 4) :]) for each in series)]
@@ -76,7 +79,7 @@ def _zoom(ax: Any) -> None:
     ax.set_title(f"out of view: down to {lowest:,.5g}" * cut, loc="right", size="small")
 
 
-def _finish(ax: Any, xlabel: str, figure: str, per_step: bool) -> Any:
+def _finish(ax: Axes, xlabel: str, figure: str, per_step: bool) -> Axes:
     measure = "reward per step" if per_step else "return"
     ax.set(xlabel=plain(xlabel), ylabel=_LABELS.get(figure, figure).format(measure))
     ax.grid(alpha=0.25)
@@ -84,13 +87,13 @@ def _finish(ax: Any, xlabel: str, figure: str, per_step: bool) -> Any:
     return ax
 
 
-def _optimum(ax: Any, mdp: Any, cases: set[tuple[float | None, int | None]]) -> None:
+def _optimum(ax: Axes, mdp: Any, cases: set[tuple[float | None, int | None]]) -> None:
     """A line at the optimal policy's return, for each distinct (gamma, time limit)."""
     drawn = {line.get_label() for line in ax.lines}
     for gamma, limit in sorted(cases, key=str) if mdp else ():
         found = Optimum(mdp, gamma, limit).of_policy()
         if found is not None and (label := f"optimal policy: {np.mean(found):.4g}") not in drawn:
-            style = {"color": "0.3", "linestyle": (0, (4, 2)), "linewidth": 1}
+            style: dict[str, Any] = {"color": "0.3", "linestyle": (0, (4, 2)), "linewidth": 1}
             ax.axhline(np.mean(found), label=label, gid="optimum", **style)
             drawn.add(label)
 
@@ -106,8 +109,8 @@ def curves(
     figure: str | None = None,
     *,
     optimum: bool = True,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """Learning curves: the mean over runs, its 95% band, and the optimal policy's return.
 
     `source` is a result or prediction, those by label, or a study. `figure` is "returns" or
@@ -184,7 +187,9 @@ def curves(
     return _finish(ax, settings[0].unit, figure, measures.pop())
 
 
-def sensitivity(study: Study, parameter: str, figure: str | None = None, *, ax: Any = None) -> Any:
+def sensitivity(
+    study: Study, parameter: str, figure: str | None = None, *, ax: Axes | None = None
+) -> Axes:
     """A study's metric against one setting, with a line for each choice of the others."""
     if not isinstance(study, Study):
         raise TypeError(f"expected a study from ql.sweep, got {type(study).__name__}")
@@ -204,11 +209,13 @@ def sensitivity(study: Study, parameter: str, figure: str | None = None, *, ax: 
         x = np.array([value if numeric else values.index(value) + shift for value, _ in points])
         order = x.argsort()
         series = Estimate(*np.array([point for _, point in points])[order].T)
-        style = style if numeric else {**style, "linestyle": "none"}
+        style: dict[str, Any] = style if numeric else {**style, "linestyle": "none"}
         _band(ax, x[order], series, label, marker="o", markersize=4, **style)
     if not numeric:
         names = [plain(text_of(value)) for value in values]
-        slant = {"rotation": 20, "ha": "right"} if len(names) * max(map(len, names)) > 60 else {}
+        slant: dict[str, Any] = (
+            {"rotation": 20, "ha": "right"} if len(names) * max(map(len, names)) > 60 else {}
+        )
         ax.set_xticks(range(len(values)), names, **slant)
     elif min(values) > 0 and max(values) >= 100 * min(values):
         ax.set_xscale("log")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +23,10 @@ from .boards import Board
 from .tables import draw_table
 from .variables import Slice, Variable, draw_actions
 
+if TYPE_CHECKING:
+    from matplotlib.animation import FuncAnimation
+    from matplotlib.axes import Axes
+
 
 def has_variables(problem: Problem) -> bool:
     """Whether its observations are more than the numbers of its states."""
@@ -34,7 +38,7 @@ def _learned(q: Array, initial: float | None = None) -> Array:
     return np.where((learned_actions(q, initial or 0) == UNVISITED)[:, None], np.nan, q)
 
 
-def board(problem: Any, *, ax: Any = None) -> Any:
+def board(problem: Any, *, ax: Axes | None = None) -> Axes:
     """The bare board of a map, a `Game`, FrozenLake or CliffWalking, before any learning."""
     bare = Board(problem.grid if hasattr(problem, "grid") else as_problem(problem).grid)
     ax = axes_for(ax, bare.figure_size)
@@ -50,8 +54,8 @@ def policy(
     at: Mapping[Any, float] | None = None,
     run: int = 0,
     tie: float = 1e-4,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """The greedy arrows over a map of the states' values.
 
     Every action whose value is within the share `tie` of the best gets an arrow. A state whose
@@ -88,8 +92,8 @@ def policy(
 
 
 def animation(
-    env: Any, *, frames: int = 40, tie: float = 1e-4, ax: Any = None, **settings: Any
-) -> Any:
+    env: Any, *, frames: int = 40, tie: float = 1e-4, ax: Axes | None = None, **settings: Any
+) -> FuncAnimation:
     """Trains one run with `train`'s settings, and returns a `FuncAnimation` of its table.
 
     Save it with `.save("learning.gif")`. In a notebook it plays by itself.

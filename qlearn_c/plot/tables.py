@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from .._support.native import Array
 from ..problems.listing import listed_states, one_line
 from ..problems.problem import Problem
 from .axes import axes_for, plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_NAMES = 50
 """Along an axis. A larger table names every nth."""
@@ -27,7 +30,7 @@ def _ticks(numbers: Array, space: Any) -> tuple[list[int], list[str]]:
     return places, list(map(plain, cut))
 
 
-def draw_table(problem: Problem, q: Array, run: int, tie: float, ax: Any) -> Any:
+def draw_table(problem: Problem, q: Array, run: int, tie: float, ax: Axes) -> Axes:
     """A row for each state, and a dot on its greedy actions. Masked and NaN cells stay blank."""
     states, (observations, actions) = listed_states(problem, run), problem.numbering
     values = np.where(np.isfinite(q[states]), q[states], np.nan)
@@ -40,12 +43,12 @@ def draw_table(problem: Problem, q: Array, run: int, tie: float, ax: Any) -> Any
     small = len(values) <= _MOST_NAMES and values.shape[1] <= _MOST_NUMBERS
     ax.scatter(columns - 0.4 * small, rows, size, "white", edgecolors="black", linewidths=size / 40)
     for row, column in np.argwhere(~np.isnan(values)) if small else ():
-        colour = "k" if image.norm(values[row, column]) > 0.55 else "w"
+        colour = "k" if np.asarray(image.norm(values[row, column])) > 0.55 else "w"
         font = {"color": colour, "size": "small", "ha": "center", "va": "center"}
-        ax.text(column, row, f"{values[row, column]:.4g}", **font)
+        ax.text(column, row, f"{values[row, column]:.4g}", fontdict=font)
     places, names = _ticks(np.arange(q.shape[1]), actions)
     slanted = len(names) * max(map(len, names)) > 6 * min(width, 13)
-    ax.set_xticks(places, names, **{"rotation": 40, "ha": "right"} if slanted else {})
+    ax.set_xticks(places, names, rotation=40 * slanted, ha="right" if slanted else "center")
     ax.set_yticks(*_ticks(states, observations))
     ax.set(xlabel="action (a dot marks the greedy one)", ylabel="state")
     ax.figure.colorbar(image, ax=ax, label="action value")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from ..training.prediction import Prediction
 from ..training.result import Result
 from .axes import COLOURS, axes_for, plain
 from .boards import Board
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _POINTS = 160
 """Along a continuous variable; an integer one with more values than twice this is thinned out."""
@@ -91,7 +94,7 @@ class Slice:
         blank |= np.isneginf(found).all(axis=1)
         return np.where(blank[:, None], np.nan, found)
 
-    def draw(self, ax: Any, numbers: Array, label: str, **colours: Any) -> Any:
+    def draw(self, ax: Axes, numbers: Array, label: str, **colours: Any) -> Any:
         """Returns the image, if there are two variables."""
         labels, ticker = self._space.labels, require("matplotlib.ticker", "plot")
         known, image = ~np.isnan(numbers), None
@@ -129,8 +132,8 @@ def values(
     at: Mapping[Any, float] | None = None,
     cost: bool = False,
     run: int = 0,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """The best action's value over two variables, by default the first two; or over the only one.
 
     A variable is given by its name or its index. The others are held where `at` says, or else at
@@ -152,7 +155,7 @@ def values(
     return ax
 
 
-def draw_actions(found: Slice, ax: Any) -> Any:
+def draw_actions(found: Slice, ax: Axes) -> Axes:
     colours, count = require("matplotlib.colors", "plot"), found.q.shape[-1]
     best = np.where(np.isnan(found.q[..., 0]), np.nan, found.q.argmax(axis=-1))
     palette = colours.ListedColormap(COLOURS[:count]) if count < len(COLOURS) else "viridis"

@@ -39,6 +39,8 @@ ALIASES: Aliases = {
 """By meaning, a column's names without case or separators. They include those of Minari, D4RL,
 d3rlpy and RLDS."""
 
+_REPEATABLE = {"terminated", "done", "truncated", "first", "episode", "step"}
+
 
 class Columns(NamedTuple):
     found: dict[str, Any]
@@ -77,7 +79,10 @@ def _meanings(names: list[Any], given: Mapping[str, Any], aliases: Aliases) -> d
         if name is not None and name not in names:
             raise ValueError(f"there is no column {name!r} for {meaning}: choose from {names}")
     open_meanings = {meaning: each for meaning, each in aliases.items() if meaning not in given}
-    found = match_columns([name for name in names if name not in given.values()], open_meanings)
+    free = [name for name in names if name not in given.values()]
+    # Logs often have a flag or a counter twice. The one with the meaning's own name counts.
+    open_meanings |= {each: {each} for each in open_meanings.keys() & _REPEATABLE & set(free)}
+    found = match_columns(free, open_meanings)
     found |= {meaning: name for meaning, name in given.items() if name is not None}
     if twice := [name for name in found.values() if names.count(name) > 1]:
         raise ValueError(f"there are two columns {twice[0]!r}: keep one")

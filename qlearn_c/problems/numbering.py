@@ -8,7 +8,7 @@ import numbers
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +62,12 @@ def _is_missing(label: Any) -> bool:
         return True
 
 
+def _are_equally_long(labels: Sequence[object]) -> bool:
+    """Returns whether they are texts such as boards, in which a space is an empty square."""
+    lengths = {len(each) if isinstance(each, str) else 0 for each in labels}
+    return len(labels) > 1 and len(lengths) == 1 and min(lengths) >= 3
+
+
 def _entries(column: Any) -> Any:
     if not isinstance(column, np.ndarray) or column.dtype.kind in "mM":
         return iter(column)
@@ -83,6 +89,9 @@ def coded(name: str, column: Any) -> Coded:
         ) from None
     values = list(map(_plain, values))
     present = np.array([not _is_missing(each) for each in values], bool)
+    if name.endswith("state") and not present.all():
+        is_text = np.array([isinstance(each, str) and each != "" for each in values])
+        present |= is_text & _are_equally_long(list(itertools.compress(values, is_text)))
     places = np.append(np.where(present, present.cumsum() - 1, MISSING), MISSING).astype(np.int32)
     return Coded(places[codes], list(itertools.compress(values, present)))
 
@@ -95,12 +104,22 @@ def _in_order(labels: list[Any]) -> list[Any]:
         return sorted(labels, key=lambda label: (type(label).__name__, repr(label)))
 
 
-def labels_of(name: str, column: Any, exact: bool) -> Coded:
-    """Unless `exact`, a space before every label is taken for the one after a file's commas."""
-    codes, values = coded(name, column)
-    if not exact and all(isinstance(each, str) and each.startswith(" ") for each in values):
-        values = [each[1:] for each in values]
-    return Coded(codes, values)
+def labels_of(columns: Mapping[str, object], exact: bool) -> list[Coded]:
+    """Returns the states, the actions and the next states.
+
+    Unless `exact`, a space before all of a column's labels is taken for one after a file's commas.
+    """
+    state, action, following = (coded(n, columns[n]) for n in ("state", "action", "next_state"))
+    places = [*state.values, *following.values]
+    boards = _are_equally_long(places) and any(" " in each[1:] for each in places)
+
+    def trimmed(column: Coded) -> Coded:
+        spaced = all(isinstance(each, str) and each.startswith(" ") for each in column.values)
+        if exact or not spaced or (boards and column is not action):
+            return column
+        return Coded(column.codes, [each[1:] for each in column.values])
+
+    return [trimmed(each) for each in (state, action, following)]
 
 
 def space_of(noun: str, columns: Sequence[Coded], count: int | None, below: int) -> Space:
@@ -140,7 +159,7 @@ def numbers_in(space: Space, column: Coded) -> Array:
 
 
 _MARKUP = re.compile(
-    r"\x1b\[[\d;]*m|</?[a-z]+>|[\0\u200b\ufeff]|^\*\*(?=.+\*\*$)|(?<=\w)(\*\*|\.0?)$"
+    r"\x1b\[[\d;]*m|</?(?:[biu]|em|strong|code|span)>|[\0\u200b\ufeff]|^\*\*(?=.+\*\*$)|(?<=\w)(\*\*|\.0?)$"
 )
 """Colour codes, tags, unseen characters, bold type, a full stop, and a float's ending."""
 

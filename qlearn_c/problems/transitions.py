@@ -72,10 +72,9 @@ def read_transitions(
     found, positional = _columns(transitions)
     probability, reward = (reals_of(name, found[name]) for name in ("probability", "reward"))
     flags = flags_of("terminated", found.get("terminated", np.zeros(len(reward), bool)))
-    labels = {
-        name: labels_of(name, found[name], exact_labels)
-        for name in ("state", "next_state", "action")
-    }
+    labels = dict(
+        zip(("state", "action", "next_state"), labels_of(found, exact_labels), strict=True)
+    )
     for name, codes in ({"terminated": flags} | {n: c.codes for n, c in labels.items()}).items():
         if (at := checks.first_where(codes == MISSING)) is not None:
             raise ValueError(f"transition {at[0]} has no {name}: fill it in, or drop the row")

@@ -1,7 +1,7 @@
 import csv
-import re
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys

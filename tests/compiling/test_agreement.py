@@ -6,6 +6,7 @@ import os
 import random
 import re
 import types
+import typing
 
 import numba
 import numpy as np
@@ -252,3 +253,67 @@ def test_the_checkpoint_from_before_such_a_call_stays_whole(folder):
     kept = ql.load("kept")
     assert 0 < kept.steps <= 30_000 and kept.episodes == 0 and not kept.internals.failed
     assert kept.q.max() == pytest.approx(100, abs=0.01)  # 1 / (1 - γ), with no false ending
+
+
+IMAGE, LEVELS, ROUTES = np.array([[5, 9]], np.uint8), [1, 2], [(1, 2), (3, 4)]
+
+
+class Costs(typing.NamedTuple):
+    fixed: float = 1.0
+    each: float = 2.0
+
+
+@numba.njit("int64(int64, int64)")
+def total(first, second):
+    return first + second
+
+
+def log_or_floor(s, a, rng):
+    try:
+        return math.log(s.x), True
+    except Exception:
+        return -50.0, True
+
+
+@pytest.mark.parametrize(
+    ("step", "reward"),
+    [
+        (lambda s, a, rng: (int(IMAGE[0, 0]) - int(IMAGE[0, 1]), True), -4),
+        (lambda s, a, rng: (total(3, second=2), True), 5),
+        (lambda s, a, rng: (ROUTES[1][0] * LEVELS[1] + LEVELS[0], True), 7),
+        (log_or_floor, -50),
+    ],
+)
+def test_small_integers_keywords_and_handlers_behave_as_in_python(step, reward):
+    assert reward_of(step) == reward
+
+
+def overflows_in_a_try(s, a, rng):
+    power = 3 + s.x
+    try:
+        for _ in range(50):
+            power *= 3
+    except Exception:
+        pass
+    return float(power), True
+
+
+def masked_to_64_bits(s, a, rng):
+    return (((s.x - 3) * 1099511628211) & 0xFFFFFFFFFFFFFFFF) % 1000, True
+
+
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        (overflows_in_a_try, "64 bits"),
+        (masked_to_64_bits, "64 bits"),
+        (lambda s, a, rng: (max(math.log(1 - rarely(rng)), -50.0), True), "ValueError"),
+        (lambda s, a, rng: (sum(LEVELS[1:] + LEVELS[:1]), True), "cannot join"),
+        (lambda s, a, rng: (max(ROUTES[0] + ROUTES[1]), True), "cannot join"),
+        (lambda s, a, rng: (len(LEVELS * (s.x + 3)), True), "cannot join or repeat"),
+        (lambda s, a, rng: (Costs(each=5.0).fixed, True), "every field of Costs"),
+    ],
+)
+def test_what_would_differ_from_python_is_refused(step, cause):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        ql.train(one_step(step), steps=10**6, seed=0)

@@ -2,9 +2,10 @@
 
 import threading
 
+import gymnasium
 import numpy as np
 import pytest
-from helpers import ALGORITHMS, assert_same_bits, assert_same_result, random_mdp
+from helpers import ALGORITHMS, assert_same_bits, assert_same_result, random_mdp, toy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference.learner import Learner
@@ -138,3 +139,49 @@ def test_a_thread_that_never_gets_to_work_holds_up_no_run(monkeypatch):
     whole = ql.train(random_mdp(1), threads=1, **options)
     monkeypatch.setattr(threads, "lib", Stalled())
     assert_same_result(ql.train(random_mdp(1), threads=2, **options), whole)
+
+
+LAKE, TAXI, GAME = toy("FrozenLake-v1"), toy("Taxi-v4"), ql.envs.logit_pricing(prices=5)
+MASKED_TAXI = ql.MDP.from_gymnasium(gymnasium.make("Taxi-v4"), action_mask=True)
+
+
+@pytest.mark.parametrize(
+    ("problem", "options", "loop"),
+    [
+        *(
+            (problem, {"algorithm": name}, f"TABLE ALONE DENSE {target} ONE_STEP {actions} NONE")
+            for problem, actions in ((LAKE, 4), (TAXI, 6))
+            for name, target in {
+                "q_learning": "MAX",
+                "sarsa": "SARSA",
+                "expected_sarsa": "EXPECTED",
+                "double_q": "DOUBLE",
+            }.items()
+        ),
+        *(
+            (random_mdp(0, actions=n), {}, f"TABLE ALONE DENSE MAX ONE_STEP {n} NONE")
+            for n in (2, 3, 5)
+        ),
+        (MASKED_TAXI, {}, "TABLE ALONE DENSE MAX ONE_STEP 6 MASKS"),
+        (MASKED_TAXI, {"algorithm": "sarsa"}, "TABLE ALONE DENSE ANY ONE_STEP ANY MASKS"),
+        (random_mdp(0, actions=8), {}, "TABLE ALONE DENSE MAX ONE_STEP ANY NONE"),
+        (random_mdp(0, actions=20), {}, "TABLE ALONE DENSE MAX ONE_STEP ANY GREEDY"),
+        (LAKE, {"temperature": 0.1}, "TABLE ALONE DENSE MAX ANY 4 SOFTMAX"),
+        (LAKE, {"algorithm": "dyna_q"}, "TABLE ALONE DENSE MAX ANY 4 SOFTMAX"),
+        (TAXI, {"algorithm": "sarsa_lambda"}, "TABLE ALONE DENSE ANY ANY ANY METHODS"),
+        (TAXI, {"record": ["visits"]}, "TABLE ALONE DENSE ANY ANY ANY ALL"),
+        (ql.envs.blackjack(), {}, "COMPILED ALONE DENSE MAX ONE_STEP 2 NONE"),
+        (ql.envs.blackjack(), {"algorithm": "sarsa"}, "COMPILED ALONE DENSE ANY ONE_STEP ANY NONE"),
+        (
+            ql.envs.mountain_car(),
+            {"algorithm": "sarsa"},
+            "COMPILED ALONE TILES SARSA ONE_STEP 3 NONE",
+        ),
+        (ql.envs.cart_pole(), {}, "COMPILED ALONE TILES ANY ONE_STEP ANY NONE"),
+        (GAME, {}, "REPEATED TOGETHER DENSE MAX ONE_STEP ANY GAME"),
+        (GAME, {"algorithm": "sarsa"}, "REPEATED TOGETHER DENSE ANY ANY ANY ALL"),
+    ],
+)
+def test_a_common_job_runs_in_the_loop_that_was_made_for_it(problem, options, loop, backend):
+    result = ql.train(problem, steps=2000, runs=3, seed=0, backend=backend, **options)
+    assert result.internals.batch.loop.replace(",", "") == loop

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "article.h"
-#include "engine/engine.h"
+#include "drivers/cpu.h"
 
 static struct {
     uint64_t address, size;
@@ -34,34 +34,24 @@ static void play_article(void)
             play_games(blocks[0].bytes, blocks[1].bytes, exploration[t], &games);
 }
 
-static int train_all(const struct ql_job *job, enum ql_backend backend, uint64_t runs)
-{
-    uint32_t numbers[64];
-    for (uint32_t i = 0; i < runs; i++)
-        numbers[i] = i;
-    struct ql_queue queue = {numbers, 0, runs, job->edges[job->bins], 0, 32, 0};
-    return ql_train(job, backend, &queue, 1e9) || ql_requeue(job, &queue) || queue.first < runs;
-}
-
-/* Blocks: job, settings, seed key, run numbers, and the job's arrays. */
+/* Blocks: the jobs, each one's settings, the seed's keys, the runs' numbers, and the arrays. */
 static int train(enum ql_backend backend, const char *built_in)
 {
     struct ql_job *job = blocks[0].bytes;
-    job->advance = ql_built_in(built_in);
-    uint64_t runs = blocks[3].size / sizeof(uint64_t);
+    uint32_t players = job->environment.players, numbers[64];
+    uint64_t runs = blocks[players + 2].size / sizeof(uint64_t);
     if (!ql_backend_usable(backend))
         return 2;
-    ql_seed(job, blocks[2].bytes, blocks[3].bytes, runs);
-    return train_all(job, backend, runs);
-}
+    for (uint32_t k = 2; k <= players; k++)
+        relocate(blocks[k].bytes, blocks[k].size);
+    job->environment.code = ql_built_in(built_in);
+    ql_seed(job, blocks[players + 1].bytes, blocks[players + 2].bytes, runs);
 
-/* Blocks: the jobs of a game of two, each one's settings, run numbers, and their seeded arrays. */
-static int train_game(enum ql_backend backend)
-{
-    struct ql_job *job = blocks[0].bytes;
-    uint64_t runs = blocks[3].size / sizeof(uint64_t);
-    relocate(blocks[2].bytes, blocks[2].size);
-    return train_all(job, backend, runs);
+    for (uint32_t i = 0; i < runs; i++)
+        numbers[i] = i;
+    uint64_t stop = job->recorder.edges[job->recorder.bins];
+    struct ql_queue queue = {.runs = numbers, .end = runs, .stop = stop, .step_cost = 1, .claim = 32};
+    return ql_train(job, backend, &queue, 1e9) || ql_requeue(job, &queue) || queue.first < runs;
 }
 
 int main(int argc, char **argv)
@@ -77,8 +67,6 @@ int main(int argc, char **argv)
     int status = 0;
     if (argc < 2)
         play_article();
-    else if (strcmp(argv[2], "game") == 0)
-        status = train_game(QL_NEON);
     else
         status = train(strcmp(argv[1], "neon") == 0 ? QL_NEON : QL_SCALAR, argv[2]);
     for (int k = 2; k < count; k++)

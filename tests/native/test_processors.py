@@ -12,11 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from helpers import ALGORITHMS, METHODS, ROOT, random_mdp, toy
-from qlearn_c.engine.games import GameBatch
 
 import qlearn_c as ql
 from qlearn_c._support.native import Struct, ffi
-from qlearn_c.engine.batch import Batch, Group
+from qlearn_c.engine.starting import Group, keys_of, start_batch
 
 pytestmark = pytest.mark.slow
 
@@ -67,23 +66,23 @@ def on_arm(tmp_path_factory):
 def assert_same_there(there, backends, here):
     """Trains the same runs again on the other processor."""
     batch, count = here.internals.batch, len(here.q)
-    fresh = Batch.start(batch.problem, [Group(here.settings, range(count))], here.seed, 100)
-    for ours, theirs in zip(fresh.parts, batch.parts, strict=True):  # Python makes their room
-        for name in vars(ours).keys() & {"pending", "links"}:
-            setattr(ours, name, np.zeros_like(getattr(theirs, name)))
-    del fresh.job
-    key = np.random.SeedSequence(here.seed).generate_state(8, np.uint64)
-    blocks = [fresh.job.c, fresh.job.kept["settings"], key, np.arange(count, dtype=np.uint64)]
-    blocks += [*fresh.arrays().values(), *arrays_of(fresh.job)]
+    fresh = start_batch(batch.problem, [Group(here.settings, range(count))], here.seed, 100)
+    for ours, theirs in zip(fresh.learners, batch.learners, strict=True):
+        for name in ours.arrays.keys() & {"pending", "links"}:  # Python makes their room.
+            ours.arrays[name] = np.zeros_like(theirs.arrays[name])
+        if "records" in ours.arrays:  # Seeding there resets them again.
+            ours.arrays["records"][:] = batch.problem.code.record(here.settings.parameters or {})
+    fresh.job.follow_arrays()
+    jobs, arrays = fresh.job.by_agent, fresh.arrays()
+    blocks = [fresh.job.c, *(job.kept["settings"] for job in jobs)]
+    blocks += [keys_of(here.seed, False, len(jobs)), np.arange(count, dtype=np.uint64)]
+    first = len(blocks) - 2
+    blocks += [*arrays.values(), *(array for job in jobs for array in arrays_of(job.kept))]
     expected = {name: array.tobytes() for name, array in batch.arrays().items()}
-    same = [name for name in expected if name != "traces"]  # their order is the backend's own
-    function = getattr(batch.problem.code, "function", "")
-    if function:  # seeding there resets again, from records as they were before that
-        blocks[4:][list(expected).index("records")][:] = batch.problem.code.record(
-            here.settings.parameters
-        )
+    same = [name for name in expected if name != "traces"]  # Their order is the backend's own.
     for backend in backends:
-        found = dict(zip(expected, there(blocks, backend, function)[2:], strict=False))
+        output = there(blocks, backend, getattr(batch.problem.code, "function", ""))
+        found = dict(zip(arrays, output[first:], strict=False))
         assert [name for name in same if found[name] != expected[name]] == []
 
 
@@ -92,18 +91,20 @@ def assert_same_there(there, backends, here):
 def test_a_game_gives_the_same_bits_on_arm(on_arm, own):
     game, options = ql.envs.logit_pricing(prices=5), {"steps": 3000, "until_stable": 200}
     here = ql.train(game, agents=[own, {}], runs=37, seed=7, **options)
-    fresh = GameBatch.start(game, [Group(here.settings, range(37))], 7, 100)
-    jobs = [each.job for each in fresh.learners]
-    blocks = [fresh.job.kept[0], *(job.kept["settings"] for job in jobs), np.arange(37)]
-    blocks += [*fresh.arrays().values(), *(array for job in jobs for array in arrays_of(job))]
-    there = dict(zip(fresh.arrays(), on_arm(blocks, "neon", "game")[2:], strict=False))
-    assert there == {name: a.tobytes() for name, a in here.internals.batch.arrays().items()}
+    assert_same_there(on_arm, ["neon"], here)
 
 
-def arrays_of(owner):
-    kept = (each for name, each in owner.kept.items() if name != "advance")
-    found = (arrays_of(each) if isinstance(each, Struct) else [each] for each in kept)
-    return [array for arrays in found for array in arrays]
+def arrays_of(kept):
+    """Returns the C arrays among all that a struct keeps alive."""
+    if isinstance(kept, ffi.CData):
+        return [kept] * (ffi.typeof(kept).kind == "array")
+    kept = kept.kept if isinstance(kept, Struct) else kept
+    parts = kept.values() if isinstance(kept, dict) else kept
+    return (
+        [a for each in parts for a in arrays_of(each)]
+        if isinstance(kept, dict | list | tuple)
+        else []
+    )
 
 
 @arm

@@ -199,3 +199,34 @@ def test_a_label_that_pandas_takes_for_a_missing_value_is_not_dropped():
     assert ql.solve(ql.MDP.from_log(log)).act("x") == "None"
     with pytest.raises(ValueError, match="blank in every row"):
         ql.MDP.from_log(cashing_in(done=[0, 1]).assign(next_state=None))
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"T": [21, 20, 22] * 10},
+        {"t": [2, 1, 0] * 10},
+        {"t": np.arange(30) // 2},
+        {"step": ["weld", "cut", "paint"] * 10},
+        {"step": [0, 1, 2] * 10, "t": np.arange(30)},
+        {"episode": np.arange(30) // 3, "episode_id": np.arange(30) // 3},
+        {"is_last": [0, 0, 1] * 10},
+        {"termination": ["", "", "goal"] * 10},
+        {"episode_start": pd.Timestamp("2020-01-01")},
+        {"trajectory": [[1, 2]] * 30},
+    ],
+)
+def test_a_column_with_a_usual_name_and_another_meaning_changes_nothing(more):
+    rows = [("a", "go", 0, "b", 0), ("b", "go", 0, "c", 0), ("c", "go", 1, "a", 1)] * 10
+    mdp = ql.MDP.from_log(pd.DataFrame(rows, columns=[*NAMES, "done"]).assign(**more))
+    assert mdp.start.tolist() == [1, 0, 0]
+    assert ql.solve(mdp, 0.9).v == pytest.approx([0.81, 0.9, 1])
+
+
+@pytest.mark.parametrize(
+    "boards", [(" X ", " XO", " XX"), ("  X", " OX", "XOX"), ("   ", "X  ", "XO ")]
+)
+def test_boards_keep_their_spaces_even_when_empty(boards):
+    rows = [(boards[0], "<left>", 0, boards[1], 0), (boards[1], "<right>", 1, boards[2], 1)] * 20
+    mdp = ql.MDP.from_log(rows)
+    assert set(mdp.states) == set(boards) and ql.solve(mdp).act(boards[0]) == "<left>"

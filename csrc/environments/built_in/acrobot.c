@@ -30,7 +30,7 @@ static struct acrobot derivative(struct acrobot s, struct acrobot slope, double 
     return result;
 }
 
-INLINE struct step step(struct acrobot *s, uint32_t action)
+INLINE struct step_result take_action(struct acrobot *s, uint32_t action)
 {
     /* One step of the classical Runge-Kutta method. */
     double torque = (int32_t)action - 1;
@@ -50,7 +50,7 @@ INLINE struct step step(struct acrobot *s, uint32_t action)
     return outcome(up ? 0 : -1, up);
 }
 
-INLINE uint32_t observe(const struct acrobot *s, float *seen)
+INLINE uint32_t look(const struct acrobot *s, float *seen)
 {
     for (int i = 0; i < 2; i++) {
         seen[2 * i] = (float)cosine(s->y[i]);
@@ -62,5 +62,5 @@ INLINE uint32_t observe(const struct acrobot *s, float *seen)
 
 ADVANCE(acrobot)
 {
-    EACH_RECORD(acrobot, 6, step(s, actions[lane]))
+    EACH_RECORD(acrobot, 6, take_action(s, actions[lane]))
 }

@@ -46,7 +46,7 @@ INLINE void reset(struct blackjack *s, uint64_t *random)
     draw(&s->player, random);
 }
 
-INLINE struct step step(struct blackjack *s, uint32_t action, uint64_t *random)
+INLINE struct step_result take_action(struct blackjack *s, uint32_t action, uint64_t *random)
 {
     if (action) {
         draw(&s->player, random);
@@ -66,7 +66,7 @@ INLINE struct step step(struct blackjack *s, uint32_t action, uint64_t *random)
     return outcome(reward, true);
 }
 
-INLINE uint32_t observe(const struct blackjack *s, float *seen)
+INLINE uint32_t look(const struct blackjack *s, float *seen)
 {
     uint32_t sum = total(s->player) % 32, shown = s->shown % 16, ace = usable_ace(s->player);
     seen[0] = (float)sum;
@@ -77,5 +77,5 @@ INLINE uint32_t observe(const struct blackjack *s, float *seen)
 
 ADVANCE(blackjack)
 {
-    EACH_RECORD(blackjack, 3, step(s, actions[lane], record))
+    EACH_RECORD(blackjack, 3, take_action(s, actions[lane], record))
 }

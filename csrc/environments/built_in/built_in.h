@@ -18,14 +18,14 @@ INLINE double clip(double x, double low, double high)
 }
 
 /* What one step of one lane gives. */
-struct step {
+struct step_result {
     float reward;
     bool terminated;
 };
 
-INLINE struct step outcome(float reward, bool terminated)
+INLINE struct step_result outcome(float reward, bool terminated)
 {
-    struct step result = {reward, terminated};
+    struct step_result result = {reward, terminated};
     return result;
 }
 
@@ -34,20 +34,20 @@ INLINE struct step outcome(float reward, bool terminated)
     void ql_##name(uint32_t count, uint32_t stride, uint64_t **records, const uint32_t *actions, \
                    float *rewards, uint32_t *next, float *observations)
 
-/* That function's loop. It uses the file's `reset` and `observe`, and `take_step`, which steps the
+/* That function's loop. It uses the file's `reset` and `look`, and `take_step`, which steps the
  * `struct name` at `s`. */
 #define EACH_RECORD(name, dimensions, take_step)                                 \
     for (uint32_t lane = 0; lane < count; lane++) {                              \
         uint64_t *record = records[lane];                                        \
         struct name *s = (struct name *)(record + QL_HEADER_WORDS);              \
-        struct step result = {0, false};                                         \
+        struct step_result result = {0, false};                                         \
         float seen[dimensions];                                                  \
         if (UNLIKELY(actions[lane] == QL_NO_ACTION))                             \
             reset(s, record);                                                    \
         else                                                                     \
             result = take_step;                                                  \
         rewards[lane] = result.reward;                                           \
-        next[lane] = observe(s, seen) | (result.terminated ? QL_TERMINATED : 0); \
+        next[lane] = look(s, seen) | (result.terminated ? QL_TERMINATED : 0); \
         for (uint32_t d = 0; stride && d < dimensions; d++)                      \
             observations[d * stride + lane] = seen[d];                           \
     }

@@ -18,7 +18,7 @@ INLINE void reset(struct cart_pole *s, uint64_t *random)
     s->angular_velocity = 0.1 * uniform(random) - 0.05;
 }
 
-INLINE struct step step(struct cart_pole *s, uint32_t action)
+INLINE struct step_result take_action(struct cart_pole *s, uint32_t action)
 {
     double sin = sine(s->angle), cos = cosine(s->angle), spin = s->angular_velocity;
     double moment = POLE_MASS * HALF_LENGTH / MASS;
@@ -36,7 +36,7 @@ INLINE struct step step(struct cart_pole *s, uint32_t action)
     return outcome(s->sutton_barto_reward ? -(float)fell : 1, fell);
 }
 
-INLINE uint32_t observe(const struct cart_pole *s, float *seen)
+INLINE uint32_t look(const struct cart_pole *s, float *seen)
 {
     seen[0] = (float)s->position;
     seen[1] = (float)s->velocity;
@@ -47,5 +47,5 @@ INLINE uint32_t observe(const struct cart_pole *s, float *seen)
 
 ADVANCE(cart_pole)
 {
-    EACH_RECORD(cart_pole, 4, step(s, actions[lane]))
+    EACH_RECORD(cart_pole, 4, take_action(s, actions[lane]))
 }

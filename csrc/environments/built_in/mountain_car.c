@@ -13,7 +13,7 @@ INLINE void reset(struct mountain_car *s, uint64_t *random)
     s->velocity = 0;
 }
 
-INLINE struct step step(struct mountain_car *s, uint32_t action, double cos)
+INLINE struct step_result take_action(struct mountain_car *s, uint32_t action, double cos)
 {
     double push = 0.001 * ((int32_t)action - 1) - 0.0025 * cos;
     s->velocity = clip(s->velocity + push, -0.07, 0.07);
@@ -23,7 +23,7 @@ INLINE struct step step(struct mountain_car *s, uint32_t action, double cos)
     return outcome(-1, (s->position >= 0.5) & (s->velocity >= s->goal_velocity));
 }
 
-INLINE uint32_t observe(const struct mountain_car *s, float *seen)
+INLINE uint32_t look(const struct mountain_car *s, float *seen)
 {
     seen[0] = (float)s->position;
     seen[1] = (float)s->velocity;
@@ -42,5 +42,5 @@ ADVANCE(mountain_car)
         cos[i / 2] = 3 * positions;
     }
     cosines(cos, count);
-    EACH_RECORD(mountain_car, 2, step(s, actions[lane], cos[lane / 2][lane % 2]))
+    EACH_RECORD(mountain_car, 2, take_action(s, actions[lane], cos[lane / 2][lane % 2]))
 }

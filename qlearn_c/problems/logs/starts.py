@@ -50,8 +50,27 @@ def _by_balance(rows: Rows, states: int) -> Array | None:
     return np.repeat(state, np.maximum(balance, 0))
 
 
+def _chain(rows: Rows) -> tuple[Array, Array]:
+    """Returns which rows begin an episode, and which others do not follow on from the last."""
+    begins = np.append(True, rows.over[:-1])
+    if rows.episode is not None:
+        begins[1:] |= rows.episode[1:] != rows.episode[:-1]
+    return begins, ~begins & (np.append(0, rows.following[:-1]) != rows.state)
+
+
+def _counts_steps(rows: Rows) -> bool:
+    """A column named t may be a temperature. Rows that are in order show whether it is."""
+    rows = rows if rows.episode is None else rows.sorted_by(rows.episode)
+    assert rows.step is not None
+    (begins, breaks), first = _chain(rows), rows.step == 0
+    rises = np.diff(rows.step, prepend=0) > 0
+    return bool(breaks.any() or (first[begins].all() and (rises | first).all()))
+
+
 def find_starts(rows: Rows, states: int) -> tuple[Array, str | None]:
     """Returns the first state of each episode, and a note if those are in doubt."""
+    if rows.step is not None and not _counts_steps(rows):
+        rows = rows._replace(step=None)
     if rows.step is not None and rows.episode is not None:
         least = np.full(rows.episode.max() + 1, rows.step.max())
         np.minimum.at(least, rows.episode, rows.step)
@@ -61,10 +80,7 @@ def find_starts(rows: Rows, states: int) -> tuple[Array, str | None]:
     if (key := rows.episode if rows.step is None else rows.step) is not None:
         rows = rows.sorted_by(key)
 
-    begins = np.append(True, rows.over[:-1])
-    if rows.episode is not None:
-        begins[1:] |= rows.episode[1:] != rows.episode[:-1]
-    breaks = ~begins & (np.append(0, rows.following[:-1]) != rows.state)
+    begins, breaks = _chain(rows)
     if not breaks.any():
         return rows.state[begins], None
     if (found := _by_balance(rows, states)) is not None:

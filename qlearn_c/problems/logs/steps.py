@@ -38,6 +38,14 @@ def _holds_flags(column: Any) -> bool:
     return False
 
 
+def _can_mean(meaning: str, column: Any) -> bool:
+    """A column may have one of the usual names, and still hold something else."""
+    with contextlib.suppress(TypeError, ValueError):
+        (flags_of if meaning in _FLAGS else coded)(meaning, column[:1000])
+        return True
+    return False
+
+
 def _refuse_spare_flags(columns: Columns) -> None:
     spare = {name: columns.read(name) for name in columns.others or () if not is_index(name)}
     if (
@@ -48,8 +56,9 @@ def _refuse_spare_flags(columns: Columns) -> None:
         if _holds_flags(column):
             raise ValueError(
                 f"the log's column {name!r} holds flags, and none is named terminated: if it is "
-                f"true where an episode terminates, give columns={{'terminated': {name!r}}}, and "
-                "otherwise columns={'terminated': None}"
+                f"true where an episode terminates, give columns={{'terminated': {name!r}}}; if "
+                "it is false there, add a column terminated with its opposite; and otherwise "
+                "give columns={'terminated': None}"
             )
 
 
@@ -61,6 +70,12 @@ class Steps:
     ) -> None:
         columns = read_columns(log, _ORDER, 4, FORM, names, _ALIASES)
         found, self.unused = columns.found, columns.others or []
+        for meaning in found.keys() & {*_FLAGS, "episode", "step"} - set(names or ()):
+            name, is_end = columns.names.get(meaning, meaning), meaning in _FLAGS[:3]
+            needed = is_end and (name == meaning or not found.keys() & {*_FLAGS[:2]} - {meaning})
+            if not needed and not _can_mean(meaning, found[meaning]):
+                del found[meaning]
+                self.unused.append(name)
         if missing := [each for each in _ORDER[:4] if each not in found]:
             hint = ", or add it from each episode's next row" * (missing == ["next_state"])
             if len(missing) == 4:
@@ -74,11 +89,11 @@ class Steps:
             _refuse_spare_flags(columns)
 
         self.reward = reals_of("reward", found["reward"])
-        self.state, self.action, self.following = (
-            labels_of(name, found[name], exact_labels) for name in ("state", "action", "next_state")
-        )
+        self.state, self.action, self.following = labels_of(found, exact_labels)
         never = np.zeros(len(self.reward), np.int8)
-        flags = {name: flags_of(name, found[name]) if name in found else never for name in _FLAGS}
+        flags = {
+            n: flags_of(columns.names.get(n, n), found[n]) if n in found else never for n in _FLAGS
+        }
         truncated, ends = flags["truncated"] == 1, flags["terminated"]
         if "terminated" not in found:  # the old Gym's `done` is also set by a time limit
             ends = np.where(truncated, np.int8(0), flags["done"])

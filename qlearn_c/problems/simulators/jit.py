@@ -7,9 +7,11 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
+from numba.core.ccallback import CFunc
+from numba.core.dispatcher import Dispatcher
 
 from ..._support import checks
-from ..._support.native import lib
+from ..._support.native import Array, lib
 from ...compiling.jit import compile_checked
 from ...compiling.jit_rng import Rng, words_at
 from .compiled import RESET
@@ -20,21 +22,21 @@ _FAILURE, _MASK, _TERMINATED = lib.QL_FAILURE, 8 * lib.QL_HEADER_WORDS, lib.QL_T
 _MAX_FLOAT32 = checks.MAX_FLOAT32
 
 
-def _mask_writer(layout: Layout, mask: Any, by_action: bool) -> Any:
+def _mask_writer(layout: Layout, mask: Dispatcher, by_action: bool) -> Dispatcher:
     """A function of `s` and its record's bytes that writes the mask, and says if it is sound."""
     actions = layout.actions
 
-    def none(s: Any, record: Any) -> Any:
+    def none(s: object, record: Array) -> object:
         return True
 
-    def one_by_one(s: Any, record: Any) -> Any:
+    def one_by_one(s: object, record: Array) -> object:
         allowed = 0
         for action in range(actions):
             record[_MASK + action] = flag = 1 if mask(s, action) else 0
             allowed += flag
         return allowed > 0
 
-    def at_once(s: Any, record: Any) -> Any:
+    def at_once(s: object, record: Array) -> object:
         flags, allowed = mask(s), 0
         if len(flags) != actions:
             return False
@@ -46,27 +48,27 @@ def _mask_writer(layout: Layout, mask: Any, by_action: bool) -> Any:
     return numba.njit(none if mask is None else one_by_one if by_action else at_once)
 
 
-def _payer(players: int, k: int = 0) -> Any:
+def _payer(players: int, k: int = 0) -> Dispatcher:
     """A function that writes the later players' rewards, and returns k's; NaN if one is unsound."""
 
-    def alone(earned: Any, rewards: Any) -> Any:
+    def alone(earned: Any, rewards: Array) -> object:
         return earned * 1.0
 
-    def last(earned: Any, rewards: Any) -> Any:
+    def last(earned: Any, rewards: Array) -> object:
         return earned[k] * 1.0 if len(earned) == players else np.nan
 
-    def onward(earned: Any, rewards: Any) -> Any:
+    def onward(earned: Any, rewards: Array) -> object:
         reward = later(earned, rewards)
         if not abs(reward) <= _MAX_FLOAT32:
             return np.nan
         rewards[k + 1] = reward
         return earned[k] * 1.0
 
-    later: Any = _payer(players, k + 1) if k + 1 < players else None
+    later: Dispatcher = _payer(players, k + 1) if k + 1 < players else None
     return numba.njit(onward if later else last if k else alone, forceinline=True)
 
 
-def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
+def _advance(layout: Layout, reset: Dispatcher, step: Dispatcher, write_mask: Dispatcher) -> CFunc:
     dtype, size, first = layout.dtype, layout.words, layout.first
     backup, changing, observed = layout.backup, layout.changing, len(layout.state)
     # Numba takes these arrays for constants, so the loops over them compile to plain checks.
@@ -78,7 +80,7 @@ def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
     checked, pay, player_word = len(bounded), _payer(layout.players), layout.player_word
 
     @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
-    def one(address: Any, action: Any, rewards: Any) -> Any:
+    def one(address: object, action: int, rewards: Array) -> object:
         """Whether all is well, the reward, and `next`."""
         s, rng = numba.carray(address, 1, dtype)[0], Rng(words_at(address))
         reward, state = 0.0, 0
@@ -106,7 +108,7 @@ def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
         return sound and write_mask(s, numba.carray(address, 8 * size, np.uint8)), reward, state
 
     @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
-    def attempt(address: Any, action: Any, rewards: Any) -> Any:
+    def attempt(address: object, action: int, rewards: Array) -> object:
         """On Python 3.14, Numba's `try` catches nothing within a loop, so it stands apart."""
         try:
             answer = one(address, action, rewards)
@@ -115,7 +117,13 @@ def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
         return answer
 
     def advance(
-        count: Any, stride: Any, records: Any, actions: Any, rewards: Any, following: Any, seen: Any
+        count: int,
+        stride: int,
+        records: Array,
+        actions: Array,
+        rewards: Array,
+        following: Array,
+        seen: Array,
     ) -> None:
         for lane in range(np.int64(count)):
             address, action = records[lane], np.int64(actions[lane])
@@ -141,11 +149,11 @@ def _advance(layout: Layout, reset: Any, step: Any, write_mask: Any) -> Any:
     return numba.cfunc(signature)(advance)
 
 
-def compile_program(program: SimulatorProgram) -> Any:
+def compile_program(program: SimulatorProgram) -> CFunc:
     """Returns a `numba.cfunc`."""
     layout, (reset, step, mask) = program.layout, program.functions
 
-    def make(checked: Any) -> Any:
+    def make(checked: Any) -> CFunc:
         assert reset is not None and step is not None
         by_action = bool(mask and mask.arguments == 2)
         writer = _mask_writer(layout, mask and mask.build(checked), by_action)
