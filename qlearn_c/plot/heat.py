@@ -55,7 +55,7 @@ def heat_map(
         label, texts = _ticks(name, values)
         named = any(isinstance(each, str) for each in values)
         ticks = range(0, len(values), 1 if named else -(-len(values) // 7))
-        slant: dict[str, Any] = axis is ax.xaxis and len(ticks) * max(map(len, texts)) > 60
+        slant = axis is ax.xaxis and len(ticks) * max(map(len, texts)) > 60
         style: dict[str, Any] = {"rotation": 20, "ha": "right"} if slant else {}
         axis.set_ticks(ticks, [plain(texts[tick]) for tick in ticks], **style)
         axis.set_label_text(plain(label))

@@ -209,7 +209,7 @@ def sensitivity(
         x = np.array([value if numeric else values.index(value) + shift for value, _ in points])
         order = x.argsort()
         series = Estimate(*np.array([point for _, point in points])[order].T)
-        style: dict[str, Any] = style if numeric else {**style, "linestyle": "none"}
+        style = style if numeric else {**style, "linestyle": "none"}
         _band(ax, x[order], series, label, marker="o", markersize=4, **style)
     if not numeric:
         names = [plain(text_of(value)) for value in values]

@@ -30,7 +30,7 @@ def _ticks(numbers: Array, space: Any) -> tuple[list[int], list[str]]:
     return places, list(map(plain, cut))
 
 
-def draw_table(problem: Problem, q: Array, run: int, tie: float, ax: Axes) -> Axes:
+def draw_table(problem: Problem, q: Array, run: int, tie: float, ax: Axes | None) -> Axes:
     """A row for each state, and a dot on its greedy actions. Masked and NaN cells stay blank."""
     states, (observations, actions) = listed_states(problem, run), problem.numbering
     values = np.where(np.isfinite(q[states]), q[states], np.nan)

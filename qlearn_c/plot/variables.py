@@ -155,7 +155,7 @@ def values(
     return ax
 
 
-def draw_actions(found: Slice, ax: Axes) -> Axes:
+def draw_actions(found: Slice, ax: Axes | None) -> Axes:
     colours, count = require("matplotlib.colors", "plot"), found.q.shape[-1]
     best = np.where(np.isnan(found.q[..., 0]), np.nan, found.q.argmax(axis=-1))
     palette = colours.ListedColormap(COLOURS[:count]) if count < len(COLOURS) else "viridis"
