@@ -23,7 +23,7 @@ MAX_COUNT = 2**62
 MAX_FLOAT32 = float(np.finfo(np.float32).max)
 
 
-def integer(name: str, value: Any, low: int, high: int = MAX_COUNT) -> int:
+def integer(name: str, value: object, low: int, high: int = MAX_COUNT) -> int:
     """The value as an int. A whole float such as 1e6 passes."""
     if type(value) is not int:
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
@@ -37,7 +37,7 @@ def integer(name: str, value: Any, low: int, high: int = MAX_COUNT) -> int:
     return int(value)
 
 
-def real(name: str, value: Any, low: float = -MAX_FLOAT32, high: float = MAX_FLOAT32) -> float:
+def real(name: str, value: object, low: float = -MAX_FLOAT32, high: float = MAX_FLOAT32) -> float:
     if type(value) is float and low <= value <= high:
         return value + 0.0
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
@@ -47,7 +47,7 @@ def real(name: str, value: Any, low: float = -MAX_FLOAT32, high: float = MAX_FLO
     return float(value) + 0.0  # -0.0 becomes 0.0
 
 
-def single(name: str, value: Any) -> None:
+def single(name: str, value: object) -> None:
     """Refuses a vector in the place of one number."""
     if (
         isinstance(value, Sized)
@@ -60,7 +60,7 @@ def single(name: str, value: Any) -> None:
         )
 
 
-def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     close = difflib.get_close_matches(str(value).lower(), choices, n=1)
@@ -68,7 +68,7 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     raise ValueError(f"unknown {name} {value!r}{hint}: choose from {', '.join(choices)}")
 
 
-def numeric(name: str, values: Any) -> Array:
+def numeric(name: str, values: object) -> Array:
     """The values as an array of real numbers, without a copy where they already are one."""
     try:
         array = np.asarray(values)
@@ -89,7 +89,7 @@ def fits_float32(values: Array) -> Array:
     return (values >= -limit) & (values <= limit)
 
 
-def finite(name: str, values: Any) -> Array:
+def finite(name: str, values: object) -> Array:
     """The values as an array, if float32 can hold each."""
     array = numeric(name, values)
     if (at := first_where(~fits_float32(array))) is not None:
@@ -100,7 +100,7 @@ def finite(name: str, values: Any) -> Array:
     return array
 
 
-def indices(name: str, values: Any, count: int) -> Array:
+def indices(name: str, values: object, count: int) -> Array:
     """The values as int32, if each is a whole number from 0 to count - 1."""
     array = numeric(name, values)
     good = (array >= 0) & (array < count)
@@ -111,7 +111,7 @@ def indices(name: str, values: Any, count: int) -> Array:
     return array.astype(np.int32, order="C", copy=False)
 
 
-def flags(name: str, values: Any, shape: tuple[int, ...]) -> Array:
+def flags(name: str, values: object, shape: tuple[int, ...]) -> Array:
     array = numeric(name, values)
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, got {array.shape}")
@@ -121,7 +121,7 @@ def flags(name: str, values: Any, shape: tuple[int, ...]) -> Array:
     return result
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     return bool(flags(name, [value], (1,))[0])
 
 
@@ -141,7 +141,7 @@ def memory(what: str, size: int, mend: str) -> None:
         )
 
 
-def seed_or_entropy(seed: Any) -> int:
+def seed_or_entropy(seed: object) -> int:
     if seed is None:
         return int.from_bytes(os.urandom(6), "little")  # exact in JSON and in spreadsheets
     if isinstance(seed, numbers.Integral) and not 0 <= int(seed) < 2**128:

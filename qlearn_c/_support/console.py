@@ -27,7 +27,7 @@ def printable(method: Method) -> Method:
     """Spells in ASCII what the encoding lacks, as a redirected output's on Windows does arrows."""
 
     @functools.wraps(method)
-    def wrapper(*arguments: Any) -> str:
+    def wrapper(*arguments: object) -> str:
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         return method(*arguments).encode(encoding, "qlearn_c.plain").decode(encoding)
 

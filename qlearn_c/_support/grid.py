@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -94,7 +93,7 @@ def show_policy(grid: Grid | None, policy: Array, *, whole: bool = True) -> str:
     """Arrows where there is a board, else the actions by state."""
     if grid is not None:
         return grid.draw(policy, whole=whole)
-    shown: Iterable[Any] = policy if whole else policy[:_SHOWN]
+    shown: Iterable[object] = policy if whole else policy[:_SHOWN]
     more = "" if whole or len(policy) <= _SHOWN else " …"
     actions = " ".join("?" if action == UNVISITED else str(action) for action in shown)
     return f"actions by state: {actions}{more}" + (f"\n{_LEGEND}" if "?" in actions else "")

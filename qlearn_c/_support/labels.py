@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 
-def is_labelled(values: Any) -> bool:
+def is_labelled(values: object) -> bool:
     return hasattr(values, "axes") and hasattr(values, "reindex")
 
 
@@ -30,7 +30,7 @@ class Axis:
         self._order: list[Any] | None = labels and list(labels)
         self._named = labels is not None
 
-    def order(self, name: str, labels: list[Any], partial: bool) -> Iterable[Any]:
+    def order(self, name: str, labels: list[object], partial: bool) -> Iterable[object]:
         if len(set(labels)) < len(labels):
             raise ValueError(f"{name} names a {self._noun} twice: give each once")
         if self._order is not None and set(labels) <= set(self._order):
@@ -60,7 +60,7 @@ class Axis:
             raise ValueError(f"{name} has nothing for {self._noun} {missing!r}: add it")
         return list(order)
 
-    def place(self, given: Any) -> Any:
+    def place(self, given: Any) -> object:
         """The number of a label, or of each in a list. A number that is no label stays as it is."""
         if self._named:
             return self._place_label(given)
@@ -70,13 +70,13 @@ class Axis:
             return [self.place(each) for each in given]
         return self._order.index(given) if given in self._order else given
 
-    def has(self, label: Any) -> bool:
+    def has(self, label: object) -> bool:
         return isinstance(label, Hashable) and label in (self._order or ())
 
-    def label(self, number: int) -> Any:
+    def label(self, number: int) -> object:
         return self._order[number] if self._order else number
 
-    def _place_label(self, given: Any) -> Any:
+    def _place_label(self, given: Any) -> object:
         """Where the problem has labels, a number that is none of them means nothing."""
         places = {label: k for k, label in enumerate(self._order or ())}
         if isinstance(given, Hashable) and not is_labelled(given) and given in places:
@@ -91,7 +91,7 @@ class Axis:
         return [places[each] for each in listed]
 
 
-def unknown_label(noun: str, label: Any, labels: Sequence[Any]) -> str:
+def unknown_label(noun: str, label: object, labels: Sequence[object]) -> str:
     known = {str(each): each for each in labels[:10_000]}
     close = difflib.get_close_matches(str(label), known, n=1)
     hint = f" (did you mean {known[close[0]]!r}?)" if close else ""
@@ -104,7 +104,7 @@ def numbered_axes(states: int, actions: int) -> tuple[Axis, Axis]:
     return Axis("state", states, settled=True), Axis("action", actions, settled=True)
 
 
-def aligned(name: str, values: Any, *axes: Axis, fill: Any = None) -> Any:
+def aligned(name: str, values: Any, *axes: Axis, fill: object = None) -> Any:
     """A Series or DataFrame as an array in the axes' order. Anything else is left as it is."""
     if not is_labelled(values) or len(values.axes) > len(axes):
         return values
@@ -114,9 +114,11 @@ def aligned(name: str, values: Any, *axes: Axis, fill: Any = None) -> Any:
     return np.asarray(values.to_numpy().tolist())
 
 
-def match_columns(names: Iterable[Any], aliases: Mapping[str, Collection[str]]) -> dict[str, Any]:
+def match_columns(
+    names: Iterable[object], aliases: Mapping[str, Collection[str]]
+) -> dict[str, object]:
     """For each meaning that one of the names has, that name. Case and separators do not count."""
-    found: dict[str, Any] = {}
+    found: dict[str, object] = {}
     for name in names:
         plain = re.sub(r"[\s_.-]", "", str(name).lower())
         for meaning in (each for each, spellings in aliases.items() if plain in spellings):

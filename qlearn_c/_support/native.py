@@ -54,7 +54,7 @@ def dtype_of(name: str) -> np.dtype[Any]:
 
 
 @functools.cache
-def _array_type(name: str) -> Any:
+def _array_type(name: str) -> object:
     return ffi.typeof(f"{name}[]")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 
-def encode(value: Any) -> Any:
+def encode(value: object) -> object:
     """Raises TypeError for anything but numbers, text, arrays and containers of those."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufUS":
         cells = value.astype(str) if value.dtype.kind == "S" else value
@@ -28,7 +28,7 @@ def encode(value: Any) -> Any:
     )
 
 
-def label(value: Any) -> Any:
+def label(value: object) -> object:
     """A label as a file keeps it: what is no number, text or tuple of those becomes its text."""
     if isinstance(value, tuple):
         return tuple(map(label, value))
@@ -37,7 +37,7 @@ def label(value: Any) -> Any:
     return value if type(value) in (int, float, bool, str, bytes, type(None)) else str(value)
 
 
-def _decode(value: Any) -> Any:
+def _decode(value: object) -> Any:
     if isinstance(value, list):
         return list(map(_decode, value))
     if not isinstance(value, dict):
@@ -51,7 +51,7 @@ def _decode(value: Any) -> Any:
     return bytes.fromhex(value["bytes"]) if "bytes" in value else tuple(_decode(value["tuple"]))
 
 
-def decode(value: Any) -> Any:
+def decode(value: object) -> Any:
     try:
         return _decode(value)
     except (ArithmeticError, LookupError, RecursionError, SyntaxError, TypeError, ValueError):

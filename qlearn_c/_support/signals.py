@@ -18,7 +18,7 @@ def uninterrupted(notify: Callable[[], None] = lambda: None) -> Iterator[None]:
         return
     held: list[Any] = []
 
-    def hold(*arguments: Any) -> None:
+    def hold(*arguments: object) -> None:
         held.append(arguments)
         notify()
 

@@ -85,7 +85,7 @@ class QTable:
         return self._block.reshape(self.num_states, self.num_actions)
 
     @values.setter
-    def values(self, values: Any) -> None:
+    def values(self, values: object) -> None:
         axes = numbered_axes(self.num_states, self.num_actions)
         self.values[:] = checks.numeric("values", aligned("values", values, *axes))
 
@@ -172,12 +172,12 @@ class QTable:
                 "there, and scale the rewards down if they overflowed float32"
             )
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         with self._lock:
             arguments = (self.num_states, self.num_actions, self.gamma, self.generator)
             return type(self), arguments, (self.values.copy(), self.grid)
 
-    def __setstate__(self, state: tuple[Any, Grid | None]) -> None:
+    def __setstate__(self, state: tuple[object, Grid | None]) -> None:
         self.values, self.grid = state
 
     @printable

@@ -34,7 +34,7 @@ def _picture_format(path: str) -> str:
     return checks.one_of("picture ending", suffix, (".png", ".svg", ".pdf", ".jpg"))[1:]
 
 
-def _flat(values: Any) -> list[Any]:
+def _flat(values: object) -> list[object]:
     return [x for each in values for x in _flat(each)] if isinstance(values, list) else [values]
 
 
@@ -65,7 +65,7 @@ def refuse_outputs(options: Namespace, lacking: list[str]) -> None:
         raise ValueError(f"there is nothing for --{flag} in {options.problem}: leave it out")
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> Any:
     """Strict JSON has no NaN or infinity, and a CSV cell is better empty than `nan`."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
@@ -76,7 +76,7 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> Any:
     """A spreadsheet would take some text for a formula, unless a quote goes before it."""
     if value is None or isinstance(value, int | float):
         return value
@@ -120,7 +120,7 @@ def deliver(report: Report, options: Namespace) -> None:
     asked, failures = _asked(options), []
     refuse_outputs(options, [flag for flag in asked if getattr(report, flag) is None])
 
-    def attempt(write: Any, *arguments: Any) -> None:
+    def attempt(write: Any, *arguments: object) -> None:
         try:
             write(*arguments)
         except OSError as error:

@@ -37,7 +37,7 @@ _EXAMPLES = {
 
 
 class _Parser(argparse.ArgumentParser):
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+    def parse_known_args(self, args: Any = None, namespace: object = None) -> Any:
         """Each command refuses its own unknown options, so that the right help is named."""
         self._negative_number_matcher = re.compile(r"-\.?\d")  # argparse's own misses -1e-2
         options, unknown = super().parse_known_args(args, namespace)

@@ -29,21 +29,21 @@ class Report:
 
     text: Callable[[], str]
     save: Callable[[str], None] | None = None
-    json: Callable[[], dict[str, Any]] | None = None
-    csv: Callable[[], list[dict[str, Any]]] | None = None
-    rows: Callable[[], list[dict[str, Any]]] | None = None
-    plot: Callable[[], Any] | None = None
-    curve: Callable[[], Any] | None = None
+    json: Callable[[], dict[str, object]] | None = None
+    csv: Callable[[], list[dict[str, object]]] | None = None
+    rows: Callable[[], list[dict[str, object]]] | None = None
+    plot: Callable[[], object] | None = None
+    curve: Callable[[], object] | None = None
     work: Trained | Study | None = None
     """What a failed write must not lose."""
 
 
-def _rows(**columns: Any) -> list[dict[str, Any]]:
+def _rows(**columns: object) -> list[dict[str, object]]:
     lists = [np.asarray(column).tolist() for column in columns.values()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
-def _labels(model: Any) -> dict[str, Any]:
+def _labels(model: Any) -> dict[str, object]:
     """What the numbers in its arrays stand for."""
     if model is None or not model.labelled:
         return {}
@@ -114,7 +114,7 @@ def _(solution: Solution) -> Report:
 
 @report_on.register
 def _(result: Result) -> Report:
-    def scores() -> dict[str, Any]:
+    def scores() -> dict[str, object]:
         if result.mdp is None and not result.internals.batch.problem.runnable:
             return dict.fromkeys(
                 [
@@ -140,7 +140,7 @@ def _(result: Result) -> Report:
             "per_step": score.per_step,
         }
 
-    def rows() -> list[dict[str, Any]]:
+    def rows() -> list[dict[str, object]]:
         curve = result.curve
         by_run = np.reshape(curve.returns, (result.runs or 1, -1, len(curve.edges) - 1))
         returns = estimate(by_run.mean(axis=1))  # in a game, over the agents
@@ -177,7 +177,7 @@ def _(result: Result) -> Report:
 
 @report_on.register
 def _(prediction: Prediction) -> Report:
-    def errors() -> list[dict[str, Any]]:
+    def errors() -> list[dict[str, object]]:
         curve = prediction.curve
         found = estimate(np.atleast_2d(curve.error if curve.error is not None else np.nan))
         columns = {"error": found.mean, "error_low": found.low, "error_high": found.high}
@@ -203,12 +203,12 @@ def _(prediction: Prediction) -> Report:
 
 @report_on.register
 def _(study: Study) -> Report:
-    def findings() -> dict[str, Any]:
+    def findings() -> dict[str, object]:
         best = study.best if study.finished and study.internals.winner() is not None else None
         winner = best and {"configuration": best.configuration, **best.score._asdict()}
         return {"seed": study.seed, "metric": study.metric, "rows": study.rows(), "best": winner}
 
-    def along_longest_axis() -> Any:
+    def along_longest_axis() -> object:
         rows, names = study.rows(), study.internals.design.names
         longest = max(reversed(names), key=lambda name: len({row[name] for row in rows}))
         return plot.sensitivity(study, longest)

@@ -16,7 +16,7 @@ from ..settings.features import Tiles
 from ..settings.rule import Rule
 from ..settings.schedules import article_schedule, decay, exponential, linear, visits
 
-_SCHEDULES: dict[str, Callable[..., Any]] = {
+_SCHEDULES: dict[str, Callable[..., object]] = {
     "linear": linear,
     "exponential": exponential,
     "decay": decay,
@@ -33,7 +33,7 @@ def number(text: str) -> float:
         return float(text)
 
 
-def schedule(text: str) -> Any:
+def schedule(text: str) -> object:
     """A number, or a schedule's name and arguments parted by colons."""
     name, *parts = text.split(":")
     try:
@@ -57,7 +57,7 @@ def tiles(text: str) -> Tiles:
         raise ArgumentTypeError(f"expected TILINGS:TILES, got {text!r} ({error})") from None
 
 
-def literal(text: str) -> Any:
+def literal(text: str) -> object:
     if text.lower() in (*_WORDS, "none"):  # as text, even "no" would count as true
         return _WORDS.get(text.lower())
     try:
@@ -66,16 +66,16 @@ def literal(text: str) -> Any:
         return text
 
 
-def policy(text: str) -> Any:
+def policy(text: str) -> object:
     return literal(f"[{text}]" if "," in text and not text.startswith("[") else text)
 
 
-def option(text: str) -> tuple[str, Any]:
+def option(text: str) -> tuple[str, object]:
     name, value = text.split("=", 1)
     return name, literal(value)
 
 
-def python_file(text: Any) -> str | None:
+def python_file(text: object) -> str | None:
     """The FILE.py of FILE.py:NAME."""
     if not isinstance(text, str):
         return None
@@ -84,7 +84,7 @@ def python_file(text: Any) -> str | None:
 
 
 @functools.cache
-def _names_in(path: str) -> dict[str, Any]:
+def _names_in(path: str) -> dict[str, object]:
     """Runs the file once. As under `python FILE`, it can import the files beside it."""
     sys.path.insert(0, os.path.dirname(path))
     try:

@@ -6,7 +6,7 @@ import dis
 import functools
 import types
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 Paths = frozenset[tuple[str, ...]]
 """The chains of attributes that are read from one value. The empty chain is the value itself."""
@@ -51,7 +51,7 @@ def reads_of(code: types.CodeType) -> Reads:
     )
 
 
-def _describe_constant(constant: Any) -> Any:
+def _describe_constant(constant: object) -> object:
     if isinstance(constant, types.CodeType):
         return describe_code(constant)
     if isinstance(constant, frozenset):  # its order changes from one process to the next

@@ -48,7 +48,7 @@ class _Rewriter:
     def _variable(self, place: ir.Loc) -> ir.Var:
         return self._entry.scope.redefine("$check", place)
 
-    def _constant(self, variable: ir.Var) -> Any:
+    def _constant(self, variable: ir.Var) -> object:
         """Returns the value of a literal, a global or a module's attribute, or else None."""
         source = guard(get_definition, self._function, variable)
         if getattr(source, "op", None) == "getattr":
@@ -73,7 +73,7 @@ class _Rewriter:
     def _statements(self) -> Iterator[ir.Stmt]:
         return (statement for block in self._blocks.values() for statement in block.body)
 
-    def _cuts_high_bits(self, applied: Any, operands: list[ir.Var]) -> bool:
+    def _cuts_high_bits(self, applied: object, operands: list[ir.Var]) -> bool:
         if applied is operator.and_:
             return any(type(mask) is int and mask >= 0 for mask in map(self._constant, operands))
         modulus = self._constant(operands[1]) if applied is operator.mod else None
@@ -112,7 +112,7 @@ class _Rewriter:
                     pending.append(successor)
         return sorted(found)
 
-    def _call(self, function: Any, place: ir.Loc, *arguments: ir.Var) -> ir.Var:
+    def _call(self, function: object, place: ir.Loc, *arguments: ir.Var) -> ir.Var:
         called, result = self._variable(place), self._variable(place)
         self._body.append(ir.Assign(ir.Global("check", function, place), called, place))
         self._body.append(ir.Assign(ir.Expr.call(called, arguments, (), place), result, place))
@@ -135,7 +135,9 @@ class _Rewriter:
         slices = getattr(index, "op", None) == "call" and self._constant(index.func) is slice
         return max(0, self._list_depth(source.value) - (not slices))
 
-    def _refuse_list_arithmetic(self, applied: Any, operands: list[ir.Var], place: ir.Loc) -> None:
+    def _refuse_list_arithmetic(
+        self, applied: object, operands: list[ir.Var], place: ir.Loc
+    ) -> None:
         others = [each for each in operands if not self._list_depth(each)]
         if applied is operator.add and not others:
             raise TypeError(f"{place.short()}: {checks.LISTS_ARE_ARRAYS}")

@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -63,7 +62,7 @@ def _check(
     as_type: types.Type,
     fails: Callable[..., ir.Value],
     raises: bool = False,
-) -> Any:
+) -> object:
     """Returns a check of two values. `fails` emits its condition, from those values `as_type`."""
 
     def generate(
@@ -84,7 +83,7 @@ def _check(
     return intrinsic(check)
 
 
-def _overflow_of(operation: str) -> Any:
+def _overflow_of(operation: str) -> object:
     def fails(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
         return builder.extract_value(getattr(builder, f"{operation}_with_overflow")(a, b), 1)
 
@@ -154,7 +153,7 @@ no_borrow = _check(_is_small_unsigned, types.int64, lambda b, x, y: b.icmp_signe
 is_true = _check(_is_int, types.boolean, lambda builder, flag, _: builder.not_(flag), raises=True)
 
 
-def _conversion(to: types.Type) -> Any:
+def _conversion(to: types.Type) -> object:
     """Returns a function that converts an integer, and leaves any other value as it is."""
 
     def convert(typing: object, value: types.Type) -> tuple[Signature, object]:

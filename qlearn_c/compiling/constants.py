@@ -31,16 +31,16 @@ class Constant:
     def __init__(self, *parts: Any) -> None:
         self.parts = parts
 
-    def build(self, wrap: Wrap) -> Any:
+    def build(self, wrap: Wrap) -> object:
         """Returns a value that behaves as the original did."""
         return self.parts[0]
 
-    def describe(self, with_code: bool) -> Any:
+    def describe(self, with_code: bool) -> object:
         """Returns plain data that differs whenever the built values would."""
         return type(self).__name__, _describe(self.parts, with_code)
 
 
-def _describe(part: Any, with_code: bool) -> Any:
+def _describe(part: object, with_code: bool) -> object:
     if isinstance(part, Constant):
         return part.describe(with_code)
     if isinstance(part, tuple):
@@ -56,7 +56,7 @@ class ListAsArray(np.ndarray[Any, Any]):
 
 
 class _Array(Constant):
-    def build(self, wrap: Wrap) -> Any:
+    def build(self, wrap: Wrap) -> object:
         array, was_list = self.parts
         view = array.view(ListAsArray if was_list and wrap else np.ndarray)
         view.flags.writeable = False  # as it is once compiled
@@ -64,14 +64,14 @@ class _Array(Constant):
 
 
 class _Tuple(Constant):
-    def build(self, wrap: Wrap) -> Any:
+    def build(self, wrap: Wrap) -> object:
         return tuple(each.build(wrap) for each in self.parts)
 
 
 class _Instance(Constant):
     """A named tuple or an enum's member: its class, and the arguments that give it."""
 
-    def build(self, wrap: Wrap) -> Any:
+    def build(self, wrap: Wrap) -> object:
         kind, arguments = self.parts
         return kind.build(wrap)(*arguments.build(wrap))
 
@@ -81,7 +81,7 @@ _CLASSES: dict[str, type] = {}
 
 
 class _Class(Constant):
-    def build(self, wrap: Wrap) -> Any:
+    def build(self, wrap: Wrap) -> object:
         if (key := repr(self.describe(True))) not in _CLASSES:
             _CLASSES.setdefault(key, self.make(wrap))
         return _CLASSES[key]
@@ -111,10 +111,10 @@ class _Exception(_Class):
 class _Library(Constant):
     """A function or a class of NumPy, Numba or the standard library, by its module and name."""
 
-    def build(self, wrap: Wrap) -> Any:
+    def build(self, wrap: Wrap) -> object:
         return getattr(importlib.import_module(self.parts[0]), self.parts[1])
 
-    def describe(self, with_code: bool) -> Any:
+    def describe(self, with_code: bool) -> object:
         """Private modules are renamed from one version to the next, so they are left out."""
         package, *inner = self.parts[0].split(".")
         return package.lstrip("_"), [n for n in inner if n in ("linalg", "random")], self.parts[1]
@@ -123,7 +123,7 @@ class _Library(Constant):
 class Module(Constant):
     """A module's name, whether it is a library's, and the attributes that the code reads."""
 
-    def build(self, wrap: Wrap) -> Any:
+    def build(self, wrap: Wrap) -> object:
         name, from_library, attributes = self.parts
         if from_library:
             return importlib.import_module(name)
@@ -152,17 +152,17 @@ class Unknown(Constant):
         super().__init__(type_name)
         self._value = value
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Unknown, self.parts
 
-    def build(self, wrap: Wrap) -> Any:
+    def build(self, wrap: Wrap) -> object:
         if self._value and wrap is None:
             return self._value[0]
         return type(self.parts[0], (_Unusable,), {"__module__": "builtins"})()
 
 
 @functools.cache
-def is_library(module: Any) -> bool:
+def is_library(module: object) -> bool:
     """Returns whether the module of that name is NumPy's, Numba's or the standard library's."""
     package = str(module).partition(".")[0]
     if package in sys.stdlib_module_names:  # unless the user has a file of the same name
@@ -171,7 +171,7 @@ def is_library(module: Any) -> bool:
     return package in ("numpy", "numba")
 
 
-def _from_library(value: Any) -> _Library | None:
+def _from_library(value: object) -> _Library | None:
     is_numba_type = type(value).__module__.startswith("numba.core.types")
     name = str(value) if is_numba_type else getattr(value, "__name__", None)
     for module in (getattr(value, "__module__", None), "numpy", "numba", "numpy.random", "random"):
@@ -180,7 +180,7 @@ def _from_library(value: Any) -> _Library | None:
     return None
 
 
-def _array(value: Any) -> _Array | None:
+def _array(value: object) -> _Array | None:
     try:
         array = np.array(value)
     except ValueError:  # a list with rows of unequal length
@@ -190,7 +190,7 @@ def _array(value: Any) -> _Array | None:
     return None if array.dtype.hasobject else _Array(array, False)
 
 
-def _class(kind: type, copy: Callable[[Any], Constant]) -> Constant | None:
+def _class(kind: type, copy: Callable[[object], Constant]) -> Constant | None:
     if issubclass(kind, enum.Enum):
         mixin = next((name for name, each in _MIXINS.items() if issubclass(kind, each)), None)
         members = tuple((name, member.value) for name, member in kind.__members__.items())
@@ -201,7 +201,7 @@ def _class(kind: type, copy: Callable[[Any], Constant]) -> Constant | None:
     return _Exception(kind.__name__) if issubclass(kind, Exception) else None
 
 
-def copy_of(value: Any, copy: Callable[[Any], Constant]) -> Constant:
+def copy_of(value: object, copy: Callable[[object], Constant]) -> Constant:
     """Copies a value that is no module and no user's function. `copy` copies the values in it."""
     found: Constant | None = None
     if type(value) in _PLAIN or isinstance(value, np.dtype):

@@ -213,10 +213,10 @@ def choose_number(
     a: Any,
     size: None = None,
     replace: bool = True,
-    p: Any = None,
+    p: object = None,
     axis: None = None,
     shuffle: bool = True,
-) -> Any:
+) -> object:
     return choose_index(rng, a, p)
 
 
@@ -225,10 +225,10 @@ def choose_item(
     a: Any,
     size: None = None,
     replace: bool = True,
-    p: Any = None,
+    p: object = None,
     axis: None = None,
     shuffle: bool = True,
-) -> Any:
+) -> object:
     return a[choose_index(rng, len(a), p)]
 
 
@@ -248,12 +248,12 @@ def one_number(method: str, argument: str) -> str:
     )
 
 
-def _for_one_number(name: str, function: Any) -> Any:
+def _for_one_number(name: str, function: Any) -> object:
     """Returns the function as a method that refuses the arguments for arrays."""
     names = list(inspect.signature(function).parameters)
 
     @functools.wraps(function)
-    def method(*arguments: Any, **named: Any) -> Any:
+    def method(*arguments: Any, **named: object) -> object:
         given = dict(zip(names, arguments, strict=False), **named)
         for each in FOR_ARRAYS:
             if given.get(each) is not None:
@@ -272,7 +272,7 @@ def _random(rng: Generator, size: None = None, dtype: None = None, out: None = N
 
 
 @functools.wraps(choose_item)
-def _choice(rng: Generator, a: Any, *arguments: Any, **named: Any) -> Any:
+def _choice(rng: Generator, a: object, *arguments: Any, **named: Any) -> object:
     return (choose_item if hasattr(a, "__len__") else choose_number)(rng, a, *arguments, **named)
 
 

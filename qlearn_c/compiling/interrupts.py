@@ -10,7 +10,6 @@ import contextlib
 import functools
 import threading
 from collections.abc import Iterator
-from typing import Any
 
 from .._support.native import ffi
 
@@ -81,7 +80,7 @@ def current_halt() -> Halt:
 
 
 @functools.cache
-def should_stop() -> Any:
+def should_stop() -> object:
     """Returns the C function that compiled code calls."""
     return ffi.callback(
         "int(void)",

@@ -87,7 +87,7 @@ def compile_checked(
     """The `numba.cfunc` that `make` gives. Its argument compiles one of the user's functions."""
     theirs: list[Any] = []
 
-    def wrap(function: Any) -> Any:
+    def wrap(function: object) -> Any:
         theirs.append(checked(function))
         return theirs[-1]
 

@@ -24,7 +24,7 @@ class Rng(NamedTuple):
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def words_at(context: Any, address: Any) -> Any:
+def words_at(context: Any, address: Any) -> object:
     """A plain pointer, since passing an array around would count references to it."""
 
     def cast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -33,7 +33,7 @@ def words_at(context: Any, address: Any) -> Any:
     return types.CPointer(types.uint64)(address), cast
 
 
-def _random(rng: Any, size: Any = None, dtype: Any = None, out: Any = None) -> Any:
+def _random(rng: Any, size: object = None, dtype: object = None, out: object = None) -> object:
     z = rng.record[0] + _U(GOLDEN_GAMMA)
     rng.record[0] = z
     z = (z ^ (z >> _U(30))) * _U(MIX_1)
@@ -41,14 +41,14 @@ def _random(rng: Any, size: Any = None, dtype: Any = None, out: Any = None) -> A
     return np.int64((z ^ (z >> _U(31))) >> _U(11)) * 2.0**-53
 
 
-def _is_given(argument: Any) -> bool:
+def _is_given(argument: object) -> bool:
     return isinstance(argument, types.Type) and not isinstance(argument, _LEFT_OUT)
 
 
-def _add_method(name: str, method: Any, for_numbers: Any = None) -> None:
+def _add_method(name: str, method: Any, for_numbers: object = None) -> None:
     signature = inspect.signature(method)
 
-    def select(rng: Any, *arguments: Any, **named: Any) -> Any:
+    def select(rng: Any, *arguments: object, **named: object) -> Any:
         if rng.instance_class is not Rng:
             return None
         given = signature.bind(rng, *arguments, **named).arguments

@@ -17,7 +17,7 @@ from .bytecode import instructions, reads_of
 _DATA = (int, float, complex, str, bytes, tuple, np.ndarray, np.generic)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, np.ndarray):
         return value.dtype.str, value.shape, value.tobytes()
     if isinstance(value, tuple):
@@ -29,11 +29,11 @@ def _plain(value: Any) -> Any:
     return repr(value) if isinstance(value, _DATA) else getattr(value, "__name__", None)
 
 
-def outline_of(function: Any) -> Any:
+def outline_of(function: Any) -> object:
     function = getattr(function, "py_func", function)
     reads, scope = reads_of(function.__code__), function.__globals__
 
-    def outline(value: Any) -> Any:
+    def outline(value: object) -> object:
         inner = getattr(value, "py_func", value)
         package = str(getattr(inner, "__module__", "")).partition(".")[0]
         if isinstance(inner, types.FunctionType) and package not in ("numpy", "numba", "random"):

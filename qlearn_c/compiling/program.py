@@ -16,7 +16,7 @@ from .snapshot import MODULE_NAME, Snapshot, digest_of
 _REPEAT_SECONDS = 3.0
 """How long a call that failed may take when it is repeated uncompiled."""
 
-_COMPILED: dict[str, Any] = {}
+_COMPILED: dict[str, object] = {}
 """By digest. C may hold an address for as long as the process lives."""
 _compiling = threading.Lock()
 
@@ -30,7 +30,7 @@ def at_most(seconds: float) -> Iterator[None]:
     """Raises `OutOfTime` from the first line of a built function that runs after that time."""
     deadline, debugger = time.monotonic() + seconds, sys.gettrace()
 
-    def on_line(*_: Any) -> Any:
+    def on_line(*_: object) -> Any:
         if time.monotonic() > deadline:
             raise OutOfTime
         return on_line
@@ -78,12 +78,12 @@ class Program:
     compiler: str
     """The module whose `compile_program` compiles it. Importing that needs Numba."""
 
-    def __init__(self, declarations: Any, functions: Sequence[Snapshot | None]) -> None:
+    def __init__(self, declarations: object, functions: Sequence[Snapshot | None]) -> None:
         """`declarations` is plain data, with all else that the compiled code depends on."""
         self.functions = functions
         self.digest = digest_of((declarations, [each and each.describe() for each in functions]))
 
-    def __deepcopy__(self, memo: Any) -> Program:
+    def __deepcopy__(self, memo: object) -> Program:
         return self
 
     def compiled(self) -> Any:

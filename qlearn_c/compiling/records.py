@@ -37,13 +37,13 @@ class Field(NamedTuple):
         own = record[self.word :].view(np.uint8)[self.byte : self.byte + self.initial.nbytes]
         return own.view(self.initial.dtype).reshape(self.initial.shape)
 
-    def holds(self, value: Any) -> bool:
+    def holds(self, value: object) -> bool:
         if isinstance(self.bounds, range):
             return value in self.bounds
         return self.bounds is None or bool(self.bounds[0] <= value <= self.bounds[1])
 
 
-def _declared(name: str, role: str, given: Any) -> tuple[Array, Any]:
+def _declared(name: str, role: str, given: object) -> tuple[Array, object]:
     """Its first value, and its bounds."""
     if role != "parameters" and isinstance(given, range):
         if given.step != 1 or not given or max(-given.start, given.stop) > 2**62:
@@ -64,7 +64,9 @@ def _declared(name: str, role: str, given: Any) -> tuple[Array, Any]:
     return value.astype(np.float64 if value.dtype.kind == "f" else np.int64), None
 
 
-def add_field(fields: list[Field], name: Any, role: str, given: Any, word: int, owner: str) -> int:
+def add_field(
+    fields: list[Field], name: Any, role: str, given: object, word: int, owner: str
+) -> int:
     """Returns the next free word."""
     usable = isinstance(name, str) and name.isidentifier() and name[0] != "_"
     if not usable or keyword.iskeyword(name):
@@ -121,7 +123,7 @@ class State:
         view = self._find(name)[1]
         return view if view.ndim else view.item()
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         field, view = self._find(name)
         if value is view:  # as after `s.counts += 1`
             return

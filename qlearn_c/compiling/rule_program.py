@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -43,7 +42,7 @@ def _given_fields() -> list[Field]:
 class RuleLayout:
     """The header, the step, the variables and the parameters; last, the generator as it was."""
 
-    def __init__(self, variables: Any, parameters: Any) -> None:
+    def __init__(self, variables: object, parameters: object) -> None:
         self.fields = _given_fields()
         self._given = len(self.fields)
         word = lib.QL_HEADER_WORDS + ffi.sizeof("struct ql_rule_step") // 8
@@ -56,7 +55,7 @@ class RuleLayout:
                 word = add_field(self.fields, name, role, checks.numeric(name, value), word, "t")
         self.words = checks.integer("the numbers in a rule's record", word + 1, 1, MAX_RECORD_WORDS)
 
-    def record(self, changed: Mapping[str, Any]) -> Array:
+    def record(self, changed: Mapping[str, object]) -> Array:
         record, own = np.zeros(self.words, np.uint64), self.fields[self._given :]
         for each in own:
             each.view(record)[...] = each.initial
@@ -95,7 +94,9 @@ class RuleProgram(Program):
         super().__init__((self._shapes, tables), functions)
 
     @classmethod
-    def register(cls, layout: RuleLayout, tables: int, update: Any, choose: Any) -> RuleProgram:
+    def register(
+        cls, layout: RuleLayout, tables: int, update: object, choose: object
+    ) -> RuleProgram:
         """Returns the program of the functions as they are now, which files can then find."""
         signatures = "q, t, rng", "q, t"
         snapshots = [

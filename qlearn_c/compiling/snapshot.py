@@ -23,7 +23,7 @@ MODULE_NAME = "simulator"
 _DATA = (int, float, complex, str, tuple, list, np.ndarray, np.generic)
 
 
-def python_function(value: Any) -> Any:
+def python_function(value: object) -> Any:
     """Returns the function inside `numba.njit` or `numba.vectorize`, or else the value itself.
 
     What those have compiled is never used, since it checks no index and keeps old globals.
@@ -52,7 +52,7 @@ def _with_whole_result(compiled: object, original: types.FunctionType) -> types.
 
 
 class Snapshot(Constant):
-    def __init__(self, function: Any, callers: tuple[Any, ...] = ()) -> None:
+    def __init__(self, function: object, callers: tuple[Any, ...] = ()) -> None:
         self._whole_result, function = _declares_whole_results(function), python_function(function)
         if function in callers:
             raise ValueError(f"{function.__name__} calls itself, which could crash: use a loop")
@@ -61,7 +61,7 @@ class Snapshot(Constant):
         self._code, self._instructions = marshal.dumps(code), describe_code(code)
         copy = _Copier((*callers, function), reads.attributes).copy
 
-        def copy_all(values: dict[str, Any]) -> tuple[tuple[str, Constant], ...]:
+        def copy_all(values: dict[str, object]) -> tuple[tuple[str, Constant], ...]:
             return tuple((n, copy(v, reads.paths.get(n, ITSELF))) for n, v in values.items())
 
         scope = vars(builtins) | function.__globals__
@@ -89,7 +89,7 @@ class Snapshot(Constant):
             _with_whole_result(wrap(function), function) if self._whole_result else function
         )
 
-    def describe(self, with_code: bool = True) -> Any:
+    def describe(self, with_code: bool = True) -> object:
         """Without the code, the description is the same in every version of Python."""
         return self._instructions * with_code, self._whole_result, super().describe(with_code)
 
@@ -97,10 +97,10 @@ class Snapshot(Constant):
 class _Copier:
     """Copies the values that one function reads."""
 
-    def __init__(self, callers: tuple[Any, ...], attributes: frozenset[str]) -> None:
+    def __init__(self, callers: tuple[object, ...], attributes: frozenset[str]) -> None:
         self._callers, self._attributes = callers, attributes
 
-    def copy(self, value: Any, paths: Paths = ITSELF) -> Constant:
+    def copy(self, value: object, paths: Paths = ITSELF) -> Constant:
         if isinstance(value, types.ModuleType):
             return self._module(value, paths)
         function = python_function(value)
@@ -126,7 +126,7 @@ class _Copier:
         return Module(module.__name__, from_library, tuple(attributes))
 
 
-def snapshot_of(name: str, function: Any, *signatures: str) -> Snapshot:
+def snapshot_of(name: str, function: object, *signatures: str) -> Snapshot:
     """Refuses a function that takes the arguments of none of the signatures."""
     plain = python_function(function)
     counts = [each.count(",") + 1 for each in signatures]
@@ -139,5 +139,5 @@ def snapshot_of(name: str, function: Any, *signatures: str) -> Snapshot:
     raise TypeError(f"{name} must be a plain function, {forms}, got {function!r}")
 
 
-def digest_of(value: Any) -> str:
+def digest_of(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .learner import AGAINST_DIVERGENCE
 _FLOAT32 = np.dtype(np.float32)
 
 
-def mask_bytes(mask: Any, actions: Space, name: str = "mask") -> bytes:
+def mask_bytes(mask: object, actions: Space, name: str = "mask") -> bytes:
     """Returns a byte for each action, 1 or 0, as C takes a mask."""
     if type(mask) is np.ndarray and mask.shape == (actions.size,) and mask.dtype.char in "?bB":
         flags = mask.tobytes()

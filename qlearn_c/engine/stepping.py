@@ -51,7 +51,7 @@ class Stepper:
             self._value = list(np.arange(space.size)).__getitem__
         self._current: int | None = None
         """The run in whose episode the environment stands."""
-        self._mask: Any = ffi.NULL
+        self._mask: object = ffi.NULL
         self._actions: list[int] = []
         self._left_as: Any = None
 
@@ -82,7 +82,7 @@ class Stepper:
         kept[run, have : len(actions)] = actions[have:]
         self._arrays["open_length"][run] = len(actions)
 
-    def _state_of(self, observation: Any) -> State:
+    def _state_of(self, observation: object) -> State:
         try:
             return self._learner.state(observation)
         except (TypeError, ValueError, LookupError) as error:
@@ -90,7 +90,7 @@ class Stepper:
                 f"{self._problem.name} gave {observation!r}, outside its observation_space: {error}"
             ) from None
 
-    def _mask_of(self, observation: Any, info: Any) -> Any:
+    def _mask_of(self, observation: object, info: Any) -> Any:
         name = self._problem.name
         if not self._problem.masked:
             return ffi.NULL

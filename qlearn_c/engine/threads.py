@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
@@ -40,11 +39,11 @@ def backends() -> tuple[str, ...]:
     return _USABLE
 
 
-def check_backend(backend: Any) -> str | None:
+def check_backend(backend: object) -> str | None:
     return None if backend is None else checks.one_of("backend on this CPU", backend, _USABLE)
 
 
-def thread_count(threads: Any) -> int:
+def thread_count(threads: object) -> int:
     return machine.cores() if threads is None else checks.integer("threads", threads, 1, 1024)
 
 

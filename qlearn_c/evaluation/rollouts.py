@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-from typing import Any
 
 import numpy as np
 
@@ -56,7 +55,7 @@ def play(batch: Batch, stop: int, tick: Tick, threads: int = 1) -> None:
 
 
 def rollout(
-    trained: Batch, problem: Problem, episodes: Any, seed: int, endless: bool, tick: Tick
+    trained: Batch, problem: Problem, episodes: object, seed: int, endless: bool, tick: Tick
 ) -> Array:
     """(runs, episodes) of returns; or if `endless`, of rewards per step."""
     episodes = checks.integer("episodes", episodes, 1, MAX_BINS // 2)

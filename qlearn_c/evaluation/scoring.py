@@ -163,7 +163,7 @@ class Optimum:
         self.unbounded: str | None = None
         """Why no policy is optimal, once that is known."""
 
-    def _by_problem(self, values: Array) -> Any:
+    def _by_problem(self, values: Array) -> object:
         return values if isinstance(self._models, ProblemList) else float(values[0])
 
     def of_policy(self, tick: Tick = silently) -> Any:
@@ -187,7 +187,7 @@ class Optimum:
             self._found["bound"] = evaluation.upper_bounds(self._models, self._limit, tick)
         return self._by_problem(self._found["bound"])
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Optimum, (self._models, self._gamma, self._limit)
 
 
@@ -217,7 +217,9 @@ class Score(_Pair):
     _best: Optimum | None = None
 
     @classmethod
-    def of(cls, found: Any, error: Any, per_step: bool, best: Optimum | None, tick: Tick) -> Score:
+    def of(
+        cls, found: object, error: object, per_step: bool, best: Optimum | None, tick: Tick
+    ) -> Score:
         score = cls(found, best and best.of_policy(tick))
         score.per_step, score.error, score._best = per_step, error, best
         return score

@@ -46,7 +46,7 @@ def _has_exact_averages(models: MDP | ProblemList) -> bool:
     return is_per_step(models.model, None) and models.n_states <= MAX_STATES
 
 
-def _refuse_masked(mdp: MDP, bad: Any) -> None:
+def _refuse_masked(mdp: MDP, bad: object) -> None:
     if (at := checks.first_where(bad & mdp.structure.reached)) is not None:
         raise ValueError(
             f"the policy takes a masked action in state {mdp.states[at[-1]]!r}: take an allowed one"
@@ -78,7 +78,7 @@ def _probabilities(mdp: MDP, policy: Array) -> Array:
 
 
 def evaluate(
-    mdp: Any, policy: Any, *, time_limit: int | None = None, progress: bool | None = None
+    mdp: object, policy: Any, *, time_limit: int | None = None, progress: bool | None = None
 ) -> Any:
     """The expected undiscounted return of one episode from the start distribution.
 

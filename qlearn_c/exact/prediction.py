@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,7 +23,7 @@ def visited_values(mdp: MDP, chances: Array, gamma: float, start: Array) -> Arra
     return np.where(left_out, np.nan, values)
 
 
-def policy_values(mdp: Any, policy: Any, gamma: float = 0.99) -> NDArray[np.float64]:
+def policy_values(mdp: object, policy: object, gamma: float = 0.99) -> NDArray[np.float64]:
     """Each state's expected discounted return under the policy: `predict`'s exact answer.
 
     `policy` is as for `predict`. The time limit plays no part, and the precision is `solve`'s.

@@ -46,7 +46,7 @@ class Solution:
     average_reward: float | None = None
     """The best from the start, if that was asked for. `q` and `v` are then differential."""
 
-    def act(self, observation: Any) -> Any:
+    def act(self, observation: object) -> Any:
         """An optimal action, by its label or in the environment's own form."""
         states, actions = self.mdp.numbering
         self.mdp.check_logged(state := states.number(observation, "a state"))
@@ -97,7 +97,7 @@ class _Solver:
         lib.ql_prepare(self.system.c, gamma)
         self.constant[~self.allowed] = -np.inf
 
-    def _unbounded(self, bad: Any, why: str) -> None:
+    def _unbounded(self, bad: object, why: str) -> None:
         if (at := checks.first_where(bad)) is not None:
             raise ValueError(
                 f"at gamma 1, state {self.mdp.states[at[0]]!r} has no finite value: {why}. Use a "
@@ -209,7 +209,11 @@ def optimum(
 
 
 def solve(
-    mdp: Any, gamma: float | None = None, *, average_reward: bool = False, tolerance: float = 1e-9
+    mdp: object,
+    gamma: float | None = None,
+    *,
+    average_reward: bool = False,
+    tolerance: float = 1e-9,
 ) -> Solution:
     """The optimal values of an MDP, a Game or a Gymnasium environment with a model.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _game_of(result: Any) -> RepeatedGame:
+def _game_of(result: object) -> RepeatedGame:
     game = result.internals.batch.problem if isinstance(result, Result) else None
     if not isinstance(game, RepeatedGame):
         raise TypeError(f"expected the result of a RepeatedGame, got {type(result).__name__}")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _ticks(name: str, values: list[Any]) -> tuple[str, list[str]]:
+def _ticks(name: str, values: list[object]) -> tuple[str, list[str]]:
     """The axis's label, and its values'. Decays that differ in their rate alone go by that."""
     decays = [each for each in values if isinstance(each, Schedule) and each.kind == "decay"]
     if len(decays) == len(values) and len({(e.start, e.end, e.unit) for e in decays}) == 1:

@@ -38,7 +38,7 @@ def _learned(q: Array, initial: float | None = None) -> Array:
     return np.where((learned_actions(q, initial or 0) == UNVISITED)[:, None], np.nan, q)
 
 
-def board(problem: Any, *, ax: Axes | None = None) -> Axes:
+def board(problem: object, *, ax: Axes | None = None) -> Axes:
     """The bare board of a map, a `Game`, FrozenLake or CliffWalking, before any learning."""
     bare = Board(problem.grid if hasattr(problem, "grid") else as_problem(problem).grid)
     ax = axes_for(ax, bare.figure_size)
@@ -92,7 +92,7 @@ def policy(
 
 
 def animation(
-    env: Any, *, frames: int = 40, tie: float = 1e-4, ax: Axes | None = None, **settings: Any
+    env: object, *, frames: int = 40, tie: float = 1e-4, ax: Axes | None = None, **settings: Any
 ) -> FuncAnimation:
     """Trains one run with `train`'s settings, and returns a `FuncAnimation` of its table.
 

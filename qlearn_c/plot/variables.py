@@ -32,7 +32,7 @@ class Slice:
     """A run's action values on a grid of one or two variables, with the others held still."""
 
     def __init__(
-        self, source: Any, run: int, x: Variable, y: Variable, at: Mapping[Any, float] | None
+        self, source: object, run: int, x: Variable, y: Variable, at: Mapping[Any, float] | None
     ) -> None:
         if not isinstance(source, Result | Prediction | Agent):
             raise TypeError(
@@ -69,7 +69,7 @@ class Slice:
             return labels.index(checks.one_of("variable", name, labels))
         return checks.integer("a variable's index", name, 0, len(labels) - 1)
 
-    def _points(self, d: int) -> list[Any]:
+    def _points(self, d: int) -> list[object]:
         variable = self._space.variables[d]
         if d in self._held:
             return [self._held[d]]
@@ -83,7 +83,7 @@ class Slice:
         return list((low + (high - low) * (np.arange(count) + 0.5) / count).tolist())
 
     @staticmethod
-    def _learned(batch: Batch, run: int, observations: list[Any]) -> Array:
+    def _learned(batch: Batch, run: int, observations: list[object]) -> Array:
         rows, start = batch.rows_of(observations), batch.settings.initial_q or 0
         unmoved = (
             learned_actions(batch.q[run, rows.ravel()], start / batch.shapes.tilings) == UNVISITED

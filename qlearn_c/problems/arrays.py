@@ -17,11 +17,11 @@ _MAX_DENSE = 2**31
 Axes = tuple[Axis, Axis]
 
 
-def _is_sparse(matrix: Any) -> bool:
+def _is_sparse(matrix: object) -> bool:
     return hasattr(matrix, "tocoo")
 
 
-def _by_action(name: str, matrices: Any, states: Axis) -> list[Any] | None:
+def _by_action(name: str, matrices: object, states: Axis) -> list[Any] | None:
     """One matrix for each action, dense or sparse, or None if the argument is not of that form."""
     if _is_sparse(matrices):
         return None
@@ -50,7 +50,7 @@ def _look_up(matrix: Any, rows: Array, columns: Array) -> Array:
     return checks.numeric("R", found).ravel()
 
 
-def _reward_matrices(R: Any, axes: Axes, actions: int, terminal: Array) -> list[Any]:
+def _reward_matrices(R: object, axes: Axes, actions: int, terminal: Array) -> list[Any]:
     states = len(terminal)
     square, R = (states, states), aligned("R", R, *axes)
     matrices = _by_action("R", R, axes[0])
@@ -80,7 +80,7 @@ def _reward_matrices(R: Any, axes: Axes, actions: int, terminal: Array) -> list[
     )
 
 
-def terminal_states(terminal: Any, axes: Axes, states: int) -> Array:
+def terminal_states(terminal: object, axes: Axes, states: int) -> Array:
     """A Series of booleans is read by label. In one that lists states, the index means nothing."""
     if is_labelled(terminal) and np.asarray(terminal).dtype.kind == "b":
         terminal = aligned("terminal", terminal, axes[0], fill=False)
@@ -92,9 +92,9 @@ def arguments_of(
     columns: list[Array],
     terminal: Array,
     axes: Axes,
-    start: Any,
-    mask: Any,
-    noise: Any,
+    start: object,
+    mask: object,
+    noise: object,
 ) -> dict[str, Any]:
     shape = (len(terminal), axes[1].size or 0)
     mask = np.ones(shape, bool) if mask is None else aligned("mask", mask, *axes)
@@ -122,7 +122,9 @@ def arguments_of(
     }
 
 
-def read_arrays(P: Any, R: Any, terminal: Any, start: Any, mask: Any, noise: Any) -> dict[str, Any]:
+def read_arrays(
+    P: object, R: object, terminal: object, start: object, mask: object, noise: object
+) -> dict[str, Any]:
     axes = Axis("state"), Axis("action")
     matrices = _by_action("P", P, axes[0])
     if not matrices:

@@ -53,12 +53,12 @@ class Columns(NamedTuple):
     """Returns the column of a name."""
 
 
-def is_index(name: Any) -> bool:
+def is_index(name: object) -> bool:
     """Returns whether it is what pandas calls a frame's index, once that has become a column."""
     return bool(re.fullmatch(r"index|unnamed: 0|", str(name), re.IGNORECASE))
 
 
-def _names(thing: Any) -> list[Any] | None:
+def _names(thing: Any) -> list[object] | None:
     """The names of a table's columns or of a row's fields, unless they are mere positions."""
     if isinstance(thing, Mapping):
         names = list(thing)
@@ -72,7 +72,9 @@ def _names(thing: Any) -> list[Any] | None:
     return None if names == list(range(len(names))) else names
 
 
-def _meanings(names: list[Any], given: Mapping[str, Any], aliases: Aliases) -> dict[str, Any]:
+def _meanings(
+    names: list[object], given: Mapping[str, object], aliases: Aliases
+) -> dict[str, object]:
     """A meaning that is given as None has no column."""
     for meaning, name in given.items():
         checks.one_of("meaning of a column", meaning, aliases)
@@ -89,7 +91,7 @@ def _meanings(names: list[Any], given: Mapping[str, Any], aliases: Aliases) -> d
     return found
 
 
-def _by_position(rows: Any, order: Sequence[str], least: int, form: str) -> dict[str, Any]:
+def _by_position(rows: Any, order: Sequence[str], least: int, form: str) -> dict[str, object]:
     if isinstance(rows, np.ndarray) and rows.ndim == 2 and least <= rows.shape[1] <= len(order):
         return dict(zip(order, rows.T, strict=False))
     widths = (
@@ -149,7 +151,7 @@ def _as_sequences(columns: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _column_of_rows(rows: Any, name: Any) -> list[Any]:
+def _column_of_rows(rows: Any, name: object) -> list[Any]:
     if isinstance(rows[0], Mapping):
         return [row.get(name) for row in rows]
     getter: Any = attrgetter if hasattr(rows[0], "_fields") else itemgetter
@@ -161,7 +163,7 @@ def read_columns(
     order: Sequence[str],
     least: int,
     form: str,
-    given: Mapping[str, Any] | None = None,
+    given: Mapping[str, object] | None = None,
     aliases: Aliases = ALIASES,
 ) -> Columns:
     """Plain rows have the first `least` or more of `order`. `given` names columns by meaning."""

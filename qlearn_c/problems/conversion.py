@@ -19,7 +19,7 @@ from .simulators.simulator import Simulator
 from .spaces import Space
 
 
-def _advice(env: Any) -> str:
+def _advice(env: object) -> str:
     modules = {each.__module__.partition(".")[0] for each in type(env).__mro__}
     if hasattr(env, "num_envs"):
         return "make one environment with gymnasium.make(id), and use runs= for many at once"
@@ -41,7 +41,7 @@ def _advice(env: Any) -> str:
     return "use gymnasium.make(id), MDP.from_map(text) or MDP.read_map(path)"
 
 
-def as_mdp(env: Any, action_mask: bool = False) -> MDP:
+def as_mdp(env: object, action_mask: bool = False) -> MDP:
     """The model of an MDP, a Game or a Gymnasium environment."""
     if layers.is_environment(env):
         return MDP.from_gymnasium(env, action_mask=action_mask)
@@ -63,7 +63,7 @@ def as_mdp(env: Any, action_mask: bool = False) -> MDP:
     return mdp
 
 
-def _in_c(env: Any, action_mask: bool) -> tuple[Problem | None, str | None]:
+def _in_c(env: object, action_mask: bool) -> tuple[Problem | None, str | None]:
     """What C can take in the environment's place, or why nothing."""
     if not built_in.is_original(env):
         doubt = model.doubt_about(env)
@@ -75,7 +75,7 @@ def _in_c(env: Any, action_mask: bool) -> tuple[Problem | None, str | None]:
 
 
 def as_problem(
-    env: Any, action_mask: bool = False, reset_options: Any = None, stepped: bool = False
+    env: Any, action_mask: bool = False, reset_options: object = None, stepped: bool = False
 ) -> Problem:
     """With `stepped`, a Gymnasium environment is stepped even if it need not be."""
     if np.ndim(action_mask):
@@ -121,7 +121,7 @@ def as_problem(
     )
 
 
-def with_environment(problem: Problem, env: Any) -> Problem:
+def with_environment(problem: Problem, env: object) -> Problem:
     """The problem, ready to run: on the environment given, if it is the same, or on its own."""
     if env is None:
         if not problem.runnable:

@@ -127,7 +127,7 @@ class Interface(Generic[Model, Models]):
     def runnable(self) -> bool:
         return True
 
-    def with_code(self: Self, code: Any) -> Self:
+    def with_code(self: Self, code: object) -> Self:
         return self
 
     def apart(self: Self) -> Self:

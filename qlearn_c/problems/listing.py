@@ -43,7 +43,7 @@ def policy_rows(problem: Problem, states: Array, q: Array, policy: Array, every:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def one_line(label: Any) -> str:
+def one_line(label: object) -> str:
     text = str(label)
     return text if text.isprintable() else repr(text)
 

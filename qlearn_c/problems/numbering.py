@@ -27,7 +27,7 @@ class Coded(NamedTuple):
     codes: Array
     values: list[Any]
 
-    def mapped(self, to: Sequence[Any], missing: Any, dtype: Any) -> Array:
+    def mapped(self, to: Sequence[Any], missing: object, dtype: Any) -> Array:
         return np.asarray(np.array([*to, missing], dtype)[self.codes])
 
     def ranks(self, rows: Any) -> Array | None:
@@ -42,7 +42,7 @@ class Coded(NamedTuple):
         return Coded(codes, values).mapped([places.get(v, 0) for v in values], 0, np.int64)
 
 
-def _plain(label: Any) -> Any:
+def _plain(label: object) -> object:
     """A column of whole numbers becomes floats as soon as one is missing."""
     if hasattr(label, "as_py"):  # Arrow's scalar
         label = label.as_py()
@@ -53,7 +53,7 @@ def _plain(label: Any) -> Any:
     return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
-def _is_missing(label: Any) -> bool:
+def _is_missing(label: object) -> bool:
     try:
         return (
             label is None or bool(label != label) or (isinstance(label, str) and not label.strip())
@@ -164,13 +164,13 @@ _MARKUP = re.compile(
 """Colour codes, tags, unseen characters, bold type, a full stop, and a float's ending."""
 
 
-def plain_text(label: Any) -> str:
+def plain_text(label: object) -> str:
     """Returns what two spellings of one label have in common."""
     text = unicodedata.normalize("NFKC", str(label)).casefold()
     return " ".join(_MARKUP.sub("", text.strip()).split())
 
 
-def _are_boards(first: Any, second: Any) -> bool:
+def _are_boards(first: object, second: object) -> bool:
     """Returns whether they are equally long texts with their spaces in different places."""
     if not isinstance(first, str) or not isinstance(second, str) or len(first) != len(second):
         return False
@@ -196,7 +196,7 @@ _FLAGS = dict.fromkeys(["1", "true", "t", "yes", "y"], 1)
 _FLAGS |= dict.fromkeys(["0", "false", "f", "no", "n"], 0)
 
 
-def flags_of(name: str, column: Any) -> Array:
+def flags_of(name: str, column: object) -> Array:
     """1, 0 or MISSING. In a column that is only ever true or blank, blank is false."""
     found = coded(name, column)
     if odd := [each for each in found.values if plain_text(each) not in _FLAGS]:
@@ -205,7 +205,7 @@ def flags_of(name: str, column: Any) -> Array:
     return found.mapped(flags, 0 if all(flags) else MISSING, np.int8)
 
 
-def reals_of(name: str, column: Any) -> Array:
+def reals_of(name: str, column: object) -> Array:
     """Float64, with NaN where one is missing."""
     try:
         values = np.asarray(column)

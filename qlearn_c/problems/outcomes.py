@@ -28,7 +28,7 @@ class Outcomes(NamedTuple):
         return np.add.reduceat(self.probability * values, self.first[:-1]).reshape(-1, actions)
 
 
-def terminal_flags(terminal: Any, states: int) -> Array:
+def terminal_flags(terminal: object, states: int) -> Array:
     """From None, a list of states, or a boolean for each state."""
     if isinstance(terminal, set | frozenset):
         terminal = list(terminal)
@@ -53,7 +53,7 @@ def tabulate(pair: Array, columns: list[Array], terminal: Array, mask: Array) ->
     unused = (terminal[:, None] | ~mask).ravel()
     keep = ~unused[pair] & (columns[0] != 0)
     idle = np.flatnonzero(unused)
-    fillers: list[Any] = [
+    fillers: list[object] = [
         np.ones(len(idle)),
         idle // actions,
         np.zeros(len(idle)),
@@ -132,7 +132,7 @@ def checked(outcomes: Outcomes, actions: int, spaces: Any = None) -> Outcomes:
     )
 
 
-def start_distribution(start: Any, states: int) -> Array:
+def start_distribution(start: object, states: int) -> Array:
     """From one state, a probability for each state, or a boolean for each state."""
     given = checks.numeric("start", start)
     if given.ndim == 0:

@@ -19,7 +19,7 @@ _FORMS = (
 )
 
 
-def _row(choice: Any, problem: Problem) -> Array:
+def _row(choice: object, problem: Problem) -> Array:
     """From an action, probabilities by action, or a list of them."""
     row, actions = np.zeros(problem.n_actions), problem.numbering[1]
     if isinstance(choice, Mapping) and actions.kind != "dict":
@@ -32,7 +32,7 @@ def _row(choice: Any, problem: Problem) -> Array:
     return row
 
 
-def _by_state(choices: Mapping[int, Any], problem: Problem) -> Array:
+def _by_state(choices: Mapping[int, object], problem: Problem) -> Array:
     rows = np.zeros((problem.n_states, problem.n_actions))
     for state, choice in choices.items():
         if (row := _row(choice, problem)).shape != (problem.n_actions,):
@@ -82,7 +82,7 @@ def _as_rows(given: Any, problem: Problem, idle: Array) -> Array:
     )
 
 
-def read_policy(given: Any, problem: Problem) -> Array:
+def read_policy(given: object, problem: Problem) -> Array:
     """(states, actions), or (1, actions) if all states are alike. Rows sum to 1.
 
     Where an episode has nothing to decide, as in a terminal state, the policy may say anything.

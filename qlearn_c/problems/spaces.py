@@ -22,10 +22,10 @@ _REMEMBERED = 2**16
 class _Known(dict[Any, int]):
     """The numbers of the values met so far."""
 
-    def __init__(self, number: Callable[[Any], int]) -> None:
+    def __init__(self, number: Callable[[object], int]) -> None:
         self._number = number
 
-    def __missing__(self, value: Any) -> int:
+    def __missing__(self, value: object) -> int:
         number = self._number(value)
         if len(self) < _REMEMBERED:
             self[value] = number
@@ -50,7 +50,7 @@ class Space:
     label: str = field(default="", compare=False)
 
     @classmethod
-    def of(cls, space: Any, role: str) -> Space:
+    def of(cls, space: object, role: str) -> Space:
         spaces = require("gymnasium", "gymnasium").spaces
         if isinstance(space, spaces.Discrete):
             return cls("number", int(space.n), int(space.start))
@@ -77,11 +77,11 @@ class Space:
         )
 
     @classmethod
-    def labelled(cls, labels: Sequence[Any]) -> Space:
+    def labelled(cls, labels: Sequence[object]) -> Space:
         return cls("label", len(labels), keys=tuple(labels))
 
     @cached_property
-    def places(self) -> dict[Any, int]:
+    def places(self) -> dict[object, int]:
         """The labels' numbers."""
         return {label: k for k, label in enumerate(self.keys)}
 
@@ -134,7 +134,7 @@ class Space:
         whole = float(self.start), float(self.start + self.count)
         return whole if self.kind == "number" else (self.low, self.high)
 
-    def nearest(self, value: Any) -> Any:
+    def nearest(self, value: Any) -> object:
         """The variable's own value that is nearest to this one."""
         if self.kind == "number":
             return min(max(int(value), self.start), self.start + self.count - 1)
@@ -152,7 +152,7 @@ class Space:
             raise ValueError(f"{noun} must have {len(self.parts)} parts, got {value!r}")
         return value
 
-    def flatten(self, value: Any, noun: str = "an observation") -> list[float]:
+    def flatten(self, value: object, noun: str = "an observation") -> list[float]:
         """The value's variables. Continuous ones may lie past their bounds."""
         if self.kind == "number":
             return [self.start + self.number(value, noun)]
@@ -172,14 +172,14 @@ class Space:
         rows = [self.flatten(each, noun) for each in values]
         return np.array(rows, np.float32).reshape(len(rows), len(self.variables))
 
-    def assemble(self, variables: Iterable[Any]) -> Any:
+    def assemble(self, variables: Iterable[Any]) -> object:
         """The inverse of `flatten`."""
         source = iter(variables)
         if self.kind in ("number", "real"):
             return next(source)
         return self._joined([part.assemble(source) for part in self.parts])
 
-    def number(self, value: Any, noun: str = "an observation") -> int:
+    def number(self, value: object, noun: str = "an observation") -> int:
         """The value's place in the space, from 0."""
         if self.kind == "number":
             if type(value) is not int and isinstance(value, np.ndarray | np.generic | bool):

@@ -28,7 +28,7 @@ _LOG = (
 )
 
 
-def _columns(transitions: Any) -> tuple[dict[str, Any], bool]:
+def _columns(transitions: object) -> tuple[dict[str, object], bool]:
     """And whether they were known by position."""
     found, others, *_ = read_columns(transitions, _ORDER, 5, _FORM)
     if "done" in found and found.setdefault("terminated", found["done"]) is not found["done"]:
@@ -60,13 +60,13 @@ def _is_log(pair: Array, probability: Array, reward: Array, terminated: Array) -
 
 
 def read_transitions(
-    transitions: Any,
+    transitions: object,
     n_states: int | None,
     n_actions: int | None,
-    terminal: Any,
-    start: Any,
-    mask: Any,
-    noise: Any = None,
+    terminal: object,
+    start: object,
+    mask: object,
+    noise: object = None,
     exact_labels: bool = False,
 ) -> dict[str, Any]:
     found, positional = _columns(transitions)

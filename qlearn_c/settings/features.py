@@ -18,7 +18,7 @@ _FEW_VALUES = 64
 """Beside continuous variables, an integer one with no more values than this is not tiled."""
 
 
-def _hashable(value: Any) -> Any:
+def _hashable(value: Any) -> object:
     if isinstance(value, Mapping):
         return tuple(value.items())
     return tuple(np.ravel(np.asarray(value, object)).tolist()) if np.ndim(value) else value
@@ -97,7 +97,7 @@ class Tiles:
         return Tiles(tilings, *zip(*fitted, strict=True))
 
     def __repr__(self) -> str:
-        def text(value: Any) -> str:
+        def text(value: object) -> str:
             if not isinstance(value, tuple):
                 return f"{value:g}" if isinstance(value, float) else repr(value)
             return text(value[0]) if len(set(value)) == 1 else f"({', '.join(map(text, value))})"

@@ -39,7 +39,7 @@ class FrozenRule:
         object.__setattr__(self, "digest", program.digest)  # a file of 0.2.0 has a vaguer one
         return program
 
-    def _identity(self) -> tuple[Any, ...]:
+    def _identity(self) -> tuple[object, ...]:
         return self.name, self.start, getattr(PROGRAMS.get(self.digest), "digest", self.digest)
 
     def __eq__(self, other: object) -> bool:
@@ -48,7 +48,7 @@ class FrozenRule:
     def __hash__(self) -> int:
         return hash((self.name, self.start))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """A pickle takes the code along, for a worker."""
         return _arrived, (PROGRAMS.get(self.digest), *(getattr(self, f.name) for f in fields(self)))
 
@@ -82,8 +82,8 @@ class Rule:
         choose: Callable[..., int] | None = None,
         *,
         tables: int = 1,
-        variables: Mapping[str, Any] | None = None,
-        parameters: Mapping[str, Any] | None = None,
+        variables: Mapping[str, object] | None = None,
+        parameters: Mapping[str, object] | None = None,
         name: str | None = None,
     ) -> None:
         self._functions, self._tables = (
@@ -91,11 +91,11 @@ class Rule:
             checks.integer("tables", tables, 1, MAX_TABLES),
         )
         self._layout = RuleLayout(variables or {}, parameters or {})
-        self._changed: dict[str, Any] = {}
+        self._changed: dict[str, object] = {}
         self.name = str(name or getattr(update, "__name__", "rule"))
         self.frozen()
 
-    def with_parameters(self, **values: Any) -> Rule:
+    def with_parameters(self, **values: object) -> Rule:
         """The same rule with other values, which needs no compiling again."""
         other = copy.copy(self)
         other._changed = self._changed | values

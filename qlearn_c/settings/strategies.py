@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ class Strategy:
     actions: int
 
     @classmethod
-    def of(cls, given: Any, player: Player) -> Strategy:
+    def of(cls, given: object, player: Player) -> Strategy:
         """From an action or its probabilities; those by state; or a function of the observation."""
         states, actions, space = player.n_states, player.own_actions, player.numbering[0]
         if isinstance(given, Strategy):
@@ -48,7 +47,7 @@ class Strategy:
         return cls(rows.astype(np.float32).tobytes(), actions)
 
     @classmethod
-    def to_predict(cls, given: Any, problem: Problem, tiled: bool) -> Strategy:
+    def to_predict(cls, given: object, problem: Problem, tiled: bool) -> Strategy:
         if not isinstance(given, Strategy):
             rows = read_policy(given, problem)
             rows = rows[:1] if (rows == rows[0]).all() else rows

@@ -55,7 +55,7 @@ def _roundest(counts: range) -> int:
 
 
 class _Tabulator:
-    def __init__(self, function: Callable[[int], Any], budget: int | None, high: float) -> None:
+    def __init__(self, function: Callable[[int], object], budget: int | None, high: float) -> None:
         self._function, self._budget, self._high = function, budget, high
         self._last = min(checks.MAX_COUNT, _BEYOND_BUDGET * budget if budget else 2**32)
         self._counts: list[Any] = []
@@ -146,6 +146,6 @@ class _Tabulator:
         return Table(np.concatenate(self._counts), np.concatenate(self._values), known)
 
 
-def tabulate(function: Callable[[int], Any], budget: int | None, high: float) -> Table:
+def tabulate(function: Callable[[int], object], budget: int | None, high: float) -> Table:
     """Past the budget, the table ends where the function stops giving values from 0 to `high`."""
     return _Tabulator(function, budget, high).table()

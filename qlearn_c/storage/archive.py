@@ -40,7 +40,7 @@ _UNREADABLE = (
 )
 
 
-def as_written(header: Header) -> Any:
+def as_written(header: Header) -> object:
     """The header as a file would give it back."""
     return json.loads(json.dumps(header))
 
@@ -116,7 +116,7 @@ def reading(path: PathLike) -> Iterator[tuple[Header, Arrays]]:
     )
 
 
-def field(header: Any, name: str, kind: Any = object) -> Any:
+def field(header: object, name: str, kind: Any = object) -> Any:
     """An entry of the header, or of a dict within it."""
     if not isinstance(header, dict) or name not in header:
         raise ValueError(f"its header lacks {name!r}")

@@ -25,7 +25,7 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C during `train`, `resume` or `sweep`. `result.resume()` finishes the work."""
 
     def __init__(
-        self, result: Any, checkpoint: PathLike | None = None, cause: str | None = None
+        self, result: object, checkpoint: PathLike | None = None, cause: str | None = None
     ) -> None:
         message = "the work so far is this exception's .result (at a prompt, sys.last_value.result)"
         if checkpoint is not None:
@@ -63,7 +63,10 @@ class Checkpoint:
             yield stored
 
     def check_same(
-        self, problems: tuple[Problem, Problem], stored: Mapping[str, Any], asked: Mapping[str, Any]
+        self,
+        problems: tuple[Problem, Problem],
+        stored: Mapping[str, object],
+        asked: Mapping[str, object],
     ) -> None:
         difference = problems[0].difference(problems[1])
         found = [f"problem ({difference})"] if difference else []

@@ -58,7 +58,7 @@ _ZERO_DIGEST = "df3f619804a92fdb4057192dc43dd748ea778adc52bc498ce80524c014b81119
 def _space(header: Header, depth: int = 0) -> Header:
     """JSON had turned each tuple among the keys into a list."""
 
-    def key(value: Any) -> Any:
+    def key(value: object) -> Any:
         return tuple(map(key, value)) if isinstance(value, list) else value
 
     require(depth < 50, "its spaces are nested too deeply")
@@ -99,7 +99,7 @@ def _options(options: Any) -> Header:
     return {n: v | {"rate": 0} if isinstance(v, dict) else v for n, v in options.items()}
 
 
-def _settings(options: Any, initial_q: Any, problem: Problem) -> Header:
+def _settings(options: object, initial_q: object, problem: Problem) -> Header:
     """Format 1 does not say what was left out. A value that was then the default counts as so."""
     options = _options(options) | ({} if initial_q is None else {"initial_q": initial_q})
     defaults = [name for name in _OPTIONS if name not in options]

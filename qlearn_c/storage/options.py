@@ -46,7 +46,7 @@ def _unpack_schedule(header: Header, arrays: Arrays) -> Schedule:
     )
 
 
-def _pack(value: Any, arrays: Arrays) -> Any:
+def _pack(value: object, arrays: Arrays) -> object:
     if isinstance(value, Tiles):
         return {"kind": "tiles", "fields": plain.encode(list(vars(value).values()))}
     if isinstance(value, Strategy):
@@ -64,7 +64,7 @@ def _pack(value: Any, arrays: Arrays) -> Any:
     return _pack_schedule(value, arrays) if isinstance(value, Schedule) else value
 
 
-def _unpack(value: Any, arrays: Arrays) -> Any:
+def _unpack(value: object, arrays: Arrays) -> object:
     require(not isinstance(value, list), "an option is a list")
     if not isinstance(value, dict):
         return value
@@ -91,7 +91,7 @@ def _unpack(value: Any, arrays: Arrays) -> Any:
     return _unpack_schedule(value, arrays)
 
 
-def pack_options(options: Mapping[str, Any], arrays: Arrays) -> Header:
+def pack_options(options: Mapping[str, object], arrays: Arrays) -> Header:
     """Adds the values of tabulated schedules to `arrays`."""
     return {name: _pack(value, arrays) for name, value in options.items()}
 

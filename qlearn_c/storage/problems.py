@@ -202,7 +202,7 @@ def _pack_game(game: RepeatedGame) -> Header:
     }
 
 
-def _unpack_game(header: Header, arrays: Arrays, name: str, **_: Any) -> RepeatedGame:
+def _unpack_game(header: Header, arrays: Arrays, name: str, **_: object) -> RepeatedGame:
     named = {key: field(header, key) for key in ("memory", "action_values", "nash", "monopoly")}
     return RepeatedGame(take(arrays, "payoffs", None, np.float64), name=name, **named)
 

@@ -34,7 +34,7 @@ class Stored(Generic[S]):
             _KINDS.setdefault(cls.kind, cls)
 
     @classmethod
-    def of(cls: type[Self], state: Any) -> Self:
+    def of(cls: type[Self], state: object) -> Self:
         """For the library's own use."""
         stored = object.__new__(cls)
         stored._adopt(state)
@@ -63,10 +63,10 @@ class Stored(Generic[S]):
         with self._guard.reading():
             return self.of(self._state.copy())
 
-    def __deepcopy__(self: Self, memo: Any) -> Self:
+    def __deepcopy__(self: Self, memo: object) -> Self:
         return self.__copy__()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         with self._guard.reading():
             header, arrays = self.codec.pack(self._state.copy())
         return _restore, (type(self), archive.as_written(header), arrays)

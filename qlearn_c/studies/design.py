@@ -48,7 +48,7 @@ class Piece(NamedTuple):
     runs: range
 
 
-def _is_function(value: Any) -> bool:
+def _is_function(value: object) -> bool:
     return isinstance(value, Schedule) and value.function is not None
 
 
@@ -62,7 +62,7 @@ def _called_once(given: Schedule) -> Schedule:
     return replace(given, tables={}) if _is_function(given) else given
 
 
-def _plain(name: str, value: Any) -> Any:
+def _plain(name: str, value: Any) -> object:
     value = value.item() if isinstance(value, np.generic) else value
     if _is_schedule(name) and (callable(value) or np.ndim(value) or _is_function(value)):
         return _called_once(value if isinstance(value, Schedule) else schedule(value))
@@ -73,12 +73,12 @@ def _plain(name: str, value: Any) -> Any:
     return value
 
 
-def combinations(grid: Any, names: list[str]) -> list[dict[str, Any]]:
+def combinations(grid: object, names: list[str]) -> list[dict[str, object]]:
     """Every combination of values, the last name varying fastest. Lists of grids add up."""
     grids = [grid] if isinstance(grid, Mapping) else grid
     if not isinstance(grids, Sequence) or not all(isinstance(each, Mapping) for each in grids):
         raise TypeError("grid must be a dict such as {'alpha': [0.1, 0.5]}, or a list of those")
-    found: list[dict[str, Any]] = []
+    found: list[dict[str, object]] = []
     for each in grids:
         axes = {
             checks.one_of("setting", name, names): (
@@ -97,8 +97,8 @@ def combinations(grid: Any, names: list[str]) -> list[dict[str, Any]]:
 
 
 def _settle(
-    problem: Problem, configurations: list[dict[str, Any]], common: dict[str, Any]
-) -> tuple[list[dict[str, Any]], list[Settings]]:
+    problem: Problem, configurations: list[dict[str, object]], common: dict[str, object]
+) -> tuple[list[dict[str, object]], list[Settings]]:
     """The configurations and their settings.
 
     Beside an algorithm that takes an option such as lam, the others do without it. Those that
@@ -122,7 +122,7 @@ def _settle(
 @dataclass(frozen=True, eq=False)
 class Design:
     problem: Problem
-    configurations: list[dict[str, Any]]
+    configurations: list[dict[str, object]]
     """What varies."""
     settings: list[Settings]
     initial_q: Array | None
@@ -175,11 +175,11 @@ class Design:
     def of(
         cls,
         problem: Problem,
-        grid: Any,
-        common: dict[str, Any],
-        runs: Any,
+        grid: object,
+        common: dict[str, object],
+        runs: object,
         seed: int,
-        bins: Any,
+        bins: object,
         metric: str | None,
         keep_tables: bool,
     ) -> Design:
@@ -250,7 +250,7 @@ class Design:
         """The settings that the grid varies."""
         return list(dict.fromkeys(name for each in self.configurations for name in each))
 
-    def to_compare(self, stored: Design) -> dict[str, Any]:
+    def to_compare(self, stored: Design) -> dict[str, object]:
         """All that this call must share with the one that wrote a checkpoint."""
         pairs = zip(self.settings, stored.settings, strict=False)
         options = [ours.to_compare(theirs) for ours, theirs in pairs]
@@ -287,7 +287,7 @@ class Design:
 
     def grid_batches(self) -> list[list[Piece]]:
         """Configurations of one family share them, so the lanes stay full."""
-        families: dict[Any, list[int]] = {}
+        families: dict[object, list[int]] = {}
         for index, settings in enumerate(self.settings):
             families.setdefault(family(self.problem, settings), []).append(index)
         return [batch for each in families.values() for batch in self._cut(each, range(self.runs))]

@@ -31,7 +31,9 @@ _FRUITLESS = 3
 class _Inline(Executor):
     """Runs each call at once. A stepped environment stays on its owner's thread."""
 
-    def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
+    def submit(
+        self, function: Callable[..., object], /, *arguments: object, **_: object
+    ) -> Future[Any]:
         future: Future[Any] = Future()
         future.set_result(function(*arguments))
         return future

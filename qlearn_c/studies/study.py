@@ -197,7 +197,7 @@ class Study(Stored[StudyState]):
     def resume(
         self,
         *,
-        env: Any = None,
+        env: object = None,
         executor: Executor | None = None,
         threads: int | None = None,
         backend: str | None = None,
@@ -231,7 +231,7 @@ class Study(Stored[StudyState]):
         return self
 
 
-def _same(ours: Any, theirs: Any) -> bool:
+def _same(ours: object, theirs: object) -> bool:
     """Lets 0.3 name the 0.30000000000000004 that numpy.arange made, and a row name itself."""
     if isinstance(ours, float) and isinstance(theirs, float):
         return abs(ours - theirs) <= 1e-12 * abs(ours)

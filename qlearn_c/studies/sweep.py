@@ -18,8 +18,8 @@ from .study import Study
 
 
 def sweep(
-    env: Any,
-    grid: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+    env: object,
+    grid: Mapping[str, object] | Sequence[Mapping[str, object]],
     *,
     runs: int | None = None,
     seed: int | None = None,
@@ -34,7 +34,7 @@ def sweep(
     progress: bool | None = None,
     checkpoint: PathLike | None = None,
     checkpoint_seconds: float = 2,
-    **settings: Any,
+    **settings: object,
 ) -> Study:
     """Trains every configuration of a grid on the same `runs` seeds.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -23,15 +22,15 @@ from .state import StudyState
 _RETURNS = ("mean_return", "final_return")
 
 
-def text_of(value: Any) -> str:
+def text_of(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else "-" if value is None else str(value)
 
 
-def label_of(configuration: Mapping[str, Any]) -> str:
+def label_of(configuration: Mapping[str, object]) -> str:
     return ", ".join(f"{n}={text_of(v)}" for n, v in configuration.items()) or "the only one"
 
 
-def _columns(design: Design) -> dict[str, list[Any]]:
+def _columns(design: Design) -> dict[str, list[object]]:
     """What the grid varies, and any default that differs too and so bears on a comparison."""
     columns = {name: [each.get(name) for each in design.configurations] for name in design.names}
     for name in (
@@ -50,7 +49,7 @@ def _over_runs(state: StudyState, name: str, rows: slice = slice(None)) -> Estim
     return state.estimate(name, state.metric(name)[:-1][rows].T)
 
 
-def rows(state: StudyState) -> list[dict[str, Any]]:
+def rows(state: StudyState) -> list[dict[str, object]]:
     columns = _columns(state.design)
     for name, values in columns.items():
         if any(

@@ -7,7 +7,7 @@ import threading
 import time
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Common(NamedTuple):
     """What all of a study's tasks have in common. It may be large."""
 
     problem: Problem
-    code: Any
+    code: object
     """The problem's, which a pickle of the problem leaves out."""
     initial_q: Array | None
 

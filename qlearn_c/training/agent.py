@@ -38,7 +38,7 @@ _RETRY = lib.QL_BAD_ARGUMENT, lib.QL_NO_ROOM, lib.QL_BUSY
 _NOT_ITS_OWN = ("time_limit", "restart_after", "exploring_starts")
 
 
-def _space(given: Any, role: str) -> Space:
+def _space(given: object, role: str) -> Space:
     if isinstance(given, numbers.Real):
         return Space("number", checks.integer(f"the number of {role}s", given, 1))
     if isinstance(given, tuple | list):
@@ -68,12 +68,12 @@ class Agent(Stored[Training]):
 
     def __init__(
         self,
-        observations: Any,
-        actions: Any,
+        observations: object,
+        actions: object,
         algorithm: str | Rule = "q_learning",
         *,
         seed: int | None = None,
-        **settings: Any,
+        **settings: object,
     ) -> None:
         for name in _NOT_ITS_OWN:
             if settings.get(name) is not None:
@@ -124,7 +124,7 @@ class Agent(Stored[Training]):
         self._action_number = self._actions.quick_number()
         self._plain_actions = self._action_number is operator.index
 
-    def act(self, observation: Any, mask: Any = None, greedy: bool = False) -> Any:
+    def act(self, observation: object, mask: object = None, greedy: bool = False) -> Any:
         """An action, ready for the environment's `step`. `mask` is true for those allowed now.
 
         Sarsa gives the action that `update` has just bootstrapped from. A `greedy` action is the
@@ -146,15 +146,15 @@ class Agent(Stored[Training]):
 
     def update(
         self,
-        observation: Any,
-        action: Any,
+        observation: object,
+        action: object,
         reward: Any,
-        next_observation: Any,
-        terminated: Any,
-        truncated: Any = False,
-        next_mask: Any = None,
+        next_observation: object,
+        terminated: object,
+        truncated: object = False,
+        next_mask: object = None,
         *,
-        next_action: Any = None,
+        next_action: object = None,
     ) -> None:
         """Learns from one transition; or, given arrays, from each in turn.
 
@@ -196,13 +196,13 @@ class Agent(Stored[Training]):
     def _replay(
         self,
         observations: Any,
-        actions: Any,
-        rewards: Any,
-        following: Any,
-        terminated: Any,
-        truncated: Any,
-        masks: Any,
-        next_actions: Any,
+        actions: object,
+        rewards: object,
+        following: object,
+        terminated: object,
+        truncated: object,
+        masks: object,
+        next_actions: object,
     ) -> None:
         """Checks every transition before it learns from the first."""
         reward = np.ascontiguousarray(checks.finite("reward", rewards), np.float64)
@@ -210,7 +210,7 @@ class Agent(Stored[Training]):
             raise ValueError(f"reward must be a number or a list of them, got shape {reward.shape}")
         count = len(reward)
 
-        def numbered(space: Space, name: str, values: Any) -> Any:
+        def numbered(space: Space, name: str, values: object) -> Any:
             if isinstance(values, dict) and space.kind == "dict":
                 values = [
                     dict(zip(values, row, strict=True))
@@ -285,7 +285,7 @@ class Agent(Stored[Training]):
         return np.asarray(self._batch.q[0])
 
     @q.setter
-    def q(self, values: Any) -> None:
+    def q(self, values: object) -> None:
         self.q[:] = checks.numeric("q", aligned("q", values, *self._batch.shapes.axes))
 
     @property
@@ -300,11 +300,11 @@ class Agent(Stored[Training]):
             self._run.refuse(lib.QL_BAD_VALUE)
         return np.asarray(self._learner.values(0).argmax(axis=1))
 
-    def state(self, observation: Any) -> int:
+    def state(self, observation: object) -> int:
         """The row of `q` that stands for an observation."""
         return self._batch.state_of(observation)
 
-    def values(self, observation: Any) -> NDArray[np.float32]:
+    def values(self, observation: object) -> NDArray[np.float32]:
         """The value of each action."""
         return np.array(self._learner.sums_at(0, self._batch.rows_of([observation]))[0])
 

@@ -32,7 +32,7 @@ class Prediction(Trained):
         """The memory that C trained, as a writable view. Under tile coding, the weights."""
         return np.asarray(self._by_run(self._batch.q[..., 0]))
 
-    def value(self, observation: Any) -> Any:
+    def value(self, observation: object) -> Any:
         """A float, or one for each run."""
         rows = self._batch.rows_of([observation])
         return self._by_run(self._batch.learner().sums_at(slice(None), rows)[:, 0, 0])

@@ -51,7 +51,7 @@ class Result(Trained):
         return np.asarray(self._by_run(self._batch.q))
 
     @q.setter
-    def q(self, values: Any) -> None:
+    def q(self, values: object) -> None:
         self.q[:] = checks.numeric("q", aligned("q", values, *self._batch.shapes.axes))
 
     @property
@@ -108,7 +108,9 @@ class Result(Trained):
             raise ValueError("this run did not follow its policy: train with until_stable")
         return self._by_run(since.astype(np.int64))
 
-    def _values(self, observation: Any, run: int, agent: int | None, mask: Array | None) -> Array:
+    def _values(
+        self, observation: object, run: int, agent: int | None, mask: Array | None
+    ) -> Array:
         """Returns them under the given mask, or else the simulator's own, or else the last seen."""
         learner, run, rows = (
             self._batch.learner(agent),
@@ -123,13 +125,13 @@ class Result(Trained):
         return np.array(learner.values_at(run, rows, mask)[0])
 
     def values(
-        self, observation: Any, *, run: int = 0, agent: int | None = None
+        self, observation: object, *, run: int = 0, agent: int | None = None
     ) -> NDArray[np.float32]:
         """The value of each action, with -inf for those that are known to be masked."""
         return self._values(observation, run, agent, None)
 
     def act(
-        self, observation: Any, *, run: int = 0, mask: Any = None, agent: int | None = None
+        self, observation: object, *, run: int = 0, mask: object = None, agent: int | None = None
     ) -> Any:
         """The greedy action, ready for the environment's `step`. `mask` is the one in force now.
 
@@ -155,7 +157,7 @@ class Result(Trained):
             batch.check_values()
         return actions.value(int(values.argmax()))
 
-    def score(self, *, env: Any = None, progress: bool | None = None) -> Score:
+    def score(self, *, env: object = None, progress: bool | None = None) -> Score:
         """The greedy policy's return, beside the optimal policy's.
 
         It is exact where there is a model, unless the episodes are so long and the problem so large
@@ -183,7 +185,7 @@ class Result(Trained):
         episodes: int = 100,
         seed: int | None = 0,
         *,
-        env: Any = None,
+        env: object = None,
         progress: bool | None = None,
     ) -> NDArray[np.float64]:
         """The returns of episodes played greedily: (episodes,), or (runs, episodes).

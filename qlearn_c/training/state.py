@@ -6,7 +6,6 @@ import copy
 import hashlib
 import struct
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -51,7 +50,7 @@ class Training:
 
     @classmethod
     def new(
-        cls, problem: Problem, group: Group, seed: Any, runs: int | None, bins: int
+        cls, problem: Problem, group: Group, seed: object, runs: int | None, bins: int
     ) -> Training:
         seed = checks.seed_or_entropy(seed)
         batch = start_batch(problem, [group], seed, bins)

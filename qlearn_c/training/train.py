@@ -30,7 +30,7 @@ Scheduled = float | Schedule | Callable[[int], float] | ArrayLike | None
 
 @documented()
 def train(
-    env: Any,
+    env: object,
     algorithm: str | Rule = "q_learning",
     steps: int | None = None,
     episodes: int | None = None,
@@ -50,7 +50,7 @@ def train(
     progress: bool | None = None,
     checkpoint: PathLike | None = None,
     checkpoint_seconds: float = 2,
-    **settings: Any,
+    **settings: object,
 ) -> Result:
     """Learns an MDP, a Game, a Simulator, a RepeatedGame or a Gymnasium environment.
 
@@ -143,12 +143,12 @@ def train(
 
 
 def predict(
-    env: Any,
-    policy: Any = "random",
+    env: object,
+    policy: object = "random",
     algorithm: str = "td",
     *,
     lam: float | None = None,
-    initial_v: Any = None,
+    initial_v: object = None,
     **options: Any,
 ) -> Prediction:
     """Learns the state values of a given policy. `policy_values` is the exact answer.

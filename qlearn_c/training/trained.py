@@ -135,14 +135,14 @@ class Trained(Stored[Training]):
     def _run(self, run: int) -> int:
         return checks.integer("run", run, 0, len(self._batch) - 1)
 
-    def state(self, observation: Any) -> int:
+    def state(self, observation: object) -> int:
         """The row of `q` that stands for an observation."""
         return self._batch.state_of(observation)
 
     def _bar(self, progress: bool | None, label: str) -> ProgressBar:
         return ProgressBar(False if progress is None and self._state.quiet else progress, label)
 
-    def _attach(self, env: Any) -> None:
+    def _attach(self, env: object) -> None:
         self._batch.problem = with_environment(self._batch.problem, env)
 
     def _numbered(self) -> Problem:
@@ -161,7 +161,7 @@ class Trained(Stored[Training]):
         steps: int | None = None,
         episodes: int | None = None,
         *,
-        env: Any = None,
+        env: object = None,
         threads: int | None = None,
         backend: str | None = None,
         callback: Callback | None = None,

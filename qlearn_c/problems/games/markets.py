@@ -13,7 +13,7 @@ from ..._support.native import Array, lib
 from .repeated import RepeatedGame, check_size
 
 
-def _for_each(name: str, given: Any, firms: int) -> Array:
+def _for_each(name: str, given: object, firms: int) -> Array:
     values = checks.finite(name, given).astype(np.float64)
     if values.shape not in ((), (firms,)):
         raise ValueError(f"{name} must be a number, or one for each of {firms} firms, got {given}")
@@ -36,7 +36,7 @@ def _nash_markups(appeal: Array) -> Array:
     """
     most = np.maximum(appeal, 0) + 3
 
-    def markups(log_outside: Any) -> Any:
+    def markups(log_outside: object) -> Any:
         return _root(lambda m: 1 - 1 / m - np.exp(log_outside + appeal - m), 1, most)
 
     def excess(log_outside: Any) -> Any:
@@ -94,7 +94,7 @@ def logit_pricing(
 
 
 def _auction(
-    rank: int, name: str, bidders: Any, bids: Any, memory: Any, value: Any
+    rank: int, name: str, bidders: object, bids: object, memory: Any, value: object
 ) -> RepeatedGame:
     bidders = checks.integer("bidders", bidders, 2, lib.QL_MAX_AGENTS)
     value, bids = checks.real("value", value, 0), checks.integer("bids", bids, 1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -55,7 +54,7 @@ class Player(Problem):
         return self.game.parameters
 
     @property
-    def code(self) -> Any:
+    def code(self) -> object:
         return self.game.code
 
 

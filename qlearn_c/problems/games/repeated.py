@@ -29,7 +29,7 @@ class Benchmark(NamedTuple):
     payoffs: Array
 
 
-def check_size(counts: Sequence[int], memory: Any) -> int:
+def check_size(counts: Sequence[int], memory: object) -> int:
     """Returns the number of states."""
     checks.integer("the number of agents", len(counts), 2, lib.QL_MAX_AGENTS)
     for count in counts:
@@ -46,7 +46,7 @@ def check_size(counts: Sequence[int], memory: Any) -> int:
     return states
 
 
-def _numbers(name: str, given: Any, shape: tuple[int, ...]) -> Array:
+def _numbers(name: str, given: object, shape: tuple[int, ...]) -> Array:
     values = checks.finite(name, given).astype(np.float64)
     if values.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, got {values.shape}")
@@ -93,8 +93,8 @@ class RepeatedGame(Problem):
         memory: int = 1,
         *,
         action_values: Sequence[ArrayLike] | None = None,
-        nash: Any = None,
-        monopoly: Any = None,
+        nash: object = None,
+        monopoly: object = None,
         name: str = "repeated game",
     ) -> None:
         table = _table_of(payoffs)

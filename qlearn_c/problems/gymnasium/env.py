@@ -35,7 +35,7 @@ class MDPEnv(gymnasium.Env[Any, Any]):
     def _draw(self, sums: Array) -> int:
         return int(np.searchsorted(sums, self.np_random.random() * sums[-1], side="right"))
 
-    def _info(self, state: int) -> dict[str, Any]:
+    def _info(self, state: int) -> dict[str, object]:
         return (
             {} if self.mdp.mask is None else {"action_mask": self.mdp.mask[state].astype(np.int8)}
         )
@@ -47,7 +47,7 @@ class MDPEnv(gymnasium.Env[Any, Any]):
         self._state, self._age = self._draw(self._start_sums), 0
         return self._state, self._info(self._state)
 
-    def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
+    def step(self, action: object) -> tuple[int, float, bool, bool, dict[str, Any]]:
         if self._state is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
         mdp, outcomes = self.mdp, self.mdp.outcomes

@@ -31,7 +31,7 @@ class Fingerprint(NamedTuple):
     """Why the seed does not settle what it does, if that was seen."""
 
 
-def _text(value: Any) -> str | None:
+def _text(value: object) -> str | None:
     try:
         text = json.dumps(plain.encode(value))
     except (TypeError, ValueError, RecursionError):
@@ -39,7 +39,7 @@ def _text(value: Any) -> str | None:
     return text if len(text) <= 60 else hashlib.sha256(text.encode()).hexdigest()
 
 
-def _of_spec(env: Any) -> Iterator[tuple[str, Any]]:
+def _of_spec(env: Any) -> Iterator[tuple[str, object]]:
     if env.unwrapped.spec:
         yield from ((f"option {name}", v) for name, v in env.unwrapped.spec.kwargs.items())
     for depth, wrapper in enumerate(env.spec.additional_wrappers if env.spec else ()):
@@ -53,7 +53,7 @@ def _named_after_arguments(constructor: Callable[..., None]) -> set[str]:
     return {prefix + name for name in parameters for prefix in ("", "_")}
 
 
-def _of_attributes(env: Any) -> Iterator[tuple[str, Any]]:
+def _of_attributes(env: object) -> Iterator[tuple[str, object]]:
     """Yields the layers' attributes that are named after their constructors' arguments."""
     for layer in (each for each in layers_of(env) if class_name(each) not in HARMLESS):
         for owner in type(layer).__mro__:
@@ -68,17 +68,17 @@ def _of_attributes(env: Any) -> Iterator[tuple[str, Any]]:
                     yield label, value
 
 
-def _traits(named: Iterator[tuple[str, Any]]) -> dict[str, str]:
+def _traits(named: Iterator[tuple[str, object]]) -> dict[str, str]:
     texts = {name: _text(value) for name, value in named if not name.endswith("render_mode")}
     return {name: text for name, text in texts.items() if text is not None}
 
 
-def _global_state() -> Any:
+def _global_state() -> object:
     return random.getstate(), plain.encode(np.random.get_state())
 
 
 @contextlib.contextmanager
-def _seeded_globals() -> Iterator[Any]:
+def _seeded_globals() -> Iterator[object]:
     before = random.getstate(), np.random.get_state()
     random.seed(0)
     np.random.seed(0)
@@ -89,7 +89,7 @@ def _seeded_globals() -> Iterator[Any]:
         np.random.set_state(before[1])
 
 
-def _play(env: Any, options: Any) -> tuple[dict[str, str], bool]:
+def _play(env: Any, options: object) -> tuple[dict[str, str], bool]:
     """The traits after a fixed random walk, and whether it drew from a global generator."""
     actions, choices = Space.of(env.action_space, "action"), random.Random(0)
     reset, trace, age = Resetter(env, "", options), hashlib.sha256(), _EPISODE
@@ -113,7 +113,7 @@ def _play(env: Any, options: Any) -> tuple[dict[str, str], bool]:
         return traits | {name: trace.hexdigest()}, _global_state() != untouched
 
 
-def fingerprint_of(env: Any, options: Any) -> Fingerprint:
+def fingerprint_of(env: object, options: object) -> Fingerprint:
     """Plays a copy twice, and keeps what both plays agree on."""
     classes = [type(each).__name__ for each in layers_of(env) if class_name(each) not in HARMLESS]
     caveat = None

@@ -29,16 +29,16 @@ OBSERVERS = {
 _STEPPING = ("step", "reset")
 
 
-def is_environment(env: Any) -> bool:
+def is_environment(env: object) -> bool:
     """Whoever made one has imported Gymnasium, so this need not."""
     return isinstance(env, getattr(sys.modules.get("gymnasium"), "Env", ()))
 
 
-def class_name(layer: Any) -> str:
+def class_name(layer: object) -> str:
     return f"{type(layer).__module__}.{type(layer).__qualname__}"
 
 
-def layers_of(env: Any) -> list[Any]:
+def layers_of(env: object) -> list[Any]:
     """The wrappers from the outside in, then the environment itself."""
     wrapper, layers = require("gymnasium", "gymnasium").Wrapper, [env]
     while isinstance(layers[-1], wrapper):
@@ -46,7 +46,7 @@ def layers_of(env: Any) -> list[Any]:
     return layers
 
 
-def _is_original(function: Any, name: str, scope: dict[str, Any], owner: type) -> bool:
+def _is_original(function: object, name: str, scope: dict[str, Any], owner: type) -> bool:
     """Returns whether a function is Gymnasium's own of that name, and so are all that it calls."""
     pending, seen = [(name, function)], {name, "render"}
     while pending:
@@ -68,11 +68,11 @@ def _is_original(function: Any, name: str, scope: dict[str, Any], owner: type) -
     return True
 
 
-def _is_libraries(module: Any) -> bool:
+def _is_libraries(module: object) -> bool:
     return str(module).partition(".")[0] in ("gymnasium", "numpy", "builtins", "copy")
 
 
-def is_patched(layer: Any) -> bool:
+def is_patched(layer: object) -> bool:
     """Returns whether code that takes its steps was replaced: on the object, on one of Gymnasium's
     classes, or in such a class's module."""
     for owner in type(layer).__mro__[:-1]:
@@ -88,14 +88,14 @@ def is_patched(layer: Any) -> bool:
     return False
 
 
-def changes_observations(wrapper: Any) -> bool:
+def changes_observations(wrapper: object) -> bool:
     """Whether it may, for all that is known."""
     gymnasium = require("gymnasium", "gymnasium")
     known = class_name(wrapper) in HARMLESS | OBSERVERS
     return not known and not isinstance(wrapper, gymnasium.RewardWrapper | gymnasium.ActionWrapper)
 
 
-def doubt_about(env: Any, known_options: Collection[str], what: str) -> str | None:
+def doubt_about(env: object, known_options: Collection[str], what: str) -> str | None:
     """Why an environment of a known class may not do `what` that class does, or None if it must."""
     *wrappers, core = layers = layers_of(env)
     name = type(core).__name__
@@ -110,7 +110,7 @@ def doubt_about(env: Any, known_options: Collection[str], what: str) -> str | No
     return None
 
 
-def observer_of(env: Any) -> str | None:
+def observer_of(env: object) -> str | None:
     """The name of a wrapper that only watches."""
     return next((type(w).__name__ for w in layers_of(env) if class_name(w) in OBSERVERS), None)
 
@@ -120,7 +120,7 @@ def name_of(env: Any) -> str:
     return str(spec.id) if spec else type(env.unwrapped).__name__
 
 
-def time_limit_of(env: Any) -> int | None:
+def time_limit_of(env: object) -> int | None:
     limit = require("gymnasium", "gymnasium").wrappers.TimeLimit
     limits = [
         layer._max_episode_steps  # its spec is cached, and so misses a later change

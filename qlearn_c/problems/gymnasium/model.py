@@ -33,7 +33,7 @@ _KNOWN_OPTIONS = {
 }
 
 
-def doubt_about(env: Any) -> str | None:
+def doubt_about(env: object) -> str | None:
     """Why `step` and `reset` may do more than `P` says, or None if they cannot."""
     *wrappers, core = layers_of(env)
     name = type(core).__name__
@@ -92,7 +92,7 @@ def grid_of(env: Any) -> Grid | None:
     return None
 
 
-def read_environment(env: Any, trust: bool, start: Any, action_mask: bool) -> dict[str, Any]:
+def read_environment(env: Any, trust: bool, start: object, action_mask: bool) -> dict[str, Any]:
     """`MDP`'s arguments."""
     if not is_environment(env):
         raise TypeError(f"expected an environment from gymnasium.make, got {type(env).__name__}")

@@ -17,14 +17,14 @@ _SIMPLY_SEEDED = ("gymnasium.envs.toy_text.", "gymnasium.envs.classic_control.")
 _LEAVE_SPACES_ALONE = {*HARMLESS, *OBSERVERS, "gymnasium.core.Wrapper"}
 
 
-def check_answer(name: str, method: str, answer: Any) -> None:
+def check_answer(name: str, method: str, answer: object) -> None:
     if not isinstance(answer, tuple | list) or len(answer) != len(_ANSWERS[method]):
         raise TypeError(
             f"{name}.{method} returned {answer!r}: make it return ({', '.join(_ANSWERS[method])})"
         )
 
 
-def quiet_copy(env: Any) -> Any:
+def quiet_copy(env: object) -> Any:
     """A copy that draws and records nothing, or None if the environment cannot be copied."""
     inner: Any = None
     skipped: dict[int, Any] = {}
@@ -41,7 +41,7 @@ def quiet_copy(env: Any) -> Any:
     return inner
 
 
-def _leaves(space: Any) -> Iterator[Any]:
+def _leaves(space: object) -> Iterator[Any]:
     parts = getattr(space, "spaces", None)
     if parts is None:
         yield space
@@ -53,7 +53,7 @@ def _leaves(space: Any) -> Iterator[Any]:
 class Resetter:
     """Starts episodes from a seed. It seeds the action spaces too, if a layer may sample them."""
 
-    def __init__(self, env: Any, name: str, options: Any) -> None:
+    def __init__(self, env: Any, name: str, options: object) -> None:
         *wrappers, self._core = layers = layers_of(env)
         self._env, self._name = env, name
         self._options = {} if options is None else {"options": options}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ..._support import checks, plain
 from ..._support.grid import Grid
@@ -25,8 +24,8 @@ class Stepped(Problem):
     grid: Grid | None
     mdp: MDP | None
     """Its model, where it is stepped only so that a wrapper can watch."""
-    reset_options: Any
-    env: Any = None
+    reset_options: object
+    env: object = None
     known: Fingerprint | None = None
     """Taken when first needed, since that plays a copy of the environment."""
 
@@ -59,7 +58,7 @@ class Stepped(Problem):
         return self.masked
 
     @property
-    def code(self) -> Any:
+    def code(self) -> object:
         return self.env
 
     @property
@@ -72,7 +71,7 @@ class Stepped(Problem):
             self.known = fingerprint_of(self.env, self.reset_options)
         return self.known
 
-    def with_code(self, code: Any) -> Stepped:
+    def with_code(self, code: object) -> Stepped:
         return replace(self, env=code)
 
     def apart(self) -> Stepped:
@@ -103,10 +102,10 @@ class Stepped(Problem):
     def __copy__(self) -> Stepped:
         return self
 
-    def __deepcopy__(self, memo: Any) -> Stepped:
+    def __deepcopy__(self, memo: object) -> Stepped:
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"known": self.fingerprint, "env": None}
 
     def __repr__(self) -> str:

@@ -141,12 +141,12 @@ def _coverage_notes(counts: Array, mask: Array) -> Iterator[str]:
 
 
 def read_log(
-    log: Any,
-    names: Mapping[str, Any] | None,
+    log: object,
+    names: Mapping[str, object] | None,
     n_states: int | None,
     n_actions: int | None,
-    terminal: Any,
-    start: Any,
+    terminal: object,
+    start: object,
     min_count: int,
     exact_labels: bool,
 ) -> dict[str, Any]:

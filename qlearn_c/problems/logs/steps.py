@@ -66,7 +66,11 @@ class Steps:
     """All rows of a log. Those that have every value that a model needs are `usable`."""
 
     def __init__(
-        self, log: Any, names: Mapping[str, Any] | None, has_terminal: bool, exact_labels: bool
+        self,
+        log: object,
+        names: Mapping[str, object] | None,
+        has_terminal: bool,
+        exact_labels: bool,
     ) -> None:
         columns = read_columns(log, _ORDER, 4, FORM, names, _ALIASES)
         found, self.unused = columns.found, columns.others or []

@@ -19,14 +19,14 @@ _MOST_EFFORT = 10**8
 _COMPASS = ((0, -1), (-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1))
 
 
-def _wind(wind: Any, height: int, width: int) -> Array:
+def _wind(wind: object, height: int, width: int) -> Array:
     strengths = checks.finite("wind", np.zeros(width) if wind is None else wind)
     if strengths.shape != (width,) or (strengths != np.round(strengths)).any():
         raise ValueError(f"wind must be {width} whole numbers, one for each column, got {wind}")
     return np.asarray(np.clip(strengths.astype(float), -height - 1, height + 1), np.int32)
 
 
-def landings(grid: Grid, wind: Any = None) -> Array:
+def landings(grid: Grid, wind: object = None) -> Array:
     """Where each move from each cell ends, as (states, actions).
 
     A move into a wall or off the board stays in place. Then the wind of the column left pushes
@@ -87,7 +87,7 @@ def _hole_reward(
 
 
 def read_cells(
-    grid: Grid, step: float, goal: float, hole: float | None, slip: float, wind: Any
+    grid: Grid, step: float, goal: float, hole: float | None, slip: float, wind: object
 ) -> dict[str, Any]:
     """`MDP`'s arguments for a map, from the rewards for entering each kind of cell."""
     holes = grid.cells == b"H"
@@ -101,7 +101,7 @@ def read_cells(
     return board
 
 
-def read_board(grid: Grid, rewards: Array, slip: float = 0, wind: Any = None) -> dict[str, Any]:
+def read_board(grid: Grid, rewards: Array, slip: float = 0, wind: object = None) -> dict[str, Any]:
     """`MDP`'s arguments for a board that pays `rewards` on entering each cell."""
     slip = checks.real("slip", slip, 0, 1)
     turns = {-1: slip / 2, 0: 1 - slip, 1: slip / 2}

@@ -69,7 +69,7 @@ class ProblemList(Interface[MDP, "ProblemList"], Sequence[MDP]):
         counts = np.diff([each.outcomes.first for each in mdps]).ravel()
         following = following + np.repeat(np.arange(len(mdps)) * first.n_states, sizes)
 
-        def joined(name: str, otherwise: Any) -> Array | None:
+        def joined(name: str, otherwise: object) -> Array | None:
             parts = [getattr(each, name) for each in mdps]
             if all(part is None for part in parts):
                 return None

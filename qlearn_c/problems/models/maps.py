@@ -84,7 +84,7 @@ def _cells_of(line: str, number: int) -> tuple[str, int]:
     return letters, line.count(",", 0, start) + line.count(";", 0, start)
 
 
-def parse(text: Any) -> Array:
+def parse(text: object) -> Array:
     """The map as a (height, width) array of the bytes `S`, `.`, `H`, `G` and `#`."""
     if not isinstance(text, str):
         text = _as_text(text)

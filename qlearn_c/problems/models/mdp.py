@@ -98,14 +98,14 @@ class MDP(Interface["MDP", "MDP"]):
     @classmethod
     def from_arrays(
         cls,
-        P: Any,
-        R: Any,
+        P: object,
+        R: object,
         *,
         terminal: ArrayLike | None = None,
         start: ArrayLike | None = None,
         time_limit: int | None = None,
         mask: ArrayLike | None = None,
-        reward_noise: Any = None,
+        reward_noise: object = None,
         name: str = "MDP",
     ) -> MDP:
         """From pymdptoolbox's conventions.
@@ -121,15 +121,15 @@ class MDP(Interface["MDP", "MDP"]):
     @classmethod
     def from_transitions(
         cls,
-        transitions: Any,
+        transitions: object,
         *,
         n_states: int | None = None,
         n_actions: int | None = None,
-        terminal: Any = None,
-        start: Any = None,
+        terminal: object = None,
+        start: object = None,
         time_limit: int | None = None,
         mask: ArrayLike | None = None,
-        reward_noise: Any = None,
+        reward_noise: object = None,
         exact_labels: bool = False,
         name: str = "MDP",
     ) -> MDP:
@@ -148,12 +148,12 @@ class MDP(Interface["MDP", "MDP"]):
     @classmethod
     def from_log(
         cls,
-        log: Any,
+        log: object,
         *,
-        columns: Mapping[str, Any] | None = None,
+        columns: Mapping[str, object] | None = None,
         min_count: int = 1,
-        terminal: Any = None,
-        start: Any = None,
+        terminal: object = None,
+        start: object = None,
         n_states: int | None = None,
         n_actions: int | None = None,
         time_limit: int | None = None,
@@ -241,7 +241,7 @@ class MDP(Interface["MDP", "MDP"]):
     @classmethod
     def from_gymnasium(
         cls,
-        env: Any,
+        env: object,
         *,
         trust: bool = False,
         start: ArrayLike | None = None,
@@ -287,7 +287,7 @@ class MDP(Interface["MDP", "MDP"]):
         """Their labels, in the order of a table's columns; or else their numbers."""
         return self._names[1].keys or range(self.n_actions)
 
-    def transitions(self, state: Any, action: Any) -> list[tuple[float, Any, float, bool]]:
+    def transitions(self, state: object, action: object) -> list[tuple[float, Any, float, bool]]:
         """The pair's outcomes, each (probability, next_state, reward, terminated)."""
         states, actions = self._names
         pair = states.number(state, "state") * self.n_actions + actions.number(action, "action")
@@ -369,10 +369,10 @@ class MDP(Interface["MDP", "MDP"]):
     def __hash__(self) -> int:
         return hash(self._digest)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
-    def __deepcopy__(self, memo: Any) -> MDP:
+    def __deepcopy__(self, memo: object) -> MDP:
         return self
 
     @printable

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ..._support.native import Array, Struct, dtype_of, lib, padded, pointer
@@ -25,7 +23,7 @@ def _bounds(first: Array, probability: Array) -> Array:
     return bounds
 
 
-def _lay_outcomes(outcomes: Outcomes) -> dict[str, Any]:
+def _lay_outcomes(outcomes: Outcomes) -> dict[str, object]:
     packed = np.empty(len(outcomes.reward), dtype_of("struct ql_outcome"))
     packed["next"] = outcomes.next_state
     packed["next"][outcomes.terminated] |= np.uint32(lib.QL_TERMINATED)

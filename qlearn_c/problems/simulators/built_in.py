@@ -48,7 +48,7 @@ class BuiltIn(NamedTuple):
     def failure(self, record: Array) -> Exception:
         return ValueError(f"a record of {self.function} is damaged: train again")
 
-    def problem(self, name: str, time_limit: int | None, **parameters: Any) -> Compiled:
+    def problem(self, name: str, time_limit: int | None, **parameters: object) -> Compiled:
         values = self.defaults | parameters
         spaces = self.observations, Space("number", self.actions)
         traits = {"built-in function": self.function}
@@ -141,7 +141,7 @@ def observations_of(env: Any) -> Space:
     return Space.of(env.observation_space, "observation")
 
 
-def _edited(core: Any) -> str | None:
+def _edited(core: object) -> str | None:
     for name, value in _ORIGINALS[layers.class_name(core)].constants.items():
         if not np.array_equal(getattr(core, name, np.nan), value):
             return name

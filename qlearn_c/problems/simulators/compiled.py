@@ -23,7 +23,7 @@ class Step(NamedTuple):
     reward: Any
     """Where players take turns, a tuple with each one's."""
     terminated: bool
-    observation: list[Any]
+    observation: list[object]
     """Its variables."""
     mask: Array | None
 
@@ -32,7 +32,7 @@ class Program(Protocol):
     def address(self) -> int:
         """Returns the address of its `ql_advance`."""
 
-    def record(self, parameters: Mapping[str, Any]) -> Array:
+    def record(self, parameters: Mapping[str, object]) -> Array:
         """A run's words before its first reset."""
 
     def step(self, record: Array, action: int) -> Step:
@@ -53,7 +53,7 @@ class Compiled(Problem):
     time_limit: int | None
     masked: bool
     record_words: int
-    defaults: dict[str, Any]
+    defaults: dict[str, object]
     """The parameters that a call may set."""
     traits: dict[str, str]
     """Two problems differ if a trait that both have differs."""

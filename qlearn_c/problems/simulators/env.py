@@ -58,7 +58,7 @@ class SimulatorEnv(gymnasium.Env[Any, Any]):
         return int(self.record[self.problem.code.player_word]) % self.problem.players
 
     def _seen(self, step: Step) -> tuple[Any, dict[str, Any]]:
-        info: dict[str, Any] = (
+        info: dict[str, object] = (
             {} if step.mask is None else {"action_mask": step.mask.astype(np.int8)}
         )
         if self.problem.players > 1:
@@ -75,7 +75,7 @@ class SimulatorEnv(gymnasium.Env[Any, Any]):
         self.record[lib.QL_GENERATOR], self._age = self.np_random.bit_generator.random_raw(), 0
         return self._seen(self._program.step(self.record, RESET))
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: object) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._age is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
         action = checks.integer("action", np.asarray(action).item(), 0, self.problem.n_actions - 1)

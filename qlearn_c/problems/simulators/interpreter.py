@@ -15,7 +15,7 @@ from .compiled import RESET, Step
 from .layout import Layout
 
 
-def _reward(given: Any) -> float:
+def _reward(given: object) -> float:
     reward = float(given) if isinstance(given, bool | np.bool_) else given
     if isinstance(reward, float) and not np.isfinite(reward):
         raise ValueError(f"the reward is {reward}: make it a finite number")

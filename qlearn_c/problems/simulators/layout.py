@@ -19,7 +19,7 @@ class Layout:
     and the variables from before the step, by which a failure is explained."""
 
     def __init__(
-        self, actions: int, masked: bool, players: int, **roles: Mapping[str, Any]
+        self, actions: int, masked: bool, players: int, **roles: Mapping[str, object]
     ) -> None:
         self.actions, self.masked, self.fields = actions, masked, list[Field]()
         self.players = players
@@ -58,7 +58,7 @@ class Layout:
     def dtype(self) -> np.dtype[Any]:
         return dtype_with(self.fields, self.words)
 
-    def record(self, parameters: Mapping[str, Any]) -> Array:
+    def record(self, parameters: Mapping[str, object]) -> Array:
         record = np.zeros(self.words, np.uint64)
         for each in self.fields:
             each.view(record)[...] = parameters.get(each.name, each.initial)

@@ -30,7 +30,9 @@ _TRIALS: dict[str, dict[str, str]] = {}
 class SimulatorProgram(Program):
     compiler = f"{__package__}.jit"
 
-    def __init__(self, name: str, layout: Layout, reset: Any, step: Any, mask: Any) -> None:
+    def __init__(
+        self, name: str, layout: Layout, reset: object, step: object, mask: object
+    ) -> None:
         self._name, self.layout, self.player_word = name, layout, layout.player_word
         self._originals = reset, step, mask
         shapes = [
@@ -44,7 +46,7 @@ class SimulatorProgram(Program):
         ]
         super().__init__(self._declarations, functions)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {n: v for n, v in vars(self).items() if n not in ("_originals", "_interpreter")}
 
     @cached_property
@@ -54,7 +56,7 @@ class SimulatorProgram(Program):
     def address(self) -> int:
         return int(self.compiled().address)
 
-    def record(self, parameters: Mapping[str, Any]) -> Array:
+    def record(self, parameters: Mapping[str, object]) -> Array:
         return self.layout.record(parameters)
 
     def step(self, record: Array, action: int) -> Step:
