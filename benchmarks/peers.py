@@ -125,7 +125,7 @@ def clock_cycles() -> int:
     return 3 * 10**8
 
 
-def jax_loop(mdp: ql.MDP, steps: int, runs: int) -> Work:
+def jax_loop(mdp: ql.MDP, steps: int, runs: int, unroll: int = 1) -> Work:
     cumulative, following, reward, terminated, starts, start_cumulative = map(
         jnp.asarray, tables(mdp)
     )
@@ -151,7 +151,8 @@ def jax_loop(mdp: ql.MDP, steps: int, runs: int) -> Work:
     def train(key: Any) -> Any:
         u = jax.random.uniform(key, (steps + 1, 4, runs))
         q = jnp.zeros((runs, mdp.n_states, mdp.n_actions), jnp.float32)
-        return jax.lax.scan(step, (q, start(u[0, 0]), jnp.zeros(runs, int)), u[1:])[0][0]
+        first = q, start(u[0, 0]), jnp.zeros(runs, int)
+        return jax.lax.scan(step, first, u[1:], unroll=unroll)[0][0]
 
     def work() -> int:
         train(jax.random.key(0)).block_until_ready()

@@ -11,6 +11,9 @@
 #error "results are defined to the bit: build without fast-math or excess precision"
 #endif
 
+/* A driver for another kind of processor defines the next five itself. */
+#ifndef INLINE
+
 /* Inlining is what turns a loop's configuration into constants. A build for debugging or for the
  * sanitizers may define QL_UNSPECIALISED, which is much quicker and gives the same results. */
 #ifdef QL_UNSPECIALISED
@@ -22,6 +25,14 @@
 /* For functions that few loops use, since inlining them into all would slow the build. They are
  * given a copy of the context, so that the compiler still knows the caller's to be constant. */
 #define NOINLINE static __attribute__((noinline, unused))
+
+/* For functions that are compiled once, and shared by all backends. */
+#define EXPORTED
+
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL(count) PRAGMA(GCC unroll count)
+#define UNROLL_ALL /* for loops whose counts are constants only in a kernel made for one job */
+#endif
 
 #define UNLIKELY(condition) (__builtin_expect(!!(condition), 0) != 0)
 #define INFINITE __builtin_inff()

@@ -27,6 +27,7 @@ struct context {
     struct ql_greedy *best_actions;
     vf *row; /* room for SCRATCH(actions) values in each lane */
     uint32_t agents, tables;
+    uint32_t player; /* The first player's job is job - player. */
     int shortcut; /* the driver's own; see driver.h */
 };
 
@@ -69,7 +70,8 @@ INLINE struct context context_of(const struct ql_job *job, struct ql_configurati
     context.excluded = uses(&context, QL_CHANGING_MASKS) ? learner->excluded + mask : NULL;
     context.best_actions = keeps_greedy(&context) ? learner->best_actions + slot : NULL;
     context.row = row;
-    context.agents = context.is.movers == QL_ALONE ? 1 : job->environment.players;
+    context.agents = context.is.movers == QL_ALONE ? 1 : PLAYERS_OF(job);
+    context.player = 0;
     context.shortcut = 0;
     return context;
 }
@@ -79,9 +81,11 @@ INLINE struct context agent_of(const struct context *first, uint32_t k)
 {
     if (first->is.movers == QL_ALONE)
         return *first;
-    return context_of(first->job + k, first->compiled, first->first_run, first->row);
+    struct context own = context_of(first->job + k, first->compiled, first->first_run, first->row);
+    own.player = k;
+    return own;
 }
 
-#define EACH_AGENT(k, context) for (uint32_t k = 0; k < (context)->agents; k++)
+#define EACH_AGENT(k, context) UNROLL_ALL for (uint32_t k = 0; k < (context)->agents; k++)
 
 #endif

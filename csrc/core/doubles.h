@@ -8,7 +8,7 @@ typedef struct {
     vd half[HALVES];
 } doubles;
 
-#define EACH_HALF(h) _Pragma("GCC unroll 2") for (int h = 0; h < HALVES; h++)
+#define EACH_HALF(h) UNROLL(2) for (int h = 0; h < HALVES; h++)
 
 /* ln 2 in two parts, the first short enough that its multiples are exact. */
 static const double LN2_HIGH = 0x1.62e42feep-1, LN2_LOW = 0x1.a39ef35793c76p-33;
@@ -69,7 +69,7 @@ INLINE doubles gather_counts(const uint64_t *counts, const uint32_t *indices)
         vl own = counts[*indices];
 #else
         vl own = {0};
-#pragma GCC unroll 8
+        UNROLL(8)
         for (int k = 0; k < WIDTH / HALVES; k++)
             own[k] = counts[indices[h * WIDTH / HALVES + k]];
 #endif
@@ -81,7 +81,7 @@ INLINE doubles gather_counts(const uint64_t *counts, const uint32_t *indices)
 /* exp and log are each one long chain of operations, so they work on up to GROUP values in turn. */
 enum { GROUP = 4 };
 
-#define EACH_CHAIN(k, count) _Pragma("GCC unroll 8") for (int k = 0; k < (count) * HALVES; k++)
+#define EACH_CHAIN(k, count) UNROLL(8) for (int k = 0; k < (count) * HALVES; k++)
 #define CHAIN(x, k) (x)[(k) / HALVES].half[(k) % HALVES]
 
 /* Works in place, for x <= 0. NaN gives 0. */
@@ -99,7 +99,7 @@ INLINE void take_exp(doubles *x, int count)
         CHAIN(x, k) = of_bits(long_bits(twos + (0x1p52 + 1023)) << 52 & in_range);
         sum[k] = inverse_factorial[13] * rest[k] + inverse_factorial[12];
     }
-#pragma GCC unroll 12
+    UNROLL(12)
     for (int n = 11; n >= 0; n--)
         EACH_CHAIN(k, count)
             sum[k] = sum[k] * rest[k] + inverse_factorial[n];
@@ -124,7 +124,7 @@ INLINE void take_log(doubles *x, int count)
         square[k] = z[k] * z[k];
         sum[k] = 1.0 / 21 * square[k] + 1.0 / 19;
     }
-#pragma GCC unroll 9
+    UNROLL(9)
     for (int n = 8; n >= 0; n--)
         EACH_CHAIN(k, count)
             sum[k] = sum[k] * square[k] + inverse_odd[n];

@@ -18,7 +18,7 @@ INLINE uint32_t call_rule(uint64_t code, uint64_t *record, float *q, float *more
                           uint32_t slots, uint32_t actions);
 
 /* Calls first_action, compiled for one lane. `scratch` may be NULL if the loop is_plain. */
-uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore,
+EXPORTED uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore,
                          float *scratch);
 
 /* A driver may define these macros before it includes step.h, to get the same bits sooner. Those

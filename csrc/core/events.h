@@ -10,6 +10,8 @@ INLINE void enter_stage(const struct context *context, struct pack *pack, int i,
                         uint64_t stop)
 {
     ql_find_stage(context->job, lane->run, stop, &lane->stage);
+    lane->returns = lane->stage.bin->returns;
+    lane->truncated = lane->stage.bin->truncated;
     lane->stage.bin->episodes -= lane->run->episodes;
     lane->stage.bin->steps -= lane->run->episode_start;
     pack->alpha.at[i] = lane->stage.alpha;
@@ -20,6 +22,8 @@ INLINE void enter_stage(const struct context *context, struct pack *pack, int i,
 INLINE void leave_stage(const struct pack *pack, int i, const struct lane *lane)
 {
     struct ql_bin *bin = lane->stage.bin;
+    bin->returns = lane->returns;
+    bin->truncated = lane->truncated;
     bin->episodes += lane->run->episodes;
     bin->steps += lane->run->episode_start;
     bin->open_return = pack->episode_return[i];
@@ -57,7 +61,7 @@ INLINE void load_lane(const struct context *context, struct pack *pack, int i, s
     const struct ql_job *job = context->job;
     uint32_t place = (uint32_t)(number(job, run) - context->first_run);
     lane->run = run;
-    lane->stage.places[0] = lane->stage.places[1] = 0;
+    lane->stage.places[0] = lane->stage.places[1] = lane->stage.places[2] = 0;
     lane->steps_at_round_0 = run->steps - round;
     enter_stage(context, pack, i, lane, stop);
 
@@ -124,12 +128,12 @@ INLINE void record_bin(const struct context *context, const struct lane *lane)
     const struct ql_job *job = context->job;
     if (uses(context, QL_Q_BY_BIN | QL_ERROR_BY_BIN))
         ql_record_bin(job, lane->run, lane->stage.bin,
-                      lane->run->steps >= stable_mark(first_player(job), number(job, lane->run)));
+                      lane->run->steps >= stable_mark(job - context->player, number(job, lane->run)));
 }
 
 /* Returns whether the episode is over. If it is, it is counted and the next one is started. */
 INLINE bool check_episode(const struct context *context, struct pack *pack, int i,
-                          const struct lane *lane, uint32_t round, bool truncated)
+                          struct lane *lane, uint32_t round, bool truncated)
 {
     const struct ql_recorder *recorder = &context->job->recorder;
     struct ql_run *run = lane->run;
@@ -139,13 +143,13 @@ INLINE bool check_episode(const struct context *context, struct pack *pack, int 
     if (UNLIKELY(!terminated)) {
         if (!truncated && run->steps - run->episode_start < cap_of(context, run))
             return false;
-        lane->stage.bin->truncated++;
+        lane->truncated++;
     } else if (uses(context, QL_GOALS)) {
         recorder->goals[index] += recorder->is_goal[pack->next.at[i] & ~QL_TERMINATED];
     }
     if (uses(context, QL_SQUARES))
         recorder->squares[index] += pack->episode_return[i] * pack->episode_return[i];
-    lane->stage.bin->returns += pack->episode_return[i];
+    lane->returns += pack->episode_return[i];
     pack->episode_return[i] = 0;
     if (context->is.environment != QL_TABLE)
         run->ended |= terminated | truncated;

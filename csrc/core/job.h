@@ -16,8 +16,10 @@
 #define QL_MAX_SHARED 4 /* outcomes of a pair, where all pairs have the same probabilities */
 #define QL_MAX_CALL 8   /* records in one call of a compiled environment */
 #define QL_MAX_AGENTS 16
+#ifndef QL_MAX_TILINGS
 #define QL_MAX_TILINGS 64
 #define QL_MAX_DIMENSIONS 16
+#endif
 #define QL_PADDING 3          /* floats that must follow a table with fewer than four actions */
 #define QL_TRACE_RANGE 100000 /* a trace below 1 / this is dropped */
 
@@ -119,9 +121,9 @@ struct ql_game {
 enum ql_header { QL_GENERATOR, QL_FAILURE, QL_HEADER_WORDS };
 
 struct ql_environment {
-    uint32_t players, player; /* A game is an array of jobs, one for each player. */
-    uint64_t cap;             /* the steps after which an episode is truncated */
-    uint64_t later_cap;       /* the same, once an episode has reached `cap` and none has ended */
+    uint32_t players;   /* A game is an array of jobs, one for each player. */
+    uint64_t cap;       /* the steps after which an episode is truncated */
+    uint64_t later_cap; /* the same, once an episode has reached `cap` and none has ended */
 
     struct ql_table table;   /* A repeated game uses only its starts. */
     uint32_t *problem_index; /* which of the table's problems each run has */

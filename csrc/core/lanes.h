@@ -26,7 +26,7 @@
 
 enum { LANES = WIDTH * PACKS, ALL_LANES = (1 << WIDTH) - 1 };
 
-#define EACH_ACTION(a, from, to) _Pragma("GCC unroll 6") for (uint32_t a = (from); a < (to); a++)
+#define EACH_ACTION(a, from, to) UNROLL(6) for (uint32_t a = (from); a < (to); a++)
 
 /* Vector code uses `all`, and code for one run uses `at[lane]`. */
 typedef union {
@@ -49,20 +49,37 @@ struct exchange {
     floats *observation;
 };
 
+/* `rows` and `left` have a row in each tiling: of this observation, and of the last. They take turns
+ * in `room`, unless they can lie in registers. */
 struct tile_rows {
     floats observation[QL_MAX_DIMENSIONS];
-    words *rows, *left; /* base + a row in each tiling: of this observation, and of the last */
-    words action;       /* taken in the last */
+    words action;                   /* taken in the last observation */
     floats weights[QL_MAX_TILINGS]; /* of that action there, before the update */
-    words room[2][QL_MAX_TILINGS];
+#ifdef QL_ONE_RUN
+    words rows[QL_MAX_TILINGS], left[QL_MAX_TILINGS];
+#else
+    words *rows, *left, room[2][QL_MAX_TILINGS];
+#endif
 };
 
+#ifdef QL_ONE_RUN
+#define ready(tiles) (tiles)
+#define leave_rows(tiles) copy_bytes((tiles)->left, (tiles)->rows, sizeof (tiles)->rows)
+#else
 INLINE struct tile_rows *ready(struct tile_rows *tiles)
 {
     tiles->rows = tiles->room[0];
     tiles->left = tiles->room[1];
     return tiles;
 }
+
+INLINE void leave_rows(struct tile_rows *tiles)
+{
+    words *spare = tiles->left;
+    tiles->left = tiles->rows;
+    tiles->rows = spare;
+}
+#endif
 
 /* A `row` is the first cell of a slot. Rows and cells here count from the table of the context's
  * first run, so they include `base`. */
@@ -112,6 +129,8 @@ struct lane {
     struct ql_run *run;
     uint64_t steps_at_round_0; /* A round is a step that all lanes take together. */
     struct stage stage;
+    double returns; /* These two are its bin's, until it leaves the stage. */
+    uint64_t truncated;
 };
 
 struct choice {

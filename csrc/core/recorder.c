@@ -8,7 +8,7 @@ INLINE uint64_t first_exact(const struct ql_job *job, uint64_t index)
     return problem * cells(job);
 }
 
-void ql_record_step(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
+EXPORTED void ql_record_step(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
                     uint32_t cell)
 {
     const struct ql_recorder *recorder = &job->recorder;
@@ -23,7 +23,7 @@ void ql_record_step(const struct ql_job *job, const struct ql_run *run, const st
 }
 
 /* Differential values are defined up to a constant, so their mean difference does not count. */
-static double rms_error(const struct ql_job *job, const float *q, const double *exact)
+NOINLINE double rms_error(const struct ql_job *job, const float *q, const double *exact)
 {
     double count = 0, sum = 0, squares = 0;
     for (uint32_t cell = 0; cell < cells(job); cell++)
@@ -36,7 +36,7 @@ static double rms_error(const struct ql_job *job, const float *q, const double *
     return count > 0 ? __builtin_sqrt(squares / count) : 0;
 }
 
-void ql_record_bin(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
+EXPORTED void ql_record_bin(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
                    bool stable)
 {
     const struct ql_recorder *recorder = &job->recorder;

@@ -6,10 +6,15 @@
 
 #define has_option(job, option) (((job)->configuration.options & (option)) != 0)
 
-INLINE uint64_t number(const struct ql_job *job, const struct ql_run *run)
-{
-    return (uint64_t)(run - job->learner.runs);
-}
+/* A driver whose jobs have one run each defines QL_ONE_RUN, and the counts below as constants. */
+#ifdef QL_ONE_RUN
+#define number(job, run) ((uint64_t)0)
+#else
+#define number(job, run) ((uint64_t)((run) - (job)->learner.runs))
+#define PLAYERS_OF(job) ((job)->environment.players)
+#define TILINGS_OF(tiles) ((tiles).tilings)
+#define DIMENSIONS_OF(tiles) ((tiles).dimensions)
+#endif
 
 INLINE const struct ql_setting *setting_of(const struct ql_job *job, const struct ql_run *run)
 {
@@ -21,6 +26,9 @@ INLINE uint32_t cells(const struct ql_job *job)
     return job->features.slots * job->configuration.actions;
 }
 
+#define EACH_TILING(k, tiles) UNROLL_ALL for (uint32_t k = 0; k < TILINGS_OF(tiles); k++)
+#define EACH_DIMENSION(d, tiles) UNROLL_ALL for (uint32_t d = 0; d < DIMENSIONS_OF(tiles); d++)
+
 /* Returns how many tables learn, each with a row for every slot. */
 INLINE uint32_t tables_of(struct ql_configuration is)
 {
@@ -30,12 +38,7 @@ INLINE uint32_t tables_of(struct ql_configuration is)
 /* Returns how many slots add up to one value. */
 INLINE uint32_t tilings_of(const struct ql_job *job)
 {
-    return job->configuration.features == QL_TILES ? job->features.tiles.tilings : 1;
-}
-
-INLINE const struct ql_job *first_player(const struct ql_job *job)
-{
-    return job - job->environment.player;
+    return job->configuration.features == QL_TILES ? TILINGS_OF(job->features.tiles) : 1;
 }
 
 INLINE uint64_t progress(const struct ql_job *job, const struct ql_run *run)
@@ -49,7 +52,8 @@ INLINE uint64_t stable_mark(const struct ql_job *job, uint64_t index)
     if (!job->recorder.until_stable)
         return UINT64_MAX;
     uint64_t since = 0;
-    for (uint32_t k = 0; k < job->environment.players; k++)
+    UNROLL_ALL
+    for (uint32_t k = 0; k < PLAYERS_OF(job); k++)
         if (job[k].recorder.stable_since[index] > since)
             since = job[k].recorder.stable_since[index];
     return since + job->recorder.until_stable;
@@ -88,17 +92,17 @@ struct stage {
     uint64_t step_mark, episode_mark;
     struct ql_bin *bin;
     float alpha, explore;
-    uint32_t places[2]; /* in their schedules; the next search looks just past these first */
+    uint32_t places[3]; /* in both schedules and among the bins; a search looks there first */
 };
 
 /* stage.c */
-void ql_find_stage(const struct ql_job *job, const struct ql_run *run, uint64_t stop,
+EXPORTED void ql_find_stage(const struct ql_job *job, const struct ql_run *run, uint64_t stop,
                    struct stage *stage);
 
 /* recorder.c. The second acts if the bin has just ended, or for all bins left if `stable`. */
-void ql_record_step(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
+EXPORTED void ql_record_step(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
                     uint32_t cell);
-void ql_record_bin(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
+EXPORTED void ql_record_bin(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
                    bool stable);
 
 #endif

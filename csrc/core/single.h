@@ -36,10 +36,12 @@ INLINE uint32_t first_action(const struct ql_job *job, struct ql_configuration c
 
 /* Gives one player's run the generators of (key, stream) and its first observation. The key has
  * 8 words. A game's first player must be seeded before the others. */
-INLINE void seed_run(const struct ql_job *job, uint64_t index, const uint64_t *key, uint64_t stream)
+INLINE void seed_run(const struct ql_job *first, uint32_t player, uint64_t index,
+                     const uint64_t *key, uint64_t stream)
 {
     struct ql_configuration any = {ANY, ANY, ANY, ANY, ANY, ANY, ALL_OPTIONS};
-    struct context context = context_of(job, any, index, NULL);
+    struct context all = context_of(first, any, index, NULL), context = agent_of(&all, player);
+    const struct ql_job *job = context.job;
     struct ql_run *run = &job->learner.runs[index];
     /* Planning draws often, and must not depend on what the environment draws. Nor must a repeated
      * game's player, whose key gives the same starts as the other players' keys. */
@@ -53,7 +55,7 @@ INLINE void seed_run(const struct ql_job *job, uint64_t index, const uint64_t *k
     run->action = QL_NO_ACTION;
     if (uses(&context, QL_OWN_UPDATE))
         rule_record_of(job, index)[QL_GENERATOR] = split_mix(key[3], ~stream);
-    if (context.is.environment == QL_COMPILED && job->environment.player == 0)
+    if (context.is.environment == QL_COMPILED && player == 0)
         record_of(job, index)[QL_GENERATOR] = split_mix(key[7], ~stream);
 
     struct tile_rows tiles;

@@ -42,7 +42,7 @@ INLINE void move(const struct context *context, const struct ql_table *table, wo
         note_masks(context, packs, 1, false);
         begin_episode(context, packs, 0, lanes->run, packs->explore.at[0]);
     }
-#pragma GCC unroll 4
+    UNROLL(4)
     for (unsigned p = 0; p < packs_for(live); p++) {
         vu action = act(context, &packs[p], lanes + p * WIDTH, live_in(p, live), round);
         submit_action(context, table, &packs[p], lanes + p * WIDTH, &joint[p], action);
@@ -99,27 +99,27 @@ INLINE uint64_t step(const struct context *context, const struct ql_table *table
     words joint[PACKS] = ZEROS; /* a repeated game's joint action */
     uint64_t due = 0, stale[QL_MAX_AGENTS];
     bool complete[QL_MAX_AGENTS];
-#pragma GCC unroll 2
-    EACH_AGENT(k, context) {
+    UNROLL(2)
+    for (uint32_t k = 0; k < context->agents; k++) {
         struct context own = agent_of(context, k);
         if (is_to_move(&own, PACK(k, 0)))
             move(&own, table, joint, PACK(k, 0), LANES_OF(k), live, round);
     }
     for (unsigned p = 0; p < packs_for(live); p++)
         step_environment(context, table, &packs[p], live_in(p, live));
-#pragma GCC unroll 2
-    EACH_AGENT(k, context) {
+    UNROLL(2)
+    for (uint32_t k = 0; k < context->agents; k++) {
         struct context own = agent_of(context, k);
         complete[k] = receive(&own, table, joint, PACK(k, 0), LANES_OF(k), live, round, &due);
     }
-#pragma GCC unroll 2
-    EACH_AGENT(k, context) {
+    UNROLL(2)
+    for (uint32_t k = 0; k < context->agents; k++) {
         struct context own = agent_of(context, k);
         bool learns = !takes_turns(context) || complete[k];
         stale[k] = learns ? learn(&own, joint, PACK(k, 0), LANES_OF(k), live, round) : 0;
     }
-#pragma GCC unroll 2
-    EACH_AGENT(k, context) {
+    UNROLL(2)
+    for (uint32_t k = 0; k < context->agents; k++) {
         struct context own = agent_of(context, k);
         for (uint64_t left = stale[k]; keeps_greedy(&own) && left; left &= left - 1)
             refresh_greedy(&own, LANE_OF(k, LOWEST(left)), round);

@@ -20,7 +20,7 @@ void ql_seed(const struct ql_job *job, const uint64_t *keys, const uint64_t *str
 {
     for (uint32_t k = 0; k < job->environment.players; k++)
         for (uint64_t i = 0; i < count; i++)
-            seed_run(&job[k], i, keys + 8 * k, streams[i]);
+            seed_run(job, k, i, keys + 8 * k, streams[i]);
 }
 
 void ql_find_greedy(const struct ql_job *job, uint64_t count)

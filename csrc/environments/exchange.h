@@ -15,10 +15,9 @@ INLINE void compiled_step(const struct context *context, struct exchange *with, 
 INLINE void read_exchange(const struct context *context, struct pack *pack)
 {
     vu next = pack->exchange->next.all, state = next & ~QL_TERMINATED;
-    uint32_t player = context->is.movers == QL_ALONE ? 0 : context->job->environment.player;
     state &= above(splat(context->job->features.slots), state);
     pack->next.all = state | (next & QL_TERMINATED);
-    pack->reward.all = pack->exchange->rewards[player].all + 0.0f;
+    pack->reward.all = pack->exchange->rewards[context->player].all + 0.0f;
     if (!takes_turns(context))
         pack->state.all = state;
 }
@@ -48,8 +47,7 @@ NOINLINE void reset_record(const struct ql_job *job, struct ql_run *run, uint64_
 INLINE void compiled_reset(const struct context *context, struct pack *pack, int lane,
                            struct ql_run *run)
 {
-    const struct ql_job *job = context->job;
-    const struct ql_job *first = context->is.movers == QL_ALONE ? job : first_player(job);
+    const struct ql_job *job = context->job, *first = job - context->player;
     uint64_t *record = pack->exchange->records[lane];
     if (job == first)
         reset_record(job, run, record);

@@ -65,7 +65,7 @@ INLINE void table_sample(const struct context *context, const struct ql_table *t
         pack->outcome.all = pair;
     } else if (table->shared) {
         vu random = pack->draw.all * FOR_OUTCOME, which = splat(0);
-#pragma GCC unroll 3
+        UNROLL(3)
         for (uint32_t k = 0; k < QL_MAX_SHARED - 1; k++)
             if (k < 2 || table->shared > 3)
                 which -= above(random, splat((uint32_t)table->shared_bounds[k]));

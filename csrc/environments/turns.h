@@ -9,7 +9,7 @@ INLINE bool has_turn(const struct context *context, const struct pack *pack)
 {
     const struct ql_environment *game = &context->job->environment;
     uint64_t mover = pack->exchange->records[0][game->player_word];
-    return (mover < game->players ? mover : 0) == game->player;
+    return (mover < game->players ? mover : 0) == context->player;
 }
 
 INLINE struct ql_move *move_of(const struct context *context, const struct ql_run *run)
@@ -42,8 +42,9 @@ INLINE bool complete_move(const struct context *context, struct pack *pack, cons
     pack->value.all = gather(context->q, pack->cell.at);
     pack->reward.at[0] = move->reward;
     pack->state.at[0] = state;
-    for (uint32_t d = 0; tiled(context) && d < context->job->features.tiles.dimensions; d++)
-        pack->tiles->observation[d] = seen[d];
+    if (tiled(context))
+        EACH_DIMENSION(d, context->job->features.tiles)
+            pack->tiles->observation[d] = seen[d];
     move->action = 0;
     return true;
 }

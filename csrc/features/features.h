@@ -5,7 +5,7 @@
 #include "masks.h"
 #include "tiles.h"
 
-#define slots_per_value(context) (tiled(context) ? (context)->job->features.tiles.tilings : 1)
+#define slots_per_value(context) (tiled(context) ? TILINGS_OF((context)->job->features.tiles) : 1)
 
 INLINE void find_rows(const struct context *context, struct pack *pack)
 {
@@ -27,9 +27,7 @@ INLINE void observe(const struct context *context, struct pack *pack)
         return;
     }
     struct tile_rows *tiles = pack->tiles;
-    words *spare = tiles->left;
-    tiles->left = tiles->rows;
-    tiles->rows = spare;
+    leave_rows(tiles);
     tiles->action.all = pack->cell.all - pack->row.all;
     find_rows(context, pack);
 }
@@ -41,7 +39,7 @@ INLINE void place_lane(const struct context *context, struct pack *pack, int lan
     pack->state.at[lane] = state;
     pack->row.at[lane] = pack->base.at[lane] + state * context->is.actions;
     if (tiled(context)) {
-        for (uint32_t d = 0; d < context->job->features.tiles.dimensions; d++)
+        EACH_DIMENSION(d, context->job->features.tiles)
             pack->tiles->observation[d].at[lane] = variables[d];
         find_rows(context, pack);
     }
@@ -69,7 +67,7 @@ INLINE float *variables_of(const struct ql_job *job, const struct ql_run *run)
 {
     if (job->configuration.features != QL_TILES)
         return NULL;
-    return job->features.observation + number(job, run) * job->features.tiles.dimensions;
+    return job->features.observation + number(job, run) * DIMENSIONS_OF(job->features.tiles);
 }
 
 INLINE void load_observation(const struct context *context, struct pack *pack, int lane,
@@ -82,8 +80,9 @@ INLINE void store_observation(const struct context *context, const struct pack *
                               struct ql_run *run)
 {
     run->state = pack->state.at[lane];
-    for (uint32_t d = 0; tiled(context) && d < context->job->features.tiles.dimensions; d++)
-        variables_of(context->job, run)[d] = pack->tiles->observation[d].at[lane];
+    if (tiled(context))
+        EACH_DIMENSION(d, context->job->features.tiles)
+            variables_of(context->job, run)[d] = pack->tiles->observation[d].at[lane];
 }
 
 /* Loads four columns of the table, summed over the tilings. */
@@ -96,7 +95,7 @@ INLINE void load_columns(const struct context *context, const float *table, uint
     }
     vf sums[4] = ZEROS, columns[4];
     uint32_t fixed = context->compiled.actions, used = fixed != ANY && fixed < 4 ? fixed : 4;
-    for (uint32_t k = 0; k < context->job->features.tiles.tilings; k++) {
+    EACH_TILING(k, context->job->features.tiles) {
         words spread = {tables * pack->tiles->rows[k].all};
         gather4(columns, table, (tables == 1 ? &pack->tiles->rows[k] : &spread)->at);
         EACH_ACTION(a, 0, used)
@@ -136,7 +135,7 @@ INLINE vf value_left(const struct context *context, const struct pack *pack)
         return gather(context->q, pack->cell.at);
     struct tile_rows *tiles = pack->tiles;
     vf sum = splat_f(0);
-    for (uint32_t k = 0; k < context->job->features.tiles.tilings; k++) {
+    EACH_TILING(k, context->job->features.tiles) {
         words cell = {tiles->left[k].all + tiles->action.all};
         sum += tiles->weights[k].all = gather(context->q, cell.at);
     }

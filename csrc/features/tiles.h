@@ -8,9 +8,9 @@
 INLINE void find_tiles(const struct ql_tiles *tiles, uint32_t actions, const floats *observation,
                        vu base, words *rows)
 {
-    uint32_t tilings = tiles->tilings;
+    uint32_t tilings = TILINGS_OF(*tiles);
     vu parts[QL_MAX_DIMENSIONS], strides[QL_MAX_DIMENSIONS];
-    for (uint32_t d = 0; d < tiles->dimensions; d++) {
+    EACH_DIMENSION(d, *tiles) {
         const struct ql_axis *axis = &tiles->axes[d];
         vf x = (observation[d].all - axis->low) * axis->scale;
         x = select_f(above_f(x, splat_f(0)), x, splat_f(0));
@@ -22,11 +22,13 @@ INLINE void find_tiles(const struct ql_tiles *tiles, uint32_t actions, const flo
     }
     /* A shift carries x into the next tile if its part of a tile is past the tiling's threshold. */
     uint32_t step = tiles->size * actions;
+    UNROLL_ALL
     for (uint32_t k = 0; k < tilings; k++, base += step)
         rows[k].all = base;
     const uint32_t *threshold = tiles->thresholds;
-    for (uint32_t d = 0, dimensions = tiles->dimensions; d < dimensions; d++)
-#pragma GCC unroll 4
+    UNROLL_ALL
+    for (uint32_t d = 0, dimensions = DIMENSIONS_OF(*tiles); d < dimensions; d++)
+        UNROLL(4)
         for (uint32_t k = 0; k < tilings; k++)
             rows[k].all += above(parts[d], splat(*threshold++)) & strides[d];
 }

@@ -79,6 +79,7 @@ INLINE void learn_in_lane(const struct context *context, const struct pack *pack
                           struct ql_run *run, float target)
 {
     uint32_t taken[QL_MAX_TILINGS];
+    UNROLL_ALL
     for (uint32_t k = 0; k < slots_per_value(context); k++)
         taken[k] = cell_taken(context, pack, lane, k) - pack->base.at[lane];
     struct transition step = {taken, pack->alpha.at[lane], pack->bootstrap.at[lane], target,
@@ -91,8 +92,9 @@ INLINE void store_weights(const struct context *context, const struct pack *pack
                           vf target)
 {
     const struct tile_rows *tiles = pack->tiles;
-    uint32_t tilings = context->job->features.tiles.tilings;
+    uint32_t tilings = TILINGS_OF(context->job->features.tiles);
     vf change = pack->alpha.all / (float)tilings * (target - pack->value.all);
+    UNROLL_ALL
     for (uint32_t k = 0; k < tilings; k++) {
         words cell = {tiles->left[k].all + tiles->action.all};
         scatter_live(context->q, &cell, tiles->weights[k].all + change, live);

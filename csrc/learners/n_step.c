@@ -36,13 +36,14 @@ INLINE void await_return(struct learner own, const struct transition *step)
     for (uint32_t t = last; t-- > 0;)
         target = pending[t * tilings].reward + learner->setting->gamma * target;
     learn_from(learner, pending, target);
-    __builtin_memmove(pending, pending + tilings, last * tilings * sizeof *pending);
+    for (uint64_t k = 0; k < last * tilings; k++)
+        pending[k] = pending[k + tilings];
     all->pending_steps[index] = last;
 }
 
 DEFINE_UPDATE(ql_await_return, await_return)
 
-void ql_finish_returns(const struct ql_job *job, struct ql_run *run, float alpha)
+EXPORTED void ql_finish_returns(const struct ql_job *job, struct ql_run *run, float alpha)
 {
     const struct ql_returns *all = &job->learner.returns;
     struct learner learner = learner_of(job, run, alpha);

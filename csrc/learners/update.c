@@ -7,10 +7,10 @@
     each(QL_DIFFERENTIAL, ql_learn_differential)
 
 #define DECLARE(update, name) \
-    void name(const struct ql_job *job, struct ql_run *run, const struct transition *step);
+    EXPORTED void name(const struct ql_job *job, struct ql_run *run, const struct transition *step);
 EACH_UPDATE(DECLARE)
 
-void ql_learn(const struct ql_job *job, struct ql_run *run, const struct transition *step)
+EXPORTED void ql_learn(const struct ql_job *job, struct ql_run *run, const struct transition *step)
 {
 #define CALL(kind, name)                     \
     if (job->configuration.update == kind) { \

@@ -12,10 +12,10 @@ struct transition {
 };
 
 /* Makes the update that the job's configuration names. */
-void ql_learn(const struct ql_job *job, struct ql_run *run, const struct transition *step);
+EXPORTED void ql_learn(const struct ql_job *job, struct ql_run *run, const struct transition *step);
 
 /* At the end of an episode, learns from the steps that still await their returns. */
-void ql_finish_returns(const struct ql_job *job, struct ql_run *run, float alpha);
+EXPORTED void ql_finish_returns(const struct ql_job *job, struct ql_run *run, float alpha);
 
 /* One run's part of the job's arrays. Those that the job does not use are NULL. */
 struct learner {
@@ -55,7 +55,7 @@ INLINE float best_value(const struct learner *learner, uint32_t slot)
 {
     size_t row = slot * learner->actions;
     float best = -INFINITE;
-#pragma GCC unroll 4
+    UNROLL(4)
     for (size_t a = 0; a < learner->actions; a++) {
         bool excluded = learner->excluded && learner->excluded[row + a];
         float value = excluded ? -INFINITE : learner->values[row + a];
@@ -122,7 +122,8 @@ INLINE void move_toward(const struct learner *learner, const uint32_t *taken, fl
 /* Defines the update `name`, which calls an inlined function of a learner and a transition. Where
  * the run has a plain table, the function gets constants. */
 #define DEFINE_UPDATE(name, function)                                                        \
-    void name(const struct ql_job *job, struct ql_run *run, const struct transition *step)   \
+    EXPORTED void name(const struct ql_job *job, struct ql_run *run,                         \
+                       const struct transition *step)                                        \
     {                                                                                        \
         struct learner own = learner_of(job, run, step->alpha);                              \
         if (own.residue || own.excluded || own.tilings > 1 || own.finds_greedy) {            \

@@ -95,7 +95,7 @@ def _fill_in(job: Struct, learner: Learner, players: int, edges: Array) -> None:
     job.kept["by group"] = by_group = [_setting(learner, each) for each in shapes.by_group]
     job.set(
         configuration=(*kinds, *method),
-        environment=(players, problem.player, first_cap(shapes), settings.training_cap),
+        environment=(players, first_cap(shapes), settings.training_cap),
         **problem.fields_for_c(bool(settings.exploring_starts)),
         slots=shapes.table[0],
         tiles=shapes.coding and shapes.coding.struct,

@@ -17,7 +17,7 @@ ENDLESS = 2**32 - 1
 AGAINST_DIVERGENCE = "lower alpha, or use sarsa, since off-policy methods can diverge on tiles"
 
 
-def _grown(array: Array, room: int) -> Array:
+def grown(array: Array, room: int) -> Array:
     """Returns a copy of a ragged array, with that much room for each run."""
     size = len(array) * (room + array.shape[1]) * array.itemsize
     checks.memory("what these runs remember", size, "use fewer runs, or shorter episodes")
@@ -93,9 +93,7 @@ class Learner:
             room = arrays["pending"].shape[1] // tilings
             most = max(each.n_step or ENDLESS for each in self.shapes.by_group)
             if room < most and arrays["pending_steps"].max() >= room:
-                arrays["pending"] = _grown(
-                    arrays["pending"], tilings * min(max(64, 2 * room), most)
-                )
+                arrays["pending"] = grown(arrays["pending"], tilings * min(max(64, 2 * room), most))
                 return True
         # Links grow ahead of need, since a run that is nearly full has to look at every step.
         if (
@@ -105,7 +103,7 @@ class Learner:
             room = checks.integer(
                 "the model's size", max(256, 2 * arrays["links"].shape[1]), 1, 2**31
             )
-            arrays["links"] = _grown(arrays["links"], room)
+            arrays["links"] = grown(arrays["links"], room)
             return True
         return False
 

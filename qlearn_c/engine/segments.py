@@ -5,26 +5,20 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from enum import Enum
-from typing import Protocol
 
 import numpy as np
 
 from .._support.native import SLICE
 from .batch import Batch
+from .cuda.worker import Gpu
 from .stepping import Stepper
 from .threads import Threads
-
-
-class Worker(Protocol):
-    backend: str
-
-    def advance(self, stop: int) -> Iterator[bool]:
-        """Takes every run to `stop`. Yields while C is idle: whether to allow a callback."""
-
-    def close(self) -> None: ...
+from .worker import Worker
 
 
 def worker_for(batch: Batch, threads: int, backend: str | None) -> Worker:
+    if backend == "cuda":
+        return Gpu(batch)
     return (Threads if batch.problem.runs_in_c else Stepper)(batch, threads, backend)
 
 
@@ -53,9 +47,9 @@ def segments(batch: Batch, worker: Worker, watched: bool) -> Iterator[Pause]:
             overdue = free and time.monotonic() > heard + 5 * SLICE
             yield Pause.OVERDUE if overdue else Pause.SLICE
             heard = time.monotonic() if overdue else heard
-        took = time.monotonic() - began
-        if took < SLICE and stop - reached == stride:
+        took, pace = time.monotonic() - began, max(SLICE, 5 * worker.overhead)
+        if took < pace and stop - reached == stride:
             stride *= 4
-        elif took > 4 * SLICE:
+        elif took > 4 * pace:
             stride = max(1, (stop - reached) // 2)
         yield Pause.SYNCHRONISED

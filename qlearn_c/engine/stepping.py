@@ -15,6 +15,7 @@ from ..problems.gymnasium.playing import Resetter, check_answer
 from ..problems.gymnasium.stepped import Stepped
 from .batch import Batch
 from .single import SingleRun, State, mask_bytes
+from .worker import Worker
 
 _LONG_EPISODE = 1000
 """An episode is played to its end before a callback, unless it has lasted this many steps."""
@@ -22,14 +23,12 @@ _LONGEST_REPLAY = 2**20
 _STABLE = lib.QL_STABLE
 
 
-class Stepper:
+class Stepper(Worker):
     """Plays the runs' episodes, one at a time, on a single environment.
 
     Each episode is seeded from its run's generator, so that a run does not depend on what the
     environment played in between. An unfinished one is played again from its seed and actions.
     """
-
-    backend = "scalar"
 
     def __init__(self, batch: Batch, threads: int = 1, backend: str | None = None) -> None:
         problem = batch.problem
@@ -38,7 +37,8 @@ class Stepper:
             raise ValueError(
                 f"{problem.name} is stepped from Python, on the scalar backend: leave backend out"
             )
-        self._batch, self._problem, self._arrays = batch, problem, batch.learner().arrays
+        super().__init__(batch)
+        self._problem, self._arrays = problem, batch.learner().arrays
         self._layers = layers_of(problem.env)
         # The engine keeps the time limit itself, so the outer checks need not run at each step.
         inner = next(e for e in self._layers if class_name(e) not in HARMLESS or is_patched(e))
@@ -66,9 +66,6 @@ class Stepper:
             self._learner.c.run = run
             while self._play(self._learner, run, stop):
                 yield self._current is None or len(self._actions) >= _LONG_EPISODE
-
-    def close(self) -> None:
-        """The environment is its owner's to close."""
 
     def _run(self, index: int) -> Any:
         return self._batch.job.c[0].learner.runs[index]

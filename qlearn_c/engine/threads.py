@@ -16,6 +16,7 @@ from .arrays import greedy_arrays
 from .batch import Batch
 from .job import Job
 from .learner import Learner
+from .worker import Worker
 
 _CODES = {
     "scalar": lib.QL_SCALAR,
@@ -35,23 +36,28 @@ _FEWEST_STEPS = 200_000
 
 
 def backends() -> tuple[str, ...]:
-    """The backends that this processor can run, slowest first. All give the same bits."""
+    """The backends that this processor can run, slowest first. All give the same bits.
+
+    So does "cuda", for an NVIDIA GPU, which is used only where it is asked for.
+    """
     return _USABLE
 
 
 def check_backend(backend: object) -> str | None:
-    return None if backend is None else checks.one_of("backend on this CPU", backend, _USABLE)
+    known = (*_USABLE, "cuda")
+    return None if backend is None else checks.one_of("backend on this CPU", backend, known)
 
 
 def thread_count(threads: object) -> int:
     return machine.cores() if threads is None else checks.integer("threads", threads, 1, 1024)
 
 
-class Threads:
+class Threads(Worker):
     """The threads that work on one batch. Each takes runs from one queue as its lanes come free."""
 
     def __init__(self, batch: Batch, threads: int, backend: str | None) -> None:
-        self._batch, self._forced, runs = batch, backend, len(batch)
+        super().__init__(batch)
+        self._forced, runs = backend, len(batch)
         effort = runs * rough_steps(batch.settings.unit, batch.budget) * batch.job.step_cost
         self._count = min(threads, runs, 1 + effort // (4 * _FEWEST_STEPS))
         self.backend = self._backend_for(self._claim(runs))

@@ -23,6 +23,7 @@ from ..settings.options import Settings
 from ..storage.checkpoint import Checkpoint
 from ..storage.stored import Stored
 from . import packing, tabulation
+from .on_gpu import GpuRunner
 from .running import Runner
 from .state import StudyState
 from .task import CURVES, METRICS
@@ -221,7 +222,12 @@ class Study(Stored[StudyState]):
         """For `sweep`."""
         with self._guard.training():
             bar = ProgressBar(progress, "study")
-            runner = Runner(self._state, executor, thread_count(threads), check_backend(backend))
+            threads, backend = thread_count(threads), check_backend(backend)
+            runner = (
+                GpuRunner(self._state, threads, checkpoint.path is not None)
+                if backend == "cuda" and executor is None
+                else Runner(self._state, executor, threads, backend)
+            )
             with checkpoint.keeping(self), bar, contextlib.closing(runner):
                 for _ in runner.advance():
                     if bar.due:

@@ -92,6 +92,14 @@ class Task:
         shapes = Shapes(problem, [settings for settings, _ in self.groups], len(edges) - 1)
         return Batch(shapes, edges, sum(len(runs) for _, runs in self.groups), arrays)
 
+    def conclude(self, batch: Batch, halt: threading.Event) -> Findings:
+        """Returns what the study keeps of a batch whose runs are all finished."""
+        diverged = batch.retire_diverged()
+        if not diverged.any():
+            batch.verify()
+        with np.errstate(invalid="ignore"):
+            return self.findings(batch, self.score(batch, diverged, halt), diverged)
+
     def score(self, batch: Batch, diverged: Array, halt: threading.Event) -> dict[str, Array]:
         def tick(done: float, effort: int) -> None:
             if halt.is_set():
@@ -171,13 +179,10 @@ def _work(
                 if turn == 0:  # and so must playing an open episode again
                     pause = max(pause, began + 10 * (time.monotonic() - began) * bool(seconds))
                 if halt.is_set() or time.monotonic() >= pause:
+                    worker.sync()
                     batch.retire_diverged()
                     return Underway(batch.edges, batch.arrays(), batch.fraction)
         except OverflowError:  # a stepped run stops at its first
             if not batch.non_finite_cell():
                 raise
-    diverged = batch.retire_diverged()
-    if not diverged.any():
-        batch.verify()
-    with np.errstate(invalid="ignore"):
-        return task.findings(batch, task.score(batch, diverged, halt), diverged)
+    return task.conclude(batch, halt)

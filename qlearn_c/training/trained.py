@@ -212,11 +212,13 @@ class Trained(Stored[Training]):
             for turn, pause in enumerate(segments(batch, worker, watched), 1):
                 if pause is Pause.SYNCHRONISED:
                     self._state.score_bin(lambda *_: bar.tick(batch.fraction))
-                if pause is not Pause.SLICE and callback is not None and self._call(callback):
+                calling, saving = None if pause is Pause.SLICE else callback, checkpoint.due
+                if calling is not None or saving:
+                    worker.sync()
+                if calling is not None and self._call(calling):
                     break
                 if bar.due:
-                    bar.show(batch.fraction)
-                saving = checkpoint.due
+                    bar.show(worker.fraction)
                 if saving or (turn >= 16 and turn.bit_count() == 1):  # ever more rarely
                     batch.check_overflow()
                 if saving:

@@ -41,7 +41,7 @@ void train(const struct ql_job *job, const uint64_t *key, float *scratch, struct
 {
     struct context context = context_of(job, any, 0, scratch);
     uint32_t round = 0;
-    seed_run(job, 0, key, 0);
+    seed_run(job, 0, 0, key, 0);
     load_lane(&context, packs, 0, lanes, job->learner.runs, steps, round);
     make_ready(&context, packs, 0, lanes, round);
     take_steps(&context, job->environment.table.shared, packs, lanes, 1, steps, &round, steps);

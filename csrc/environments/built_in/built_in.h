@@ -31,8 +31,9 @@ INLINE struct step_result outcome(float reward, bool terminated)
 
 /* The head of a built-in environment's function: see call_environment in core/driver.h. */
 #define ADVANCE(name)                                                                            \
-    void ql_##name(uint32_t count, uint32_t stride, uint64_t **records, const uint32_t *actions, \
-                   float *rewards, uint32_t *next, float *observations)
+    EXPORTED void ql_##name(uint32_t count, uint32_t stride, uint64_t **records,                 \
+                            const uint32_t *actions, float *rewards, uint32_t *next,             \
+                            float *observations)
 
 /* That function's loop. It uses the file's `reset` and `look`, and `take_step`, which steps the
  * `struct name` at `s`. */
@@ -48,6 +49,7 @@ INLINE struct step_result outcome(float reward, bool terminated)
             result = take_step;                                                  \
         rewards[lane] = result.reward;                                           \
         next[lane] = look(s, seen) | (result.terminated ? QL_TERMINATED : 0); \
+        UNROLL_ALL                                                               \
         for (uint32_t d = 0; stride && d < dimensions; d++)                      \
             observations[d * stride + lane] = seen[d];                           \
     }

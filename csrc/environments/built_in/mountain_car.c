@@ -33,6 +33,9 @@ INLINE uint32_t look(const struct mountain_car *s, float *seen)
 /* A step is one long chain, most of it the cosine. So those are taken first, side by side. */
 ADVANCE(mountain_car)
 {
+#ifdef QL_NO_VECTORS
+    EACH_RECORD(mountain_car, 2, take_action(s, actions[lane], cosine(3 * s->position)))
+#else
     two_reals cos[QL_MAX_CALL / 2] = ZEROS;
     for (uint32_t i = 0; i < count; i += 2) {
         const struct mountain_car *first = (struct mountain_car *)(records[i] + QL_HEADER_WORDS);
@@ -43,4 +46,5 @@ ADVANCE(mountain_car)
     }
     cosines(cos, count);
     EACH_RECORD(mountain_car, 2, take_action(s, actions[lane], cos[lane / 2][lane % 2]))
+#endif
 }

@@ -1,4 +1,6 @@
 /* Sine and cosine from basic IEEE operations: libm's last bit differs by platform. */
+#ifndef QL_TRIGONOMETRY_H
+#define QL_TRIGONOMETRY_H
 #include "built_in.h"
 
 static const double PI = 0x1.921fb54442d18p+1;
@@ -26,11 +28,7 @@ static const double ROUNDER = 0x1.8p52; /* adding it leaves a whole number in th
         return result.value;                                                                   \
     }
 
-typedef double two_reals __attribute__((vector_size(16)));
-typedef uint64_t two_wholes __attribute__((vector_size(16)));
-
 DEFINE_SINE(shifted_sine, double, uint64_t)
-DEFINE_SINE(shifted_sines, two_reals, two_wholes)
 
 INLINE double sine(double x)
 {
@@ -42,13 +40,22 @@ INLINE double cosine(double x)
     return shifted_sine(x, 1);
 }
 
+#ifndef QL_NO_VECTORS
+typedef double two_reals __attribute__((vector_size(16)));
+typedef uint64_t two_wholes __attribute__((vector_size(16)));
+
+DEFINE_SINE(shifted_sines, two_reals, two_wholes)
+
 /* Works in place. `x` must have room for QL_MAX_CALL values. */
 INLINE void cosines(two_reals *x, uint32_t count)
 {
     if (count <= 2)
         x[0] = shifted_sines(x[0], 1);
     else
-#pragma GCC unroll 4
+        UNROLL(4)
         for (uint32_t i = 0; i < QL_MAX_CALL / 2; i++)
             x[i] = shifted_sines(x[i], 1);
 }
+#endif
+
+#endif

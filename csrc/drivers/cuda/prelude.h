@@ -1,0 +1,48 @@
+/* What the core and the kernel need from NVRTC, which has neither C's headers nor GCC's builtins. */
+#ifdef __CUDACC_RTC__
+typedef unsigned char uint8_t;
+typedef int int32_t;
+typedef unsigned uint32_t;
+typedef long long int64_t;
+typedef unsigned long long uint64_t;
+
+#define INT32_MAX 0x7FFFFFFF
+#define UINT32_MAX 0xFFFFFFFFu
+#define UINT64_MAX 0xFFFFFFFFFFFFFFFFull
+
+#define __builtin_ctz(x) (__ffs(x) - 1)
+#define __builtin_ctzll(x) (__ffsll(x) - 1)
+#define __builtin_fabs fabs
+#define __builtin_fabsf fabsf
+#define __builtin_inff() __int_as_float(0x7F800000)
+#define __builtin_isfinite isfinite
+#define __builtin_isnan isnan
+#define __builtin_memcpy memcpy
+#define __builtin_prefetch(address)
+#define __builtin_sqrt sqrt
+
+/* Everything is inlined and unrolled, so that a thread's job and pack can lie in registers. */
+#define INLINE static __forceinline__
+#define NOINLINE INLINE
+#define EXPORTED INLINE
+#define UNROLL(count) _Pragma("unroll 32")
+#define UNROLL_ALL _Pragma("unroll")
+
+#define KERNEL extern "C" __global__
+#define ARGUMENT const __grid_constant__
+
+extern __shared__ __align__(16) uint8_t shared_memory[];
+
+INLINE uint8_t *own_shared_memory(uint32_t bytes) { return shared_memory + threadIdx.x * bytes; }
+INLINE uint32_t take_next(uint32_t *next) { return atomicAdd(next, 1); }
+
+/* A block is one warp, or a part of one. */
+INLINE bool any_in_block(bool own) { return __any_sync(UINT32_MAX >> (32 - blockDim.x), own); }
+
+INLINE uint64_t nanoseconds(void)
+{
+    uint64_t time;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+    return time;
+}
+#endif
