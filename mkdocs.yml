@@ -72,6 +72,7 @@ nav:
       - exact.md
       - studies.md
       - long-jobs.md
+      - gpu.md
       - cli.md
   - API:
       - api/learning.md

@@ -1,5 +1,5 @@
 /* What happens to one lane now and then: a run enters or leaves it, an episode ends, or a schedule
- * moves on. Because this is kept out of the vector code, every budget and schedule costs the same. */
+ * moves on. Since this is kept out of the vector code, every budget and schedule costs the same. */
 #ifndef QL_EVENTS_H
 #define QL_EVENTS_H
 #include "../environments/environment.h"
@@ -125,10 +125,10 @@ INLINE void record_steps(const struct context *context, const struct pack *pack,
 /* Records the table if a bin has just ended. */
 INLINE void record_bin(const struct context *context, const struct lane *lane)
 {
-    const struct ql_job *job = context->job;
+    const struct ql_job *job = context->job, *first = job - context->player;
     if (uses(context, QL_Q_BY_BIN | QL_ERROR_BY_BIN))
         ql_record_bin(job, lane->run, lane->stage.bin,
-                      lane->run->steps >= stable_mark(job - context->player, number(job, lane->run)));
+                      lane->run->steps >= stable_mark(first, number(job, lane->run)));
 }
 
 /* Returns whether the episode is over. If it is, it is counted and the next one is started. */

@@ -49,8 +49,8 @@ struct exchange {
     floats *observation;
 };
 
-/* `rows` and `left` have a row in each tiling: of this observation, and of the last. They take turns
- * in `room`, unless they can lie in registers. */
+/* `rows` and `left` have a row in each tiling: of this observation, and of the last. They take
+ * turns in `room`, unless they can lie in registers. */
 struct tile_rows {
     floats observation[QL_MAX_DIMENSIONS];
     words action;                   /* taken in the last observation */

@@ -8,8 +8,8 @@ INLINE uint64_t first_exact(const struct ql_job *job, uint64_t index)
     return problem * cells(job);
 }
 
-EXPORTED void ql_record_step(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
-                    uint32_t cell)
+EXPORTED void ql_record_step(const struct ql_job *job, const struct ql_run *run,
+                    const struct ql_bin *bin, uint32_t cell)
 {
     const struct ql_recorder *recorder = &job->recorder;
     uint64_t index = number(job, run), place = (uint64_t)(bin - recorder->curve);
@@ -36,8 +36,8 @@ NOINLINE double rms_error(const struct ql_job *job, const float *q, const double
     return count > 0 ? __builtin_sqrt(squares / count) : 0;
 }
 
-EXPORTED void ql_record_bin(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
-                   bool stable)
+EXPORTED void ql_record_bin(const struct ql_job *job, const struct ql_run *run,
+                   const struct ql_bin *bin, bool stable)
 {
     const struct ql_recorder *recorder = &job->recorder;
     uint64_t index = number(job, run), first = index * recorder->bins;

@@ -100,9 +100,9 @@ EXPORTED void ql_find_stage(const struct ql_job *job, const struct ql_run *run, 
                    struct stage *stage);
 
 /* recorder.c. The second acts if the bin has just ended, or for all bins left if `stable`. */
-EXPORTED void ql_record_step(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
-                    uint32_t cell);
-EXPORTED void ql_record_bin(const struct ql_job *job, const struct ql_run *run, const struct ql_bin *bin,
-                   bool stable);
+EXPORTED void ql_record_step(const struct ql_job *job, const struct ql_run *run,
+                    const struct ql_bin *bin, uint32_t cell);
+EXPORTED void ql_record_bin(const struct ql_job *job, const struct ql_run *run,
+                   const struct ql_bin *bin, bool stable);
 
 #endif

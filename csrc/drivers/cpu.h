@@ -19,7 +19,8 @@ int ql_backend_usable(enum ql_backend backend);
 
 /* Gives run i the generators of (key, streams[i]) and its first state. `keys` has 8 words for each
  * player. Records must hold their starting values and parameters already. */
-void ql_seed(const struct ql_job *job, const uint64_t *keys, const uint64_t *streams, uint64_t count);
+void ql_seed(const struct ql_job *job, const uint64_t *keys, const uint64_t *streams,
+             uint64_t count);
 
 /* Returns whether the job's runs are faster side by side than one after another. */
 int ql_gains_by_lanes(const struct ql_job *job);

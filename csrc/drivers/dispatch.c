@@ -6,8 +6,8 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-/* Returns whether the processor has these features of CPUID's leaf 7, and the operating system saves
- * these parts of its state. Not every linker has the library behind __builtin_cpu_supports. */
+/* Returns whether the processor has these features of CPUID's leaf 7, and the operating system
+ * saves these parts of its state. Some linkers lack the library behind __builtin_cpu_supports. */
 static bool supports(unsigned features, unsigned saved)
 {
     unsigned a, b, c, d;

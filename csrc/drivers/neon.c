@@ -16,7 +16,7 @@ INLINE vf max_across(vf x) { return splat_f(vmaxvq_f32(x)); }
 INLINE unsigned signs(vu x) { return vaddvq_u32(negative(x) & (vu){1, 2, 4, 8}); }
 INLINE vd root(vd x) { return vsqrtq_f64(x); }
 INLINE vd toward_zero(vd x) { return vrndq_f64(x); }
-INLINE vd widen_half(vf x, int h) { return h ? vcvt_high_f64_f32(x) : vcvt_f64_f32(vget_low_f32(x)); }
+INLINE vd widen_half(vf x, int h) { return vcvt_f64_f32(h ? vget_high_f32(x) : vget_low_f32(x)); }
 INLINE vf narrow(const vd *halves) { return vcvt_high_f32_f64(vcvt_f32_f64(halves[0]), halves[1]); }
 
 INLINE vf gather(const float *table, const uint32_t *at)

@@ -38,8 +38,8 @@ int ql_requeue(const struct ql_job *job, struct ql_queue *queue)
     for (uint64_t place = kept; place-- > queue->first;) {
         uint32_t index = queue->runs[place];
         bool failed = environment_has_failed(job, index);
-        for (uint32_t k = 0; k < job->environment.players; k++)
-            failed |= has_option(&job[k], QL_OWN_UPDATE) && rule_record_of(&job[k], index)[QL_FAILURE];
+        for (const struct ql_job *own = job; own < job + job->environment.players; own++)
+            failed |= has_option(own, QL_OWN_UPDATE) && rule_record_of(own, index)[QL_FAILURE];
         if (failed)
             return -1;
         if (has_work(job, index, queue->stop))

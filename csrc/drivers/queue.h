@@ -20,7 +20,7 @@ bool ql_train_neon(const struct ql_job *job, struct claim claim);
 /* Returns the next run that can take a step, or NULL. */
 struct ql_run *ql_next_run(const struct ql_job *job, struct claim *claim);
 
-/* On a small table, one pass in vectors over a trace for every cell beats a list of the live ones. */
+/* On a small table, a pass in vectors over every cell's trace beats a list of the live ones. */
 INLINE bool suits_dense_traces(const struct ql_job *job)
 {
     return job->configuration.update == QL_TRACES && job->configuration.features == QL_DENSE &&

@@ -16,7 +16,8 @@ uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float exp
                                            : first_action(job, six, run, explore, row);
 }
 
-void ql_seed(const struct ql_job *job, const uint64_t *keys, const uint64_t *streams, uint64_t count)
+void ql_seed(const struct ql_job *job, const uint64_t *keys, const uint64_t *streams,
+             uint64_t count)
 {
     for (uint32_t k = 0; k < job->environment.players; k++)
         for (uint64_t i = 0; i < count; i++)

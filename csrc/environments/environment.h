@@ -71,8 +71,10 @@ INLINE void load_environment(const struct context *context, struct pack *pack, i
     if (uses(context, QL_OWN_PROBLEMS))
         pack->first_pair.at[lane] =
             job->environment.problem_index[index] * job->features.slots * choices(context);
-    if (context->is.environment == QL_COMPILED)
-        pack->exchange->masks[lane] = mask_of(pack->exchange->records[lane] = record_of(job, index));
+    if (context->is.environment == QL_COMPILED) {
+        pack->exchange->records[lane] = record_of(job, index);
+        pack->exchange->masks[lane] = mask_of(record_of(job, index));
+    }
 }
 
 #endif

@@ -23,7 +23,8 @@ INLINE void read_exchange(const struct context *context, struct pack *pack)
 }
 
 /* Notes the masks that came with the pack's observations. After a step, some may be terminal. */
-INLINE void note_masks(const struct context *context, struct pack *pack, unsigned live, bool stepped)
+INLINE void note_masks(const struct context *context, struct pack *pack, unsigned live,
+                       bool stepped)
 {
     bool exchanges = context->is.environment == QL_COMPILED || context->is.environment == QL_CALLER;
     if (exchanges && uses(context, QL_CHANGING_MASKS))

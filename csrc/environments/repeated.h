@@ -1,5 +1,5 @@
 /* A repeated game: a table of payoffs by joint action. Its state is the last few joint actions, as
- * the digits of a number. Each player keeps its own copy of the state, and draws the same starts. */
+ * the digits of a number. Each player keeps a copy of the state, and draws the same starts. */
 #ifndef QL_REPEATED_H
 #define QL_REPEATED_H
 #include "../core/context.h"

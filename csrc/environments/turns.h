@@ -26,7 +26,8 @@ INLINE void begin_move(const struct context *context, struct pack *pack, const s
 
 /* Adds the step's reward to the player's move. If that move's transition is now complete, this
  * puts it in the pack and returns true. */
-INLINE bool complete_move(const struct context *context, struct pack *pack, const struct ql_run *run)
+INLINE bool complete_move(const struct context *context, struct pack *pack,
+                          const struct ql_run *run)
 {
     struct ql_move *move = move_of(context, run);
     const floats *seen = pack->exchange->observation;

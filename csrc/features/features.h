@@ -105,7 +105,7 @@ INLINE void load_columns(const struct context *context, const float *table, uint
         into[a] = sums[a];
 }
 
-/* Sets into[a] to each lane's value of action a. In `table`, a slot has a row for each of `tables`. */
+/* Sets into[a] to each lane's value of action a. A slot of `table` has `tables` rows. */
 INLINE void load_values(const struct context *context, const float *table, uint32_t tables,
                         const struct pack *pack, vf *into)
 {

@@ -61,8 +61,8 @@ INLINE void double_q_update(const struct context *context, struct pack *pack,
                                double_q_value(context, pack, second, random),
                                negative(pack->next.all), may_use(context, QL_CHANGING_MASKS))};
     if (tiled(context) || updates_by_lane(context)) {
-        for (int lane = 0; lane < (int)live; lane++)
-            double_q_in_lane(*context, pack, lane, lanes[lane].run, offset.at[lane], target.at[lane]);
+        for (int i = 0; i < (int)live; i++)
+            double_q_in_lane(*context, pack, i, lanes[i].run, offset.at[i], target.at[i]);
         return;
     }
     vf one = gather(context->learning, pack->learning_cell.at);

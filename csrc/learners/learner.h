@@ -115,7 +115,7 @@ INLINE void store(const struct context *context, const struct pack *pack, const 
             learn_in_lane(context, pack, lane, lanes[lane].run, each.at[lane]);
 }
 
-/* Learns from the lanes' transitions. Returns a bit for each whose greedy action may have changed. */
+/* Learns from the transitions. Returns a bit for each lane whose greedy action may have changed. */
 INLINE unsigned update(const struct context *context, struct pack *pack, const struct lane *lanes,
                        unsigned live, uint32_t round)
 {

@@ -24,7 +24,7 @@ INLINE vu candidate(const struct context *context, uint32_t a, vf bar)
     return at_least_f(context->row[a], bar) & allowed(context->row[a], may_be_masked(context));
 }
 
-/* Picks uniformly among the allowed actions worth at least `bar`, and reads its entry of `values`. */
+/* Picks uniformly among the allowed actions worth at least `bar`, and reads `values` there. */
 INLINE struct choice pick(const struct context *context, vf bar, vu random, const vf *values)
 {
     vu count = splat(0);
@@ -45,9 +45,11 @@ INLINE struct choice pick(const struct context *context, vf bar, vu random, cons
 }
 
 /* The choice's value is the mean of the actions that tie. */
-INLINE struct choice choose_by_ucb(const struct context *context, const struct pack *pack, vu random)
+INLINE struct choice choose_by_ucb(const struct context *context, const struct pack *pack,
+                                   vu random)
 {
-    const uint64_t *counts = context->job->recorder.counts + context->first_run * cells(context->job);
+    const struct ql_job *job = context->job;
+    const uint64_t *counts = job->recorder.counts + context->first_run * cells(job);
     return ucb_choice(context->row, context->is.actions, counts, pack->row.at, pack->explore.all,
                       uses(context, QL_FIRST_BEST) ? splat(0) : random * FOR_ACTION);
 }
@@ -58,9 +60,10 @@ INLINE struct choice choose(const struct context *context, const struct pack *pa
     struct choice choice;
     vf best = max_value(context->row, actions);
     if (uses(context, QL_UCB | QL_SOFTMAX)) {
-        choice.action = uses(context, QL_UCB)
-                            ? choose_by_ucb(context, pack, random).action
-                            : softmax_action(context->row, actions, best, pack->explore.all, random);
+        if (uses(context, QL_UCB))
+            choice.action = choose_by_ucb(context, pack, random).action;
+        else
+            choice.action = softmax_action(context->row, actions, best, pack->explore.all, random);
         choice.value = action_value(context->row, actions, choice.action);
         return choice;
     }

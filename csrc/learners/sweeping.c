@@ -61,7 +61,8 @@ static void count_outcome(struct model model, uint32_t *link_count, uint32_t cel
         k = model.links[k - 1].same_cell;
     if (!k) {
         k = ++*link_count;
-        struct ql_link link = {0, cell, outcome.next, pair->last_link, model.last_into[outcome.next]};
+        struct ql_link link = {0, cell, outcome.next, pair->last_link,
+                               model.last_into[outcome.next]};
         model.links[k - 1] = link;
         pair->last_link = model.last_into[outcome.next] = k;
     }

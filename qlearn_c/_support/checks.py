@@ -19,7 +19,7 @@ MAX_PAIRS = 2**28
 MAX_OUTCOMES = 2**28
 MAX_RUNS = 10**7
 MAX_COUNT = 2**62
-"""Of steps or episodes."""
+"""The most steps or episodes that a run can have."""
 MAX_FLOAT32 = float(np.finfo(np.float32).max)
 
 

@@ -41,7 +41,7 @@ class Grid:
 
     @classmethod
     def of(cls, cells: Array, moves: tuple[tuple[int, int], ...] = ROOK) -> Grid:
-        """From an array of single bytes."""
+        """Makes a grid from an array of single bytes."""
         return cls(tuple(row.tobytes().decode() for row in cells), moves)
 
     @property
@@ -54,12 +54,12 @@ class Grid:
 
     @property
     def floor(self) -> Array:
-        """Where the agent can stand."""
+        """Whether the agent can stand in each cell."""
         return np.isin(self.cells, [b".", b"S"])
 
     @property
     def goals(self) -> Array:
-        """By state."""
+        """Whether each state is a goal."""
         return np.asarray(self.cells.ravel() == b"G")
 
     def check_fits(self, states: int, actions: int) -> None:

@@ -105,7 +105,7 @@ def from_moments(of: Array) -> Estimate:
 
 
 def estimate(values: Array) -> Estimate:
-    """Over the first axis, with Student's interval."""
+    """Returns the mean over the first axis, with Student's interval."""
     return from_moments(moments(values))
 
 
@@ -125,7 +125,7 @@ def _limit(values: Array, extreme: Array, side: int) -> Array:
 
 
 def skewed_estimate(values: Array, bounds: tuple[float, float]) -> Estimate:
-    """Over the first axis, for a metric that a few runs can pull far from the rest.
+    """Estimates over the first axis a metric that a few runs can pull far from the rest.
 
     This is Gaffke's interval, which allows for one more run at the worst or at the best value.
     With few runs those are the `bounds`, since a rare failure may not have shown; with many, they

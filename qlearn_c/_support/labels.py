@@ -100,7 +100,7 @@ def unknown_label(noun: str, label: object, labels: Sequence[object]) -> str:
 
 
 def numbered_axes(states: int, actions: int) -> tuple[Axis, Axis]:
-    """Those of a problem that is already made."""
+    """Returns the axes of a problem whose states and actions are numbers."""
     return Axis("state", states, settled=True), Axis("action", actions, settled=True)
 
 

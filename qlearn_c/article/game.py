@@ -21,7 +21,7 @@ from .table import QTable, Seed
 GAMMA = 0.98
 GENERATIONS = 100
 GAMES = 1000
-"""In a generation."""
+"""The games in a generation."""
 
 _MAX_CELLS = 2**22
 _MAX_MOVES = 10**7  # C cannot be interrupted within a game
@@ -157,7 +157,7 @@ class ArticleRun:
     wins: NDArray[np.int64]
     """Out of 1,000 games, in each of 100 generations."""
     moves: int
-    """In all games together."""
+    """The moves of all games together."""
 
     @printable
     def __repr__(self) -> str:

@@ -105,7 +105,7 @@ def _problem(options: Namespace) -> Any:
 
 
 def _work(options: Namespace) -> dict[str, Any]:
-    names = "runs", "seed", "bins", "threads", "progress", "checkpoint", "action_mask"
+    names = "runs", "seed", "bins", "threads", "backend", "progress", "checkpoint", "action_mask"
     return _given(options, names)
 
 

@@ -102,6 +102,7 @@ def _add_work(parser: argparse.ArgumentParser, runs: str) -> None:
     add("--seed", type=int, help="by default one is drawn, and printed")
     add("--bins", type=number, default=100, help="points of the learning curve (default 100)")
     add("--threads", type=int, help="default: all cores")
+    add("--backend", help="cuda for an NVIDIA GPU (default: the CPU's fastest)")
     add(
         "--progress",
         action=argparse.BooleanOptionalAction,

@@ -127,4 +127,4 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "flag": literal,
     "strategy": policy,
 }
-"""By an option's kind."""
+"""The parser of each kind of option."""

@@ -20,7 +20,7 @@ _LOAD_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 class Reads(NamedTuple):
     globals: tuple[str, ...]
     paths: dict[str, Paths]
-    """By the name of a global or of a closure's variable."""
+    """The attributes that the code reads from each global, or variable of a closure."""
     attributes: frozenset[str]
     """The name of every attribute that is read, from any value."""
 

@@ -141,7 +141,7 @@ OVERFLOWS = {
     operator.pow: _check(_is_int, types.int64, _power_overflows),
     operator.lshift: _check(_is_int, types.int64, _shift_overflows),
 }
-"""By operator, the check that its integer result fits in 64 bits."""
+"""The check for each operator that its integer result fits in 64 bits."""
 
 shift_count = _check(_is_int, types.int64, lambda b, _, n: b.icmp_unsigned(">", n, _INT(63)))
 negatable = _check(_is_int, types.int64, lambda b, n, _: b.icmp_signed("==", n, _INT(-(2**63))))

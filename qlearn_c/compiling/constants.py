@@ -77,7 +77,7 @@ class _Instance(Constant):
 
 
 _CLASSES: dict[str, type] = {}
-"""By description, so that all of a simulator's functions see one and the same class."""
+"""The classes made so far, so that all of a simulator's functions see one and the same class."""
 
 
 class _Class(Constant):

@@ -23,7 +23,7 @@ GOLDEN_GAMMA, MIX_1, MIX_2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB1
 
 
 def exp(x: float) -> float:
-    """For x from -40 to 0: a short series at x / 256, squared eight times."""
+    """Returns exp(x) for x from -40 to 0, by a short series at x / 256, squared eight times."""
     y = x / 256
     rest = 1 / 120 + y * (
         1 / 720 + y * (1 / 5040 + y * (1 / 40320 + y * (1 / 362880 + y / 3628800)))
@@ -38,7 +38,7 @@ def exp(x: float) -> float:
 
 
 def log(x: float) -> float:
-    """For x > 0, by the series of 2 atanh((m - 1) / (m + 1)) on a mantissa m near 1."""
+    """Returns log(x) for x > 0, by the series of 2 atanh((m - 1) / (m + 1)) on a mantissa m."""
     m, twos = math.frexp(x)
     if m < 0.7071:
         m, twos = 2 * m, twos - 1

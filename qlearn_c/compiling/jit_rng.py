@@ -15,7 +15,7 @@ from .distributions import GOLDEN_GAMMA, MIX_1, MIX_2
 
 _U = np.uint64
 _INLINED = {"forceinline": True, "error_model": "numpy"}
-"""So that what follows from a constant argument is worked out once."""
+"""These are inlined, so that what follows from a constant argument is worked out once."""
 _LEFT_OUT = (types.NoneType, types.Omitted)
 
 

@@ -17,7 +17,7 @@ _REPEAT_SECONDS = 3.0
 """How long a call that failed may take when it is repeated uncompiled."""
 
 _COMPILED: dict[str, object] = {}
-"""By digest. C may hold an address for as long as the process lives."""
+"""Compiled code by digest. C may hold an address for as long as the process lives."""
 _compiling = threading.Lock()
 
 

@@ -44,7 +44,7 @@ class Field(NamedTuple):
 
 
 def _declared(name: str, role: str, given: object) -> tuple[Array, object]:
-    """Its first value, and its bounds."""
+    """Returns a variable's first value, and its bounds."""
     if role != "parameters" and isinstance(given, range):
         if given.step != 1 or not given or max(-given.start, given.stop) > 2**62:
             raise ValueError(f"{name} is {given}: use a range that is not empty, with a step of 1")

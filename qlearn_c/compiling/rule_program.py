@@ -23,7 +23,7 @@ PROGRAMS: dict[str, RuleProgram] = {}
 
 
 def _given_fields() -> list[Field]:
-    """Those of `struct ql_rule_step`."""
+    """Returns the fields of `struct ql_rule_step`."""
     kinds = {"int64_t": np.int64, "uint64_t": np.bool_, "float": np.float32}
     return [
         Field(

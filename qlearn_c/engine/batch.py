@@ -118,7 +118,7 @@ class Batch:
 
     @property
     def totals(self) -> Array:
-        """The same for every agent."""
+        """Every agent's curve."""
         return self.stacked(lambda each: each.arrays["curve"])
 
     @property

@@ -61,7 +61,7 @@ class Learner:
         return np.asarray(functools.reduce(np.add, (self.q[run, each] for each in rows.T)))
 
     def values_at(self, run: int, rows: Array, masks: Array | None = None) -> Array:
-        """The same with -inf for masked actions: by default, those of each state's last visit."""
+        """Returns those sums with -inf for masked actions: by default, as at the last visit."""
         if masks is not None:
             return np.where(masks, self.sums_at(run, rows), -np.inf)
         return self.values(run, rows[:, 0]) if self.shapes.tilings == 1 else self.sums_at(run, rows)

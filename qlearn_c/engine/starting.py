@@ -29,9 +29,9 @@ class Group(NamedTuple):
 
     settings: Settings
     runs: range
-    """Their numbers, which choose their random numbers."""
+    """The runs' numbers, which choose their random numbers."""
     initial_q: Array | None = None
-    """From `starting_values`."""
+    """A table of starting values, as `starting_values` returns it."""
 
 
 def starting_values(shapes: Shapes, given: object, runs: int | None = None) -> Array | None:

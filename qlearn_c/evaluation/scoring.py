@@ -25,13 +25,13 @@ _MOST_EPISODES = 2**20
 _MOST_EFFORT = 2**28
 """About a second. A policy that lingers on a large problem takes far more, and is sampled."""
 _SAMPLED_STEPS = 2**24
-"""Of a run, in C."""
+"""The steps for which a run's policy is sampled on a model."""
 _FIRST_HORIZON = 10_000
 """Steps for which a policy is followed to see whether it ever ends, where training never did."""
 
 
 class Performance(NamedTuple):
-    """Of greedy policies: each is by run."""
+    """How greedy policies perform. Each field has an entry for each run."""
 
     returns: Array
     rates: Array
@@ -47,7 +47,7 @@ class Performance(NamedTuple):
     steps: Array
     """How many were sampled."""
     capped: Array
-    """As `truncated`, but for the episodes that the environment truncated by itself."""
+    """The fraction of episodes that reached our cap, and not the environment's own limit."""
 
 
 def is_per_step(batch: Batch, found: Performance | None = None) -> bool:
@@ -93,7 +93,7 @@ def _sample(
 def _sampled_performance(
     batch: Batch, problem: Problem, index: int, number: int, seed: int, tick: Tick
 ) -> Performance:
-    """Of one run. It depends on no other's."""
+    """Returns one run's performance, which depends on no other run."""
     settings = batch.shapes.by_group[int(batch.runs["setting"][index])]
     horizon = cap = settings.time_limit
     steps, cost = _SAMPLED_STEPS, 4 * batch.shapes.tilings if problem.runs_in_c else 4000
@@ -201,7 +201,7 @@ def falls_short(optimal: Any, bound: Any) -> bool:
 
 class _Pair(NamedTuple):
     learned: Any
-    """Of the greedy policy: a float, or one for each run."""
+    """The greedy policy's return: a float, or one for each run."""
     optimal: Any
     """Of the policy that is optimal at the run's γ; None without a model, or if none is.
     For a list of problems, it has one for each."""

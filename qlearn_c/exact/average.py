@@ -42,7 +42,7 @@ class _Solver:
         return outcomes.expected(values[outcomes.next_state], self.mdp.n_actions)
 
     def spread(self, v: Array) -> float:
-        """Of the rises, within each problem."""
+        """Returns the largest spread of the values' rises within one problem."""
         rise = ((self.reward + self.ahead(v)).max(axis=1) - v).reshape(self.problems, -1)
         rise = np.where(self.reached.reshape(rise.shape), rise, np.nan)
         return float((np.nanmax(rise, axis=1) - np.nanmin(rise, axis=1)).max())

@@ -23,7 +23,7 @@ from .elimination import MAX_STATES
 
 
 class Evaluation(NamedTuple):
-    """Each is by policy."""
+    """Each field has an entry for each policy."""
 
     returns: Array
     rates: Array
@@ -173,7 +173,7 @@ def evaluate_checked(
 
 
 def upper_bounds(models: MDP | ProblemList, limit: int | None, tick: Tick) -> Array:
-    """By problem, the most that any policy earns within the limit; or per step, if none ends."""
+    """Returns the most that any policy earns in each problem: within the limit, or per step."""
     mdp = models.model
     facts, cap = mdp.structure, limit or mdp.episode_cap
     v, rates = mdp.graph.best_totals(facts.reward, facts.usable, cap, facts.can_terminate, tick)

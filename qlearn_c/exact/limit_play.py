@@ -61,7 +61,7 @@ class Play:
         return np.bincount(self._cycles // self._states)
 
     def _mean(self, by_point: Array) -> Array:
-        """From (points on the cycles, agents)."""
+        """Returns each run's mean of an array of shape (points on the cycles, agents)."""
         sums = np.add.reduceat(by_point, np.cumsum(self._lengths) - self._lengths)
         return np.asarray(sums / self._lengths[:, None])
 

@@ -18,7 +18,7 @@ _MOST_NAMES = 50
 """Along an axis. A larger table names every nth."""
 _MOST_LETTERS = 30
 _MOST_NUMBERS = 8
-"""In a row. A wider table shows colours alone."""
+"""The most numbers written in a row. A wider table shows colours alone."""
 
 
 def _ticks(numbers: Array, space: Any) -> tuple[list[int], list[str]]:

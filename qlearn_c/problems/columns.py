@@ -44,11 +44,11 @@ _REPEATABLE = {"terminated", "done", "truncated", "first", "episode", "step"}
 
 class Columns(NamedTuple):
     found: dict[str, Any]
-    """By meaning."""
+    """The columns, by their meanings."""
     others: list[Any] | None
     """The names that mean nothing; or None if the columns were known by position."""
     names: dict[str, Any]
-    """Of those that were found, by meaning."""
+    """The names of the columns that were found, by their meanings."""
     read: Callable[[Any], Any]
     """Returns the column of a name."""
 

@@ -97,7 +97,7 @@ def coded(name: str, column: Any) -> Coded:
 
 
 def _in_order(labels: list[Any]) -> list[Any]:
-    """So that the order of the rows does not count."""
+    """Sorts the labels, so that the order of the rows does not count."""
     try:
         return sorted(labels)
     except TypeError:

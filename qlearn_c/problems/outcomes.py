@@ -29,7 +29,7 @@ class Outcomes(NamedTuple):
 
 
 def terminal_flags(terminal: object, states: int) -> Array:
-    """From None, a list of states, or a boolean for each state."""
+    """Returns a flag for each state, from None, a list of states, or such flags."""
     if isinstance(terminal, set | frozenset):
         terminal = list(terminal)
     given = checks.numeric("terminal", [] if terminal is None else terminal)
@@ -133,7 +133,7 @@ def checked(outcomes: Outcomes, actions: int, spaces: Any = None) -> Outcomes:
 
 
 def start_distribution(start: object, states: int) -> Array:
-    """From one state, a probability for each state, or a boolean for each state."""
+    """Returns the start distribution, from one state, or a probability or flag for each."""
     given = checks.numeric("start", start)
     if given.ndim == 0:
         given = np.arange(states) == checks.integer("start", given.item(), 0, states - 1)

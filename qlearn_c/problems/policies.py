@@ -20,7 +20,7 @@ _FORMS = (
 
 
 def _row(choice: object, problem: Problem) -> Array:
-    """From an action, probabilities by action, or a list of them."""
+    """Returns one state's probabilities, from an action or from a dict or list of them."""
     row, actions = np.zeros(problem.n_actions), problem.numbering[1]
     if isinstance(choice, Mapping) and actions.kind != "dict":
         for action, share in choice.items():

@@ -46,7 +46,7 @@ class Space:
     dtype: str = "int64"
     low: float = 0
     high: float = 0
-    """Of a real."""
+    """The bounds of a real variable."""
     label: str = field(default="", compare=False)
 
     @classmethod
@@ -86,7 +86,7 @@ class Space:
         return {label: k for k, label in enumerate(self.keys)}
 
     def axis(self, noun: str) -> Axis:
-        """By which a pandas object is read."""
+        """Returns the labels by which a pandas object is read."""
         return Axis(noun, self.size, True, self.keys if self.kind == "label" else None)
 
     @classmethod
@@ -130,7 +130,7 @@ class Space:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """Of a variable. An integer's end one past its last value."""
+        """A variable's bounds. An integer's upper bound is one past its last value."""
         whole = float(self.start), float(self.start + self.count)
         return whole if self.kind == "number" else (self.low, self.high)
 

@@ -60,7 +60,7 @@ class Tiles:
         return list(given)
 
     def fitted(self, space: Space) -> Tiles:
-        """With a number for each of the space's variables, and no default left open."""
+        """Returns tiles with a number for each of the space's variables, and no default left."""
         variables, labels = space.variables, space.labels
         checks.integer("the number of variables under tiles", len(labels), 1, lib.QL_MAX_DIMENSIONS)
         counts, lows, highs = (self._each(name, labels) for name in ("tiles", "low", "high"))

@@ -52,13 +52,13 @@ class Schedule:
     """How long it takes to reach `end`. Without a unit, that is a fraction of the budget."""
     unit: str | None = None
     rate: float = 0
-    """Of a decay."""
+    """The rate of a decay."""
     name: str = ""
-    """Of the function or array that a table came from."""
+    """The name of the function or array that a table came from."""
     table: tuple[bytes, bytes] | None = None
     """`Stages`, in a form that can be hashed."""
     function: Callable[[int], Any] | None = None
-    """Until `fixed` makes a table of it."""
+    """The function, until `fixed` makes a table of it."""
     known: int | None = None
     """The count at which a table ends, unless its last value stays for ever."""
     tables: dict[Any, Schedule] | None = field(default=None, compare=False)

@@ -24,7 +24,7 @@ class Strategy:
 
     @classmethod
     def of(cls, given: object, player: Player) -> Strategy:
-        """From an action or its probabilities; those by state; or a function of the observation."""
+        """Reads an action or its probabilities, once or by state; or a function of the state."""
         states, actions, space = player.n_states, player.own_actions, player.numbering[0]
         if isinstance(given, Strategy):
             given = given.probabilities.squeeze(0) if given.states == 1 else given.probabilities

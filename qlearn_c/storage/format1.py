@@ -50,9 +50,9 @@ _OPTIONS = (
     *("lam", "traces", "n_step", "first_visit", "planning_steps", "recall", "theta", "agents"),
     *("policy", "counterfactual", "until_stable", "record"),
 )
-"""Those of format 2, except initial_q."""
+"""The options of format 2, except initial_q."""
 _ZERO_DIGEST = "df3f619804a92fdb4057192dc43dd748ea778adc52bc498ce80524c014b81119"
-"""Of a float32 0."""
+"""The digest of a float32 0."""
 
 
 def _space(header: Header, depth: int = 0) -> Header:
@@ -73,7 +73,7 @@ def _space(header: Header, depth: int = 0) -> Header:
 
 
 def _traits(recipe: str) -> dict[str, str]:
-    """Only the options whose text is sure to be the same in both formats."""
+    """Returns the traits of the options whose text is sure to be the same in both formats."""
     with contextlib.suppress(AttributeError, TypeError, ValueError):
         classes, options = json.loads(recipe)
         texts = {

@@ -28,7 +28,7 @@ from ..settings.schedules import Schedule, as_schedule, schedule
 
 MAX_CONFIGURATIONS = 100_000
 METRICS = ("final_return", "mean_return")
-"""Those by which one configuration can be best. The other breaks ties."""
+"""The metrics by which a configuration can be best. The one that is not chosen breaks ties."""
 
 STABILITY = ("stable", "stable_since")
 LIMIT_PLAY = ("gain", "cycle_length", "equilibrium", "response")
@@ -219,7 +219,7 @@ class Design:
         )
 
     def bytes_of(self, configurations: Iterable[int]) -> int:
-        """Of one run, in a batch of those."""
+        """Returns the bytes of one run, in a batch of those configurations."""
         return bytes_per_run(
             Shapes(self.problem, [self.settings[k] for k in configurations], self.bins)
         )

@@ -39,7 +39,7 @@ class GpuRunner:
         self._executor, self._halt = ThreadPoolExecutor(threads), threading.Event()
         self._pool: Pool | None = None
         self._tasks: dict[int, int] = {}
-        """Those on the GPU, by their places there."""
+        """The tasks on the GPU, by their places there."""
 
     def _start(self, index: int, shapes: Shapes) -> Batch:
         design = self._state.design

@@ -9,7 +9,7 @@ from .task import Common, Findings, Task, Underway, work
 
 _KEPT = 4
 _received: dict[str, Common] = {}
-"""For the latest few studies, by token."""
+"""The problems of the latest few studies, by their tokens."""
 
 
 def receive(token: str, serial: int, common: Common) -> None:

@@ -33,7 +33,7 @@ class StudyState:
     """Curves of tasks that finished early. Pooling them in order keeps the sums reproducible."""
     underway: dict[int, Underway] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    """For the summary. They are not saved."""
+    """Lines for the summary. They are not saved."""
 
     failed = False
     """Tasks work on copies, so none that fails leaves a trace here."""
@@ -43,7 +43,7 @@ class StudyState:
 
     @staticmethod
     def shapes(design: Design) -> tuple[tuple[int, ...], ...]:
-        """Of a column, the curves and the tables."""
+        """Returns the shapes of a column, of the curves and of the tables."""
         count = len(design.settings)
         bins = min(design.bins, max(each.budget for each in design.settings))
         return (
@@ -77,7 +77,7 @@ class StudyState:
         return self.columns[name]
 
     def estimate(self, name: str, values: Array, paired: bool = False) -> Estimate:
-        """Over the first axis of some of a metric's values, or of differences between them."""
+        """Estimates the mean over the first axis, of a metric's values or their differences."""
         if name == "final_return" and self.design.problem.n_agents == 1:
             cap = max(each.time_limit for each in self.design.settings)
             low, high = bounds_of(self.design.problem, cap, self.per_step)
@@ -108,7 +108,7 @@ class StudyState:
         return pair[self.design.metric != pair[1]]
 
     def finalists(self) -> Array:
-        """Those of the tied that also lead in the other metric."""
+        """Returns which of the tied configurations also lead in the other metric."""
         tied = self.tied()
         if not tied.any() and not self.design.chosen:  # no final policy could be played
             return self._leaders(self.tie_breaker, self._sound())
@@ -129,14 +129,14 @@ class StudyState:
         return Task(groups, design.seed, design.bins, keep, backend, self.underway.get(index))
 
     def largest_batch(self) -> int:
-        """In bytes."""
+        """Returns the bytes of the largest batch."""
         return max(
             sum(len(runs) for _, runs in each) * self.design.bytes_of(k for k, _ in each)
             for each in self.batches
         )
 
     def fraction(self) -> float:
-        """Roughly how much of all the work is done."""
+        """Returns roughly how much of all the work is done."""
         partial = sum(each.fraction for each in self.underway.values())
         total = self.grid_tasks * (1 + 1 / len(self.design.settings))
         return float(self.merged + len(self.waiting) + partial) / total

@@ -41,7 +41,7 @@ class Best(NamedTuple):
     """From as many fresh seeds. The winner's own score is biased upward, by having won."""
     own_score: Estimate
 
-    """From the seeds on which it won."""
+    """The score from the seeds on which it won."""
 
 
 class Study(Stored[StudyState]):
@@ -219,7 +219,7 @@ class Study(Stored[StudyState]):
         progress: bool | None,
         checkpoint: Checkpoint,
     ) -> Study:
-        """For `sweep`."""
+        """For the library's own use: does the work of `sweep` that is left."""
         with self._guard.training():
             bar = ProgressBar(progress, "study")
             threads, backend = thread_count(threads), check_backend(backend)

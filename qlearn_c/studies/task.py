@@ -32,7 +32,7 @@ METRICS = (
 COLUMNS = (*METRICS, "mean_rate", "final_rate", "ended")
 """What is kept of each run. If no episode `ended`, the rates stand in for the returns."""
 CURVES = ("returns", "lengths", "rates")
-"""Those of the records follow."""
+"""The curves that every study keeps. The recorded ones follow them."""
 
 
 class Common(NamedTuple):

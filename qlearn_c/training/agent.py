@@ -87,7 +87,7 @@ class Agent(Stored[Training]):
 
     @classmethod
     def from_run(cls, state: Training, source: Learner, run: int) -> Agent:
-        """For `Result.to_agent`."""
+        """For the library's own use: returns an agent that carries on one run of a result."""
         old, seen = source.settings, state.batch.problem
         problem = OwnLoop(seen.numbering, seen.name, seen.grid_of(run))
         settings = replace(
@@ -322,7 +322,7 @@ class Agent(Stored[Training]):
 
     @property
     def episodes(self) -> int:
-        """Those of them that were terminated or truncated."""
+        """The transitions that were terminated or truncated."""
         return int(self._batch.runs["episodes"][0])
 
     @property

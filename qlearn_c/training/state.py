@@ -43,7 +43,7 @@ class Training:
     """The exact curve, if it was asked for."""
     backend: str = "scalar"
     notes: list[str] = field(default_factory=list)
-    """For the summary. They are not saved."""
+    """Lines for the summary. They are not saved."""
     quiet: bool = False
     """Whether it was trained with `progress=False`, which then holds for scoring too."""
     _optimum: Optimum | None = None

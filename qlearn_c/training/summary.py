@@ -32,7 +32,7 @@ _MOST_RUNS = 10_000
 
 
 def _performance(state: Training) -> Performance | str:
-    """Of as many runs as take about a second; or why there is none."""
+    """Returns the performance of as many runs as take about a second, or why there is none."""
     batch, parts, done, effort = state.batch, [], 0, 0.0
     if batch.problem.model is None and not batch.problem.runnable:
         return "it has no model, and its code is not saved; in Python, use score(env=...)"
@@ -80,7 +80,7 @@ def optimum_words(best: Optimum, runs: int, tick: Tick) -> tuple[str, list[str]]
 
 
 def _percent(share: float) -> str:
-    """Never 0% or 100% for what is only near that."""
+    """Formats a fraction. One that is only near 0% or 100% is never shown as that."""
     rare = min(share, 1 - share)
     return f"{share:.0%}" if not 1e-6 < rare < 0.01 else f"{share:.{2 if rare > 1e-4 else 4}%}"
 
@@ -157,7 +157,7 @@ def stopping_words(batch: Batch) -> Iterator[str]:
 
 
 def training_words(batch: Batch, endless: bool | None) -> Iterator[str]:
-    """With None, nothing of the returns."""
+    """Yields lines on the training. If `endless` is None, they leave the returns out."""
     runs, totals, settings = batch.runs, batch.curve, batch.settings
     waits = batch.problem.model is None and "restart_after" in settings.defaults
     yield settings_words(

@@ -65,7 +65,7 @@ def train(
         seed: If None, one is drawn and kept in the result.
         bins: The most points that the learning curve has.
         threads: By default, one for each core.
-        backend: By default, the fastest of `backends()` for the job.
+        backend: By default, the fastest of `backends()` for the job. "cuda" is an NVIDIA GPU.
         action_mask: Keeps to a Gymnasium environment's `info["action_mask"]`.
         reset_options: The `options` of a Gymnasium environment's `reset`.
         exact_curve: Also records the greedy policy's exact return, as `curve.greedy`.

@@ -188,7 +188,7 @@ class Trained(Stored[Training]):
         return self
 
     def carry_on(self: Self, *options: Any) -> Self:
-        """For `train`."""
+        """For the library's own use: does the work of `train` that is left."""
         with self._guard.training():
             self._train(*options)
         return self

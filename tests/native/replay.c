@@ -50,7 +50,7 @@ static int train(enum ql_backend backend, const char *built_in)
     for (uint32_t i = 0; i < runs; i++)
         numbers[i] = i;
     uint64_t stop = job->recorder.edges[job->recorder.bins];
-    struct ql_queue queue = {.runs = numbers, .end = runs, .stop = stop, .step_cost = 1, .claim = 32};
+    struct ql_queue queue = {numbers, 0, runs, stop, .step_cost = 1, .claim = 32};
     return ql_train(job, backend, &queue, 1e9) || ql_requeue(job, &queue) || queue.first < runs;
 }
 

@@ -1,4 +1,4 @@
-/* The GPU's driver. A thread takes one run at a time from a queue, and sees a job of that run alone.
+/* The GPU's driver. A thread takes one run at a time from a queue, and sees a job of that one run.
  *
  * qlearn_c/engine/cuda/source.py defines what is particular to the job:
  *   COMPILED           the loop's configuration
@@ -48,12 +48,15 @@ INLINE uint32_t call_rule(uint64_t, uint64_t *, float *, float *, uint32_t, uint
     return QL_NO_ACTION;
 }
 
-EXPORTED uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore, float *)
+EXPORTED uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float explore,
+                                  float *)
 {
     const struct ql_configuration compiled = COMPILED;
     float row[SCRATCH(ACTIONS)] __attribute__((aligned(16)));
     return first_action(job, compiled, run, explore, row);
 }
+
+enum { ROW_ALIGNMENT = ACTIONS % 4 == 0 ? 16 : ACTIONS % 2 == 0 ? 8 : 4 };
 
 struct residents {
     struct ql_resident agent[AGENTS];
@@ -68,7 +71,8 @@ INLINE void copy_words(void *to, const void *from, uint64_t bytes)
 
 /* Each array is given as its agent, its field, its number and its type. */
 #define ROW_BYTES(k, n) given.agent[k].row_bytes[n]
-#define ROW(k, field, n, type) ((type *)((uint8_t *)given.agent[k].job.field + index * ROW_BYTES(k, n)))
+#define ROW(k, field, n, type) \
+    ((type *)((uint8_t *)given.agent[k].job.field + index * ROW_BYTES(k, n)))
 #define SET_CONSTANT(k, field, value) job[k].field = value;
 #define POINT_GLOBAL(k, field, n, type) job[k].field = ROW(k, field, n, type);
 
@@ -83,8 +87,10 @@ INLINE void copy_words(void *to, const void *from, uint64_t bytes)
 #define POINT_SHARED(k, field, n, type)                        \
     job[k].field = (type *)__builtin_assume_aligned(room, 16); \
     room += (ROW_BYTES(k, n) + 15) / 16 * 16;
-#define LOAD_SHARED(k, field, n, type) copy_words(job[k].field, ROW(k, field, n, type), ROW_BYTES(k, n));
-#define STORE_SHARED(k, field, n, type) copy_words(ROW(k, field, n, type), job[k].field, ROW_BYTES(k, n));
+#define LOAD_SHARED(k, field, n, type) \
+    copy_words(job[k].field, ROW(k, field, n, type), ROW_BYTES(k, n));
+#define STORE_SHARED(k, field, n, type) \
+    copy_words(ROW(k, field, n, type), job[k].field, ROW_BYTES(k, n));
 
 KERNEL void ql_kernel(ARGUMENT struct residents given, ARGUMENT struct ql_launch launch)
 {
@@ -113,6 +119,7 @@ KERNEL void ql_kernel(ARGUMENT struct residents given, ARGUMENT struct ql_launch
         UNROLL(AGENTS) for (int k = 0; k < AGENTS; k++) {
             uint64_t settings = launch.settings[(uint32_t)index / launch.chunk_size * AGENTS + k];
             job[k].learner.settings = (const struct ql_setting *)settings;
+            job[k].learner.q = (float *)__builtin_assume_aligned(job[k].learner.q, ROW_ALIGNMENT);
             if (job[k].configuration.target != QL_DOUBLE)
                 job[k].learner.learning = job[k].learner.q;
         }

@@ -5,7 +5,7 @@
 
 #define QL_MAX_ARRAYS 24 /* of one agent */
 
-/* One agent's job, whose arrays have a row for every run on the GPU, and the bytes of those rows. */
+/* One agent's job, whose arrays have a row for every run on the GPU, and those rows' sizes. */
 struct ql_resident {
     struct ql_job job;
     uint64_t row_bytes[QL_MAX_ARRAYS];

@@ -1,4 +1,4 @@
-/* What the core and the kernel need from NVRTC, which has neither C's headers nor GCC's builtins. */
+/* What the kernel needs from NVRTC, which has neither C's headers nor GCC's builtins. */
 #ifdef __CUDACC_RTC__
 typedef unsigned char uint8_t;
 typedef int int32_t;

@@ -62,7 +62,7 @@ class Pool:
         self._blocks: list[Block] = []
         self._stream: object = None
         self.chunks: dict[int, Chunk] = {}
-        """Those on the GPU, by their places."""
+        """The chunks on the GPU, by their places."""
         self.changed: set[int] = set()
         """The places whose runs have moved on since they were last fetched."""
         try:

@@ -25,7 +25,7 @@ class Benchmark(NamedTuple):
     """A way to play one round. Each field has an entry for each agent."""
 
     actions: Array
-    """As action values, such as prices."""
+    """The actions' values, such as prices."""
     payoffs: Array
 
 
@@ -206,7 +206,7 @@ class RepeatedGame(Problem):
         return self._playing(self.payoffs.mean(axis=-1).argmax())
 
     def gain(self, payoffs: Array) -> Array:
-        """From (..., agents): 0 at Nash's mean payoff, and 1 at the monopoly's."""
+        """Scales payoffs of shape (..., agents): 0 is Nash's mean payoff, and 1 the monopoly's."""
         low, high = (each.payoffs.mean() if each else np.nan for each in (self.nash, self.monopoly))
         return np.asarray((payoffs.mean(axis=-1) - low) / (high - low if high > low else np.nan))
 

@@ -32,7 +32,7 @@ def read_text(path: PathLike) -> str:
 
 
 def _as_text(rows: Any) -> str:
-    """From FrozenLake's `desc`: a list of strings, or an array of single bytes."""
+    """Converts FrozenLake's `desc`, which is a list of strings or an array of single bytes."""
     try:
         return "\n".join("".join(np.asarray(row).astype(str).ravel()) for row in rows)
     except TypeError:

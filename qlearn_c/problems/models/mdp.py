@@ -108,7 +108,7 @@ class MDP(Interface["MDP", "MDP"]):
         reward_noise: object = None,
         name: str = "MDP",
     ) -> MDP:
-        """From pymdptoolbox's conventions.
+        """Makes an MDP from arrays, by pymdptoolbox's conventions.
 
         P is (A, S, S), or a list of A sparse matrices. R is (S,), (S, A), or shaped like P.
         Entering a `terminal` state ends the episode. `start` is a state or a distribution, by
@@ -133,7 +133,7 @@ class MDP(Interface["MDP", "MDP"]):
         exact_labels: bool = False,
         name: str = "MDP",
     ) -> MDP:
-        """From rows of (state, action, probability, next_state, reward[, terminated]).
+        """Makes an MDP from rows of (state, action, probability, next_state, reward[, terminated]).
 
         A DataFrame, a dict of columns and rows with named fields are read by those names.
         States and actions are numbers from 0, or any hashable labels. With labels, a pair that has
@@ -191,7 +191,7 @@ class MDP(Interface["MDP", "MDP"]):
         time_limit: int | None = None,
         name: str = "map",
     ) -> MDP:
-        """From a board of `S` start, `.` or `F` floor, `H` hole, `G` goal and `#` wall.
+        """Makes an MDP from a board: `S` start, `.` or `F` floor, `H` hole, `G` goal, `#` wall.
 
         Actions are left, up, right, down, and with `king_moves` then the diagonals, clockwise
         from up-left. `slip` is the probability of veering, half to each side. `wind` is each
@@ -233,7 +233,7 @@ class MDP(Interface["MDP", "MDP"]):
 
     @classmethod
     def from_game(cls, game: Game, *, name: str = "game") -> MDP:
-        """From the article's `Game`, whose `max_moves` becomes the time limit."""
+        """Makes an MDP from the article's `Game`, whose `max_moves` becomes the time limit."""
         return cls(
             **boards.read_board(game.grid, game.rewards), time_limit=game.max_moves, name=name
         )
@@ -247,7 +247,7 @@ class MDP(Interface["MDP", "MDP"]):
         start: ArrayLike | None = None,
         action_mask: bool = False,
     ) -> MDP:
-        """From an environment's `P`, time limit and start distribution.
+        """Makes an MDP from an environment's `P`, time limit and start distribution.
 
         Refuses one that may do more than `P` says, unless you `trust` it not to.
         """
@@ -279,12 +279,12 @@ class MDP(Interface["MDP", "MDP"]):
 
     @property
     def states(self) -> Sequence[Any]:
-        """Their labels, in the order of a table's rows; or else their numbers."""
+        """The states' labels, in the order of a table's rows; or else their numbers."""
         return self._names[0].keys or range(self.n_states)
 
     @property
     def actions(self) -> Sequence[Any]:
-        """Their labels, in the order of a table's columns; or else their numbers."""
+        """The actions' labels, in the order of a table's columns; or else their numbers."""
         return self._names[1].keys or range(self.n_actions)
 
     def transitions(self, state: object, action: object) -> list[tuple[float, Any, float, bool]]:
@@ -313,7 +313,7 @@ class MDP(Interface["MDP", "MDP"]):
 
     @property
     def starts(self) -> Array:
-        """As a list of problems has them."""
+        """The start distribution with an axis of problems, as a list of problems has it."""
         return self.start[None]
 
     @property
@@ -343,13 +343,13 @@ class MDP(Interface["MDP", "MDP"]):
 
     @cached_property
     def _table_from_anywhere(self) -> Struct:
-        """The same with exploring starts."""
+        """The problem as the engine samples it with exploring starts."""
         starts = self.structure.exploring_starts[None]
         return sampler.lay_out(self.outcomes, starts / starts.sum(), self.reward_noise)
 
     @cached_property
     def _digest(self) -> str:
-        """Of all that learning depends on."""
+        """A digest of all that learning depends on."""
         digest = hashlib.sha256(repr((self.n_actions, self.time_limit)).encode())
         for array in (*self.outcomes, self.start, self.mask, self.reward_noise):
             digest.update(b"-" if array is None else array.data)

@@ -23,7 +23,7 @@ def _reals(**bounds: tuple[float, float]) -> Space:
 class BuiltIn(NamedTuple):
     function: str
     observations: Space
-    """With the usual range of any variable that has no bounds."""
+    """A variable that has no bounds is given its usual range here."""
     actions: int
     state_words: int
     defaults: dict[str, Any]

@@ -24,7 +24,7 @@ class Step(NamedTuple):
     """Where players take turns, a tuple with each one's."""
     terminated: bool
     observation: list[object]
-    """Its variables."""
+    """The observation's variables."""
     mask: Array | None
 
 
