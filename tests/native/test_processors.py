@@ -36,7 +36,7 @@ def emulated(folder, compiler, *emulator):
         flags = runpy.run_path("csrc/build.py")["FLAGS"]
     sources = [*(ROOT / "csrc").rglob("*.c"), ROOT / "tests/native/replay.c"]
     objects = [folder / f"{k}.o" for k in range(len(sources))]
-    build = [compiler, *flags, f"-I{ROOT / 'csrc'}", "-c"]
+    build = [compiler, *flags, "-Werror", "-Wall", "-Wextra", f"-I{ROOT / 'csrc'}", "-c"]
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda s, o: subprocess.check_call([*build, s, "-o", o]), sources, objects))
     subprocess.check_call([compiler, "-static", *objects, "-lm", "-o", program])
