@@ -74,9 +74,8 @@ class GpuRunner:
 
         while todo or starting or pool.chunks or scoring:
             while todo and len(starting) + len(pool.chunks) + len(scoring) < most:
-                starting.append(
-                    (todo[0], self._executor.submit(self._start, todo.popleft(), shapes))
-                )
+                index = todo.popleft()
+                starting.append((index, self._executor.submit(self._start, index, shapes)))
             if starting and not pool.chunks:
                 wait([future for _, future in starting], SLICE)
             elif not pool.chunks:
@@ -87,14 +86,12 @@ class GpuRunner:
                 with uninterrupted():
                     pool.fetch(place, _SCORED)
                     batch, index = pool.remove(place).batch, self._tasks.pop(place)
-                scoring[self._executor.submit(state.task(index).conclude, batch, self._halt)] = (
-                    index
-                )
+                conclude = state.task(index).conclude
+                scoring[self._executor.submit(conclude, batch, self._halt)] = index
             while starting and starting[0][1].done() and pool.has_room:
-                batch = (started := starting.popleft())[1].result()
-                self._tasks[pool.add(Chunk(batch, slice(None)), batch.progress, budget)] = started[
-                    0
-                ]
+                index, started = starting.popleft()
+                batch = started.result()
+                self._tasks[pool.add(Chunk(batch, slice(None)), batch.progress, budget)] = index
             for future in [each for each in scoring if each.done()]:
                 with uninterrupted():
                     state.record(scoring.pop(future), future.result())
