@@ -24,7 +24,8 @@ from .task import Findings, Underway
 _SCORED = {"runs", "curve", "q", "stable_since", "error_by_bin", "optimal_by_bin"}
 """The arrays that a finished task's findings come from. The others stay on the GPU."""
 KEEP_SECONDS = 10.0
-"""For a checkpoint, unfinished tasks are fetched this often, unless that takes long."""
+"""Unfinished tasks are fetched this often, unless that takes long, to end the runs that have
+diverged and to keep a checkpoint."""
 _MOST_BYTES = 2**33
 
 
@@ -49,15 +50,21 @@ class GpuRunner:
         make_all_room(batch, shapes)
         return batch
 
-    def _keep(self, pool: Pool, seconds: float) -> None:
-        """Records how far the unfinished tasks have got, for as many as there is time for."""
+    def _look_in(self, pool: Pool, seconds: float, records: bool) -> None:
+        """Fetches as many unfinished tasks as there is time for, and ends their diverged runs."""
         end = time.monotonic() + seconds
         for place in [each for each in self._tasks if each in pool.changed]:
-            if time.monotonic() < end:
+            if time.monotonic() >= end:
+                return
+            with uninterrupted():
                 pool.fetch(place)
-                (batch := pool.chunks[place].batch.copy()).retire_diverged()
-                begun = Underway(batch.edges, batch.arrays(), batch.fraction)
-                self._state.record(self._tasks[place], begun)
+                batch, index = pool.chunks[place].batch, self._tasks[place]
+                if batch.retire_diverged().any():
+                    del self._tasks[place]
+                    self._tasks[pool.add(pool.remove(place), batch.progress, batch.budget)] = index
+                if records:
+                    begun = Underway(batch.edges, batch.copy().arrays(), batch.fraction)
+                    self._state.record(index, begun)
 
     def _work_through(self, tasks: list[int]) -> Iterator[None]:
         state, design, todo = self._state, self._state.design, deque(tasks)
@@ -96,8 +103,8 @@ class GpuRunner:
                 with uninterrupted():
                     state.record(scoring.pop(future), future.result())
             pool.wait()
-            if self._checkpoints and (began := time.monotonic()) >= due:
-                self._keep(pool, float("inf"))
+            if (began := time.monotonic()) >= due:
+                self._look_in(pool, float("inf"), self._checkpoints)
                 due = time.monotonic() + max(KEEP_SECONDS, 30 * (time.monotonic() - began))
             yield
         pool.close()
@@ -119,6 +126,6 @@ class GpuRunner:
             if self._pool is not None:
                 with contextlib.closing(self._pool):
                     self._pool.wait()
-                    self._keep(self._pool, 0.4)
+                    self._look_in(self._pool, 0.4, records=True)
         finally:
             self._executor.shutdown(cancel_futures=True)

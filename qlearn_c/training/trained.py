@@ -213,13 +213,14 @@ class Trained(Stored[Training]):
                 if pause is Pause.SYNCHRONISED:
                     self._state.score_bin(lambda *_: bar.tick(batch.fraction))
                 calling, saving = None if pause is Pause.SLICE else callback, checkpoint.due
-                if calling is not None or saving:
+                checking = saving or (turn >= 16 and turn.bit_count() == 1)  # ever more rarely
+                if calling is not None or checking:
                     worker.sync()
                 if calling is not None and self._call(calling):
                     break
                 if bar.due:
                     bar.show(worker.fraction)
-                if saving or (turn >= 16 and turn.bit_count() == 1):  # ever more rarely
+                if checking:
                     batch.check_overflow()
                 if saving:
                     checkpoint.write_if_possible(self)

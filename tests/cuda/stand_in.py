@@ -40,6 +40,7 @@ class StandIn:
 
     def reset(self):
         self.shared_memory, self.memory, self.launches, self.downloaded = 10**5, 10**9, 0, 0
+        self.widest = 0
 
     def free_memory(self):
         return self.memory - sum(each.nbytes for each in self.blocks.values())
@@ -80,6 +81,7 @@ class StandIn:
     def launch(self, kernel, blocks, threads, shared, arguments):
         """The work is done in `wait`, so that whatever happens in between comes before it."""
         self.launches += 1
+        self.widest = max(self.widest, threads)
         buffers = [np.zeros(shared + 16, np.uint8), *(each.copy() for each in arguments)]
         return lambda: kernel.run(
             blocks * threads, *(ctypes.c_void_p(b.ctypes.data) for b in buffers)

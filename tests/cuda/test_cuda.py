@@ -172,6 +172,32 @@ def test_an_interrupted_study_carries_on_anywhere(gpu, monkeypatch, folder):
         assert_same_study(copy.copy(part).resume(backend=backend), whole)
 
 
+DIVERGING = {"algorithm": "sarsa_lambda", "traces": "accumulating", "lam": 1, "gamma": 1, "seed": 0}
+
+
+def test_divergence_ends_training_long_before_its_budget(stand_in):
+    with pytest.raises(OverflowError):
+        ql.train(ql.envs.cliff_walking(), alpha=1, steps=10**6, backend="cuda", **DIVERGING)
+    assert stand_in.launches < 50
+
+
+def test_a_study_ends_its_diverged_runs_and_finishes_the_others(stand_in, monkeypatch):
+    monkeypatch.setattr("qlearn_c.studies.on_gpu.KEEP_SECONDS", 0)
+    cliff, options = ql.envs.cliff_walking(), DIVERGING | {"runs": 2}
+    there = ql.sweep(cliff, {"alpha": [1.0, 0.99]}, steps=10**7, backend="cuda", **options)
+    assert there.finished and stand_in.launches < 1000  # The whole budget takes 6,000.
+    grid, options = {"alpha": [1.0, 1e-5]}, options | {"steps": 50_000}
+    there = ql.sweep(cliff, grid, backend="cuda", **options)
+    assert_same_study(there, ql.sweep(cliff, grid, **options))
+
+
+def test_a_new_kernel_is_checked_on_whole_warps(stand_in, monkeypatch):
+    monkeypatch.setattr(worker, "_AGREEING", set())
+    stand_in.shared_memory = 10**6
+    compare(LAKE, runs=1)
+    assert stand_in.widest == 32
+
+
 def test_a_kernel_that_differs_from_the_cpu_is_refused(stand_in, monkeypatch):
     source = pool.source_of
     monkeypatch.setattr(worker, "_AGREEING", set())

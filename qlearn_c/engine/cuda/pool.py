@@ -61,6 +61,8 @@ class Pool:
         self._columns = {c: self._array(example, c)[0].nbytes for c in columns_of(example)}
         self._blocks: list[Block] = []
         self._stream: object = None
+        self.spread = _WARPS_WANTED * device.processors
+        """The number of blocks over which few runs are spread."""
         self.chunks: dict[int, Chunk] = {}
         """The chunks on the GPU, by their places."""
         self.changed: set[int] = set()
@@ -143,7 +145,7 @@ class Pool:
         device, self._launched, self._stop = self._device, len(self._queue), stop
         if not (count := self._launched):
             return
-        threads = min(_WARP, -(-count // (_WARPS_WANTED * device.processors)))
+        threads = min(_WARP, -(-count // self.spread))
         if self._shared:
             fit = int(0.97 * device.shared_memory) // self._shared
             threads = min(threads, fit // max(min(fit, _WARPS_WANTED), math.ceil(fit / _WARP)))

@@ -77,12 +77,13 @@ def pool_for(example: Batch, size: int, most: int) -> Pool:
     gpu = device.open_device()
     shared = suits_shared_memory(gpu, example, size * most)
     if (key := (gpu, source_of(example, shared))) not in _AGREEING:
-        runs = max(1, min(5, CHUNK_BYTES // bytes_per_run(example.shapes)))
+        runs = max(1, min(40, CHUNK_BYTES // bytes_per_run(example.shapes)))
         there = start_batch(example.problem, [Group(example.settings, range(runs))], 0, 2)
         make_all_room(there, there.shapes)
         here, stop = there.copy(), 2000 if example.settings.unit == "steps" else 2
-        cpu = Threads(here, 1, "scalar")
-        for worker in (Gpu(there, pool=Pool(gpu, there, runs, 1, shared)), cpu):
+        cpu, pool = Threads(here, 1, "scalar"), Pool(gpu, there, runs, 1, shared)
+        pool.spread = 1  # The blocks are as wide as those of the largest job.
+        for worker in (Gpu(there, pool), cpu):
             with contextlib.closing(worker):
                 deque(worker.advance(min(stop, there.budget)), 0)
         theirs = there.arrays()
