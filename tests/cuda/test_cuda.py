@@ -193,7 +193,7 @@ def test_a_study_ends_its_diverged_runs_and_finishes_the_others(stand_in, monkey
 
 def test_a_new_kernel_is_checked_on_whole_warps(stand_in, monkeypatch):
     monkeypatch.setattr(worker, "_AGREEING", set())
-    stand_in.shared_memory = 10**6
+    stand_in.shared_memory = 0
     compare(LAKE, runs=1)
     assert stand_in.widest == 32
 
