@@ -29,14 +29,14 @@ def needs(*tools):
 arm = needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
 
 
-def emulated(folder, compiler, *emulator):
+def emulated(folder, compiler, *emulator, options=()):
     program = folder / "replay"
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(ROOT)
         flags = runpy.run_path("csrc/build.py")["FLAGS"]
     sources = [*(ROOT / "csrc").rglob("*.c"), ROOT / "tests/native/replay.c"]
     objects = [folder / f"{k}.o" for k in range(len(sources))]
-    build = [compiler, *flags, "-Werror", "-Wall", "-Wextra", f"-I{ROOT / 'csrc'}", "-c"]
+    build = [compiler, *flags, *options, "-Werror", "-Wall", "-Wextra", f"-I{ROOT / 'csrc'}", "-c"]
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda s, o: subprocess.check_call([*build, s, "-o", o]), sources, objects))
     subprocess.check_call([compiler, "-static", *objects, "-lm", "-o", program])
@@ -160,4 +160,5 @@ def test_a_processor_without_avx2_is_told_apart_and_gives_the_same_bits(tmp_path
     )
     assert subprocess.check_output([*old, sys.executable, "-c", code], text=True) == "1 0 0\n"
     here = ql.train(ql.Game(), steps=2000, runs=40, seed=0)
-    assert_same_there(emulated(tmp_path, "gcc", *old), ["scalar"], here)
+    there = emulated(tmp_path, "gcc", *old, options=["-DQL_UNSPECIALISED"])
+    assert_same_there(there, ["scalar"], here)
