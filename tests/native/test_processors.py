@@ -14,7 +14,8 @@ import pytest
 from helpers import ALGORITHMS, METHODS, ROOT, random_mdp, toy
 
 import qlearn_c as ql
-from qlearn_c._support.native import Struct, ffi
+from qlearn_c._support.native import ffi
+from qlearn_c.engine.cuda.copies import arrays_in
 from qlearn_c.engine.starting import Group, keys_of, start_batch
 
 pytestmark = pytest.mark.slow
@@ -77,7 +78,7 @@ def assert_same_there(there, backends, here):
     blocks = [fresh.job.c, *(job.kept["settings"] for job in jobs)]
     blocks += [keys_of(here.seed, False, len(jobs)), np.arange(count, dtype=np.uint64)]
     first = len(blocks) - 2
-    blocks += [*arrays.values(), *(array for job in jobs for array in arrays_of(job.kept))]
+    blocks += [*arrays.values(), *(array for job in jobs for array in arrays_in(job.kept))]
     expected = {name: array.tobytes() for name, array in batch.arrays().items()}
     same = [name for name in expected if name != "traces"]  # Their order is the backend's own.
     for backend in backends:
@@ -94,24 +95,11 @@ def test_a_game_gives_the_same_bits_on_arm(on_arm, own):
     assert_same_there(on_arm, ["neon"], here)
 
 
-def arrays_of(kept):
-    """Returns the C arrays among all that a struct keeps alive."""
-    if isinstance(kept, ffi.CData):
-        return [kept] * (ffi.typeof(kept).kind == "array")
-    kept = kept.kept if isinstance(kept, Struct) else kept
-    parts = kept.values() if isinstance(kept, dict) else kept
-    return (
-        [a for each in parts for a in arrays_of(each)]
-        if isinstance(kept, dict | list | tuple)
-        else []
-    )
-
-
 @arm
 def test_the_article_gives_the_same_bits_on_arm(on_arm):
     table, game = ql.QTable(35, 4, seed=(200, 100, 50, 1)), ql.Game()
     exploration = np.array([ql.article_exploration(t) for t in range(100)], np.float32)
-    blocks = [table._struct.c, game._struct.c, table.values, exploration, *arrays_of(game._struct)]
+    blocks = [table._struct.c, game._struct.c, table.values, exploration, *arrays_in(game._struct)]
     assert on_arm(blocks)[0] == ql.train_article((200, 100, 50, 1)).table.values.tobytes()
 
 
