@@ -33,6 +33,7 @@ _PRIMITIVES = {
     "uint8_t": "?",
     "uint16_t": "u2",
     "int32_t": "i4",
+    "int64_t": "i8",
     "uint32_t": "u4",
     "uint64_t": "u8",
 }

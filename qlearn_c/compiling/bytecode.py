@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import functools
+import itertools
 import types
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -49,6 +50,22 @@ def reads_of(code: types.CodeType) -> Reads:
         paths,
         frozenset(step.argval for step in steps if step.opname in _LOAD_ATTRIBUTE),
     )
+
+
+def attribute_reads(code: types.CodeType) -> Iterator[tuple[str, int]]:
+    """Yields each name that may be read as an attribute, with its line.
+
+    The read within `s.total += x` is left out, since its value goes nowhere else.
+    """
+    lines = {at: line for first, end, line in code.co_lines() for at in range(first, end, 2)}
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for before, step in itertools.pairwise(steps):
+        loads = step.opname in _LOAD_ATTRIBUTE and before.opname not in ("COPY", "DUP_TOP")
+        if loads or (step.opname == "LOAD_CONST" and isinstance(step.argval, str)):
+            yield step.argval, lines.get(step.offset) or code.co_firstlineno
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from attribute_reads(constant)
 
 
 def _describe_constant(constant: object) -> object:

@@ -68,11 +68,15 @@ def integers(
         first, count = low, high - low + bool(endpoint)
     if not (1 <= count <= 2**53 and first == int(first) and count == int(count)):
         raise ValueError("rng.integers needs whole numbers, with high above low")
-    return int(first) + int(rng.random() * count)
+    return int(first) + int(rng.draw_below(int(count)))
 
 
-def uniform(rng: Generator, low: float = 0.0, high: float = 1.0, size: None = None) -> float:
-    return float(low + (high - low) * rng.random())
+def draw_below(rng: Generator, count: int) -> int:
+    return int(rng.random() * count)
+
+
+def uniform(rng: Generator, low: float = 0.0, high: float = 1.0, size: None = None) -> Any:
+    return low + (high - low) * rng.random()
 
 
 def standard_normal(
@@ -142,10 +146,14 @@ def beta(rng: Generator, a: float, b: float, size: None = None) -> float:
 
 
 def binomial(rng: Generator, n: int, p: float, size: None = None) -> int:
-    """While the mean is large, the middle one of n uniform numbers halves the question."""
     if not (0 <= n <= 2**53 and n == int(n) and 0 <= p <= 1):
         raise ValueError("rng.binomial needs a whole n of 0 or more, and a p from 0 to 1")
-    left, chance, count = int(n), float(p), 0
+    return int(rng.draw_binomial(int(n), float(p)))
+
+
+def draw_binomial(rng: Generator, n: int, p: float) -> int:
+    """While the mean is large, the middle one of n uniform numbers halves the question."""
+    left, chance, count = n, p, 0
     while left * min(chance, 1 - chance) > _BY_INVERSION / 2:
         rank = (left + 1) // 2
         middle = rng.beta(rank, left + 1 - rank)
@@ -184,12 +192,20 @@ def small_poisson(rng: Generator, mean: float) -> int:
 def poisson(rng: Generator, lam: float = 1.0, size: None = None) -> int:
     if not 0 <= lam <= 1e15:
         raise ValueError("rng.poisson needs a lam from 0 to 1e15")
-    return small_poisson(rng, 1.0 * lam) if lam <= _BY_INVERSION else large_poisson(rng, 1.0 * lam)
+    return int(rng.draw_poisson(1.0 * lam))
+
+
+def draw_poisson(rng: Generator, mean: float) -> int:
+    return small_poisson(rng, mean) if mean <= _BY_INVERSION else large_poisson(rng, mean)
 
 
 def geometric(rng: Generator, p: float, size: None = None) -> int:
     if not 1e-15 <= p <= 1:
         raise ValueError("rng.geometric needs a p from 1e-15 to 1")
+    return int(rng.draw_geometric(1.0 * p))
+
+
+def draw_geometric(rng: Generator, p: float) -> int:
     return 1 if p == 1 else 1 + int(log(1 - rng.random()) / log_of_rest(p))
 
 
@@ -236,6 +252,8 @@ METHODS = (
     *(integers, uniform, standard_normal, normal, exponential, gamma, beta),
     *(binomial, poisson, geometric),
 )
+DRAWS = (draw_below, draw_binomial, draw_poisson, draw_geometric)
+"""The methods that draw once their arguments are checked. A walk has others in their place."""
 HELPERS = (exp, log, log_of_rest, choose_index, small_poisson)
 RARE_HELPERS = (large_poisson, tiny_beta)
 
@@ -291,3 +309,5 @@ class Generator:
 
 for _name, _function in _UNCOMPILED.items():
     setattr(Generator, _name, _for_one_number(_name, _function))
+for _function in DRAWS:
+    setattr(Generator, _function.__name__, _function)

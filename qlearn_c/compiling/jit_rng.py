@@ -10,16 +10,21 @@ from numba import types
 from numba.core.errors import TypingError
 from numba.extending import intrinsic, overload_method, register_jitable
 
-from . import distributions
+from . import distributions, walking
 from .distributions import GOLDEN_GAMMA, MIX_1, MIX_2
+from .jit_uniform import INLINED
 
 _U = np.uint64
-_INLINED = {"forceinline": True, "error_model": "numpy"}
-"""These are inlined, so that what follows from a constant argument is worked out once."""
 _LEFT_OUT = (types.NoneType, types.Omitted)
 
 
 class Rng(NamedTuple):
+    record: Any
+
+
+class Walker(NamedTuple):
+    """The `rng` of a walk through all outcomes."""
+
     record: Any
 
 
@@ -33,7 +38,7 @@ def words_at(context: Any, address: Any) -> object:
     return types.CPointer(types.uint64)(address), cast
 
 
-def _random(rng: Any, size: object = None, dtype: object = None, out: object = None) -> object:
+def _random(rng: Any, size: None = None, dtype: None = None, out: None = None) -> object:
     z = rng.record[0] + _U(GOLDEN_GAMMA)
     rng.record[0] = z
     z = (z ^ (z >> _U(30))) * _U(MIX_1)
@@ -45,27 +50,32 @@ def _is_given(argument: object) -> bool:
     return isinstance(argument, types.Type) and not isinstance(argument, _LEFT_OUT)
 
 
-def _add_method(name: str, method: Any, for_numbers: object = None) -> None:
+def _add_method(name: str, method: Any) -> None:
     signature = inspect.signature(method)
+    in_walk = next((each for each in walking.METHODS if each.__name__ == name), method)
+
+    assert list(inspect.signature(in_walk).parameters) == list(signature.parameters)
 
     def select(rng: Any, *arguments: object, **named: object) -> Any:
-        if rng.instance_class is not Rng:
+        if rng.instance_class not in (Rng, Walker):
             return None
         given = signature.bind(rng, *arguments, **named).arguments
         for each in distributions.FOR_ARRAYS:
             if _is_given(given.get(each)):
                 raise TypingError(distributions.one_number(name, each))
-        return for_numbers if for_numbers and isinstance(given["a"], types.Integer) else method
+        if name == "choice" and isinstance(given["a"], types.Integer):
+            return distributions.choose_number
+        return method if rng.instance_class is Rng else in_walk
 
     select.__signature__ = signature  # type: ignore[attr-defined]
-    overload_method(types.BaseNamedTuple, name, jit_options=_INLINED)(select)
+    overload_method(types.BaseNamedTuple, name, jit_options=INLINED, strict=False)(select)
 
 
 for _helper in distributions.HELPERS:
-    register_jitable(**_INLINED)(_helper)
+    register_jitable(**INLINED)(_helper)
 for _rare in distributions.RARE_HELPERS:
     register_jitable(_rare)
-for _method in distributions.METHODS:
+for _method in (*distributions.METHODS, *distributions.DRAWS):
     _add_method(_method.__name__, _method)
 _add_method("random", _random)
-_add_method("choice", distributions.choose_item, distributions.choose_number)
+_add_method("choice", distributions.choose_item)

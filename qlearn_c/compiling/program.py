@@ -16,7 +16,7 @@ from .snapshot import MODULE_NAME, Snapshot, digest_of
 _REPEAT_SECONDS = 3.0
 """How long a call that failed may take when it is repeated uncompiled."""
 
-_COMPILED: dict[str, object] = {}
+_COMPILED: dict[object, object] = {}
 """Compiled code by digest. C may hold an address for as long as the process lives."""
 _compiling = threading.Lock()
 
@@ -86,9 +86,10 @@ class Program:
     def __deepcopy__(self, memo: object) -> Program:
         return self
 
-    def compiled(self) -> Any:
+    def compiled(self, *variant: object) -> Any:
+        """`variant` goes to `compile_program`."""
         with _compiling:
-            if self.digest not in _COMPILED:
+            if (key := (self.digest, *variant)) not in _COMPILED:
                 require("numba", "simulator")
-                _COMPILED[self.digest] = require(self.compiler, "simulator").compile_program(self)
-        return _COMPILED[self.digest]
+                _COMPILED[key] = require(self.compiler, "simulator").compile_program(self, *variant)
+        return _COMPILED[key]

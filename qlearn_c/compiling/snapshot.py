@@ -9,7 +9,9 @@ from __future__ import annotations
 import builtins
 import hashlib
 import marshal
+import sys
 import types
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,22 @@ MODULE_NAME = "simulator"
 """The `__name__` in a built function's globals."""
 
 _DATA = (int, float, complex, str, tuple, list, np.ndarray, np.generic)
+
+
+def calling_line() -> tuple[str, int] | None:
+    """Returns the file and the line at which the innermost of the user's built functions stands."""
+    frame: types.FrameType | None = sys._getframe()
+    while frame is not None and frame.f_globals.get("__name__") != MODULE_NAME:
+        frame = frame.f_back
+    return frame and (frame.f_code.co_filename, frame.f_lineno)
+
+
+def codes_in(part: object) -> Iterator[types.CodeType]:
+    """Yields the code of each of the user's functions in a snapshot."""
+    if isinstance(part, Snapshot):
+        yield marshal.loads(part.code)
+    for each in part.parts if isinstance(part, Constant) else part if type(part) is tuple else ():
+        yield from codes_in(each)
 
 
 def python_function(value: object) -> Any:
@@ -58,7 +76,7 @@ class Snapshot(Constant):
             raise ValueError(f"{function.__name__} calls itself, which could crash: use a loop")
         code, reads = function.__code__, reads_of(function.__code__)
         self.name, self.arguments = function.__name__, code.co_argcount
-        self._code, self._instructions = marshal.dumps(code), describe_code(code)
+        self.code, self._instructions = marshal.dumps(code), describe_code(code)
         copy = _Copier((*callers, function), reads.attributes).copy
 
         def copy_all(values: dict[str, object]) -> tuple[tuple[str, Constant], ...]:
@@ -77,7 +95,7 @@ class Snapshot(Constant):
         """Returns the function again, with `wrap` around it and around each one that it calls."""
         scope, closure, keywords = ({n: v.build(wrap) for n, v in each} for each in self.parts[:3])
         function = types.FunctionType(
-            marshal.loads(self._code),
+            marshal.loads(self.code),
             scope | {"__name__": MODULE_NAME, "__builtins__": builtins},  # NumPy imports by these
             self.name,
             self.parts[3].build(wrap) or None,

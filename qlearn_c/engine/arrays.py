@@ -184,5 +184,5 @@ def family(problem: Problem, settings: Settings) -> tuple[object, ...]:
         found += [getattr(each, name) for name, option in OPTIONS.items() if option.scope != "run"]
         found += [name in each.defaults for name in ("time_limit", "restart_after")]
         found += [each.temperature is None, each.ucb is None, own.predicts and each.policy]
-        found.append(tuple(declarations(own)))
+        found += [tuple(declarations(own)), own.problem.model and each.parameters]
     return tuple(found)

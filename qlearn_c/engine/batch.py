@@ -213,12 +213,8 @@ class Batch:
 
     def masks_at(self, run: int, observations: Sequence[object], player: int = 0) -> Array | None:
         """Returns a simulator's own mask at each observation, if the observation settles that."""
-        problem, records = self.problem, self.learners[0].arrays.get("records")
-        if records is None or not problem.changing_masks or problem.code is None:
-            return None
-        variables = [problem.numbering[0].flatten(each) for each in observations]
-        masks: Array | None = problem.code.masks_at(variables, records[run], player)
-        return masks
+        settings = self.shapes.by_group[int(self.runs["setting"][run])]
+        return self.problem.masks_at(observations, settings.parameters, player)
 
     def non_finite_cell(self) -> str | None:
         """Returns words for a value that has overflowed or diverged, if any has."""

@@ -23,6 +23,7 @@ class Shapes:
     def __post_init__(self) -> None:
         self.settings = settings = self.by_group[0]
         """The first group's, for the options on which all runs of a batch agree."""
+        self.problem = self.problem.at(settings.parameters)
         tiles, problem = settings.features, self.problem
         self.coding = coding_of(tiles, problem.numbering[0]) if tiles else None
         self.tilings, self.predicts = settings.tilings, settings.kind.predicts

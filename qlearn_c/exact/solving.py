@@ -49,7 +49,7 @@ class Solution:
     def act(self, observation: object) -> Any:
         """An optimal action, by its label or in the environment's own form."""
         states, actions = self.mdp.numbering
-        self.mdp.check_logged(state := states.number(observation, "a state"))
+        self.mdp.check_known(state := states.number(observation, "a state"))
         return actions.value(int(self.policy[state]))
 
     def rows(self, *, all_actions: bool = False) -> Rows:

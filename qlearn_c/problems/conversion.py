@@ -12,10 +12,12 @@ from .gymnasium import layers, model
 from .gymnasium.stepped import Stepped
 from .models.listed import ProblemList
 from .models.mdp import MDP
+from .parameters import checked_parameters
 from .problem import Problem
 from .simulators import built_in
 from .simulators.compiled import Compiled
 from .simulators.simulator import Simulator
+from .simulators.tables import exact_model
 from .spaces import Space
 
 
@@ -42,13 +44,14 @@ def _advice(env: object) -> str:
 
 
 def as_mdp(env: object, action_mask: bool = False) -> MDP:
-    """The model of an MDP, a Game or a Gymnasium environment."""
+    """The model of an MDP, a Game, a Simulator or a Gymnasium environment."""
     if layers.is_environment(env):
         return MDP.from_gymnasium(env, action_mask=action_mask)
-    if isinstance(env, Simulator | Compiled):
-        raise ValueError(
-            f"{env.name} is a simulator, so it has no exact answers: train can learn it"
-        )
+    if isinstance(env, Simulator):
+        problem = env.problem()
+        return exact_model(problem, checked_parameters(problem, None), whole_rewards=False)
+    if isinstance(env, Compiled):
+        raise ValueError(f"{env.name} is written in C, and has no model: train can learn it")
     if isinstance(env, RepeatedGame):
         raise ValueError(f"{env.name} has several agents, so no one optimum: train can learn it")
     if not isinstance(env, MDP | Game):
@@ -90,7 +93,12 @@ def as_problem(
             return env
         if isinstance(env, list | tuple) and not all(isinstance(each, str) for each in env):
             return ProblemList.of(
-                [as_mdp(each, action_mask and not isinstance(each, MDP)) for each in env]
+                [
+                    MDP.from_simulator(each)
+                    if isinstance(each, Simulator)
+                    else as_mdp(each, action_mask and not isinstance(each, MDP))
+                    for each in env
+                ]
             )
         if not isinstance(env, Simulator | Compiled | RepeatedGame):
             return as_mdp(env, action_mask)
@@ -139,4 +147,5 @@ def with_environment(problem: Problem, env: object) -> Problem:
             f"env is not the {problem.name} that was trained on, for it differs in {difference}: "
             "make it as before, with the same code, options, wrappers and time limit"
         )
-    return given
+    ready: Problem = problem.run_by(given)
+    return ready

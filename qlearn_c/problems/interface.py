@@ -3,7 +3,7 @@ kind it is."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from .._support.grid import Grid
@@ -118,6 +118,19 @@ class Interface(Generic[Model, Models]):
         """Its own numbers that a call may set, with their defaults."""
         return {}
 
+    def at(self: Self, parameters: Mapping[str, float] | None) -> Self:
+        """Returns the problem at those values. It is the same, unless they change its model."""
+        return self
+
+    def masks_at(
+        self, observations: Sequence[object], parameters: Mapping[str, float] | None, player: int
+    ) -> Array | None:
+        """Returns the mask that its code gives at each observation, if that settles it."""
+        return None
+
+    def check_known(self, state: int) -> None:
+        """Refuses the number of a state of which its model says nothing."""
+
     @property
     def code(self) -> Any:
         """The user's object that takes its steps. It is never saved, and so may be missing."""
@@ -129,6 +142,10 @@ class Interface(Generic[Model, Models]):
 
     def with_code(self: Self, code: object) -> Self:
         return self
+
+    def run_by(self, same: Any) -> Any:
+        """Returns the problem to run, given one that does not differ and has its code."""
+        return same
 
     def apart(self: Self) -> Self:
         """Returns the same problem, such that playing it does not disturb this one."""

@@ -2,12 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
+from .._support import checks
 from .._support.native import Array
+from ..problems.parameters import checked_parameters
 from ..problems.problem import Problem
+from ..problems.simulators.compiled import Compiled
+from ..problems.simulators.program import SimulatorProgram
+from ..problems.simulators.tabulated import tabulated
 from .options import OPTIONS, Settings
-from .resolving import PARAMETER
+from .resolving import PARAMETER, given_in
+
+
+def problem_to_train(
+    problem: Problem,
+    calls: Iterable[Mapping[str, object]],
+    tabulate: bool | None,
+    begun: Problem | None,
+) -> Problem:
+    """Returns a simulator as tables, if it can be one under each call's options.
+
+    Work that was `begun` goes on as it began.
+    """
+    if not isinstance(problem, Compiled) or not isinstance(problem.code, SimulatorProgram):
+        return problem
+    if isinstance(begun, Compiled):
+        return replace(problem, reason=begun.reason)
+    if begun is not None:
+        tabulate = True
+    if problem.players > 1:
+        return problem
+    if not (problem.tabulate if tabulate is None else checks.flag("tabulate", tabulate)):
+        return replace(problem, reason="tabulate is False")
+    given = [given_in(problem, options) for options in calls]
+    if problem.n_states and any("features" in each for each in given):
+        return replace(problem, reason="it is under tiles")
+    limits = [checks.integer("time_limit", e["time_limit"], 1) for e in given if "time_limit" in e]
+    values = [checked_parameters(problem, each.get("parameters")) for each in given]
+    return tabulated(problem, values, max(limits, default=None))
 
 
 def refuse_ambiguous_names(

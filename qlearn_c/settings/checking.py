@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NoReturn
 
 import numpy as np
 
 from .._support import checks
 from ..problems.games.players import Player
+from ..problems.parameters import Parameters, checked_parameters
 from .defaults import Defaults
 from .features import Tiles, coding_of
-from .options import RECORDS, Parameters
+from .options import RECORDS
 from .schedules import Schedule, as_schedule
 from .strategies import Strategy
 
@@ -88,19 +89,7 @@ class Checker:
         return wanted or None
 
     def parameters(self, name: str, given: object) -> Parameters:
-        values = Parameters(self._problem.parameters)
-        if not isinstance(given, Mapping) or not values:
-            raise TypeError(f"parameters must be a dict of {self._problem.name}'s: {list(values)}")
-        for key, value in given.items():
-            if isinstance(old := values[checks.one_of("parameter", key, values)], float):
-                values[key] = checks.real(key, value, -np.inf, np.inf)
-                continue
-            try:
-                whole = int(value) if isinstance(value, bool | np.bool_) else value
-                values[key] = checks.integer(key, whole, -(2**63), 2**63 - 1)
-            except ValueError as error:
-                raise ValueError(f"{error}: for fractions, declare it as {old:.1f}") from None
-        return values
+        return checked_parameters(self._problem, given)
 
     def alpha(self, name: str, given: object) -> Schedule:
         settled = self._settled

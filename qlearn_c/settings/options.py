@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from .._support import checks
 from .._support.native import lib
+from ..problems.parameters import Parameters
 from ..problems.problem import Problem
 from .algorithms import ALGORITHMS, ONLY_FOR, Algorithm, kind_of_algorithm
 from .features import Tiles
@@ -25,11 +26,6 @@ Documented = TypeVar("Documented")
 RECORDS = ("visits", "actions", "q", "error", "optimal")
 NEARLY_ONE = 0.9999
 """It stands in for γ = 1 where a loop that costs nothing would tie with the way out."""
-
-
-class Parameters(dict[str, float]):
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(tuple(self.items()))
 
 
 class Option(NamedTuple):

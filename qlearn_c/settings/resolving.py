@@ -8,6 +8,7 @@ from typing import Any
 
 from .._support import checks
 from ..problems.games.players import players_of
+from ..problems.parameters import checked_parameters
 from ..problems.problem import Problem
 from .agents import options_by_agent, own_names
 from .algorithms import ONLY_FOR, checked_algorithm
@@ -43,6 +44,8 @@ def _check_table(problem: Problem) -> None:
 
 def settle(problem: Problem, given: Mapping[str, object], fill_in: bool = True) -> Settings:
     """Checks one learner's options in their order, and may fill in those that are missing."""
+    if problem.parameters:
+        problem = problem.at(checked_parameters(problem, given.get("parameters")))
     algorithm = checked_algorithm(given.get("algorithm", "q_learning"))
     if algorithm == "monte_carlo" and "policy" in given:
         algorithm = "monte_carlo_prediction"
@@ -75,8 +78,8 @@ def _settle_game(game: Problem, given: Mapping[str, object]) -> Settings:
     return Settings.of_game([replace(own, defaults=own.defaults | left_out) for own in agents])
 
 
-def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
-    """Checks a call's options, and fills in those that are missing or None."""
+def given_in(problem: Problem, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the options that are not None, with all of the problem's under `parameters`."""
     given = {name: value for name, value in options.items() if value is not None}
     for name in options.keys() - OPTIONS.keys():
         if name in _OTHER_NAMES and name not in problem.parameters:
@@ -87,6 +90,12 @@ def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
             raise TypeError(*error.args) from None
         if name in given and (own := name.removeprefix(PARAMETER)) in problem.parameters:
             given["parameters"] = {**given.get("parameters", {}), own: given.pop(name)}
+    return given
+
+
+def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
+    """Checks a call's options, and fills in those that are missing or None."""
+    given = given_in(problem, options)
     return _settle_game(problem, given) if problem.n_agents > 1 else settle(problem, given)
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from .._support import checks, plain
 from .._support.native import lib
 from ..problems.games.players import players_of
+from ..problems.parameters import Parameters
 from ..problems.problem import Problem
 from ..settings.features import Tiles
-from ..settings.options import OPTIONS, Parameters, Settings
+from ..settings.options import OPTIONS, Settings
 from ..settings.resolving import settle
 from ..settings.rule import MAX_TABLES, FrozenRule
 from ..settings.schedules import Schedule, Stages

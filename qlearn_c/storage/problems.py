@@ -19,9 +19,11 @@ from ..problems.models.listed import ProblemList
 from ..problems.models.mdp import MDP
 from ..problems.outcomes import Outcomes
 from ..problems.own_loop import OwnLoop
+from ..problems.parameters import checked_parameters
 from ..problems.problem import Problem
 from ..problems.simulators.built_in import BY_FUNCTION
 from ..problems.simulators.compiled import Compiled
+from ..problems.simulators.tabulated import Tabulated
 from ..problems.spaces import Space
 from .archive import Arrays, Header, field, require, take
 
@@ -115,13 +117,14 @@ def _unpack_model(header: Header, arrays: Arrays, **common: Any) -> MDP:
     common |= {n: take(arrays, n, (None, None), t) for n, t in _OPTIONAL.items() if n in arrays}
     start, limit = take(arrays, "start", (None,), "f8"), field(header, "time_limit")
     notes = tuple(field(header, "notes", list)) if "notes" in header else ()
-    return MDP(outcomes, field(header, "n_actions"), start, time_limit=limit, notes=notes, **common)
+    common |= {"time_limit": limit, "notes": notes, "enumerated": bool(header.get("enumerated"))}
+    return MDP(outcomes, field(header, "n_actions"), start, **common)
 
 
 def _pack_models(problem: MDP | ProblemList) -> Header:
     if isinstance(problem, ProblemList):
         return {"grids": list(map(_pack_grid, problem.grids))}
-    return {"notes": problem.notes} if problem.notes else {}
+    return {name: value for name in ("notes", "enumerated") if (value := getattr(problem, name))}
 
 
 def _unpack_models(header: Header, arrays: Arrays, name: str, **common: Any) -> Problem:
@@ -158,7 +161,9 @@ def _unpack_stepped(header: Header, arrays: Arrays, **common: Any) -> Stepped:
 
 def _pack_compiled(problem: Compiled) -> Header:
     names = ("masked", "words", "defaults", "traits", "players")
-    return {name: getattr(problem, name) for name in names}
+    return {name: getattr(problem, name) for name in names} | (
+        {"reason": problem.reason} if problem.reason else {}
+    )
 
 
 def _unpack_compiled(header: Header, arrays: Arrays, grid: Grid | None, **common: Any) -> Compiled:
@@ -171,6 +176,7 @@ def _unpack_compiled(header: Header, arrays: Arrays, grid: Grid | None, **common
         defaults=defaults,
         traits=traits,
         players=field(header, "players", int),
+        reason=field(header, "reason", str) if "reason" in header else None,
         **common,
     )
     if "built-in function" not in traits:
@@ -193,6 +199,21 @@ def _unpack_compiled(header: Header, arrays: Arrays, grid: Grid | None, **common
     return problem.with_code(program)
 
 
+def _pack_tabulated(problem: Tabulated) -> Header:
+    tables = [{"parameters": key, **_pack_models(each)} for key, each in problem.tables.items()]
+    return _pack_compiled(problem.simulator) | {"tables": tables}
+
+
+def _unpack_tabulated(header: Header, arrays: Arrays, **common: Any) -> Tabulated:
+    simulator, tables = _unpack_compiled(header, arrays, **common), {}
+    require(simulator.players == 1 and not simulator.runnable, "its simulator can have no table")
+    for k, each in enumerate(field(header, "tables", list)):
+        values = checked_parameters(simulator, field(each, "parameters", dict) or None)
+        tables[values] = _unpack_model(header | each, within(f"{k}.", arrays), **common)
+    require(len(tables) > 0, "it has no table")
+    return Tabulated(simulator, tables, next(iter(tables.values())))
+
+
 def _pack_game(game: RepeatedGame) -> Header:
     benchmarks = {name: getattr(game, name) for name in ("nash", "monopoly")}
     return {
@@ -210,6 +231,7 @@ def _unpack_game(header: Header, arrays: Arrays, name: str, **_: object) -> Repe
 _PATHS: dict[str, tuple[Callable[[Any], Header], Callable[..., Problem]]] = {
     "model": (_pack_models, _unpack_models),
     "compiled": (_pack_compiled, _unpack_compiled),
+    "tabulated": (_pack_tabulated, _unpack_tabulated),
     "game": (_pack_game, _unpack_game),
     "stepped": (_pack_stepped, _unpack_stepped),
     "agent": (lambda _: {}, lambda header, arrays, **common: OwnLoop(**common)),
@@ -218,7 +240,10 @@ _PATHS: dict[str, tuple[Callable[[Any], Header], Callable[..., Problem]]] = {
 
 def pack_problem(problem: Problem, arrays: Arrays) -> Header:
     """Adds its model or its payoffs, if any, to `arrays`."""
-    if problem.model is not None:
+    if isinstance(problem, Tabulated):
+        for k, table in enumerate(problem.tables.values()):
+            arrays |= under(f"{_PREFIX}{k}.", _pack_model(table))
+    elif problem.model is not None:
         arrays |= under(_PREFIX, _pack_model(problem.model))
     if isinstance(problem, RepeatedGame):
         arrays |= under(_PREFIX, {"payoffs": problem.payoffs})

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -223,6 +224,12 @@ class Design:
         return bytes_per_run(
             Shapes(self.problem, [self.settings[k] for k in configurations], self.bins)
         )
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        """The problem with each of its models, where its parameters change that."""
+        values = dict.fromkeys(each.parameters for each in self.settings)
+        return [self.problem.at(each) for each in values] if self.problem.model else [self.problem]
 
     @property
     def table(self) -> tuple[int, ...]:

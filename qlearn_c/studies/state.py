@@ -68,7 +68,7 @@ class StudyState:
         if any(each.limit_on(problem) for each in self.design.settings):
             return False
         if problem.model is not None:
-            return is_per_step(problem.model, None)
+            return all(each.model and is_per_step(each.model, None) for each in self.design.problems)
         return not (self.columns["ended"] == 1).any()
 
     def metric(self, name: str) -> Array:
@@ -80,7 +80,8 @@ class StudyState:
         """Estimates the mean over the first axis, of a metric's values or their differences."""
         if name == "final_return" and self.design.problem.n_agents == 1:
             cap = max(each.time_limit for each in self.design.settings)
-            low, high = bounds_of(self.design.problem, cap, self.per_step)
+            bounds = [bounds_of(each, cap, self.per_step) for each in self.design.problems]
+            low, high = min(each[0] for each in bounds), max(each[1] for each in bounds)
         elif name in ("final_truncated", "diverged", "equilibrium", "stable"):
             low, high = 0, 1
         else:

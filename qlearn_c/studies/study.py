@@ -77,8 +77,9 @@ class Study(Stored[StudyState]):
 
     @property
     def mdp(self) -> Any:
-        """The problem's model, if it has one."""
-        return self._state.design.problem.models
+        """The problem's model, if it has one; or a list of them, where parameters vary it."""
+        models = [each.models for each in self._state.design.problems]
+        return models if models[1:] else models[0]
 
     @property
     def per_step(self) -> bool:

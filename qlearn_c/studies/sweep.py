@@ -9,10 +9,12 @@ from typing import Any
 
 from .._support import checks
 from .._support.files import PathLike
+from .._support.progress import ProgressBar
 from ..problems.conversion import as_problem
-from ..settings.calls import refuse_ambiguous_names, refuse_endless_monte_carlo
+from ..settings.calls import problem_to_train, refuse_ambiguous_names, refuse_endless_monte_carlo
+from ..settings.resolving import names_for
 from ..storage.checkpoint import Checkpoint
-from .design import Design
+from .design import Design, combinations
 from .state import StudyState
 from .study import Study
 
@@ -28,6 +30,7 @@ def sweep(
     keep_tables: bool = False,
     action_mask: bool = False,
     reset_options: dict[str, Any] | None = None,
+    tabulate: bool | None = None,
     executor: Executor | None = None,
     threads: int | None = None,
     backend: str | None = None,
@@ -58,14 +61,18 @@ def sweep(
     arguments = {"runs": runs, "seed": seed, "bins": None if bins == 100 else bins}
     arguments |= {"threads": threads, "progress": progress}
     saver = Checkpoint(checkpoint, checkpoint_seconds)
-    with saver.opening(Study) as study:
-        if study and problem.runs_in_c and not study.internals.design.problem.runs_in_c:
+    with saver.opening(Study) as study, ProgressBar(progress and None, "study"):
+        begun = None if study is None else study.internals.design.problem
+        if begun is not None and problem.runs_in_c and not begun.runs_in_c:
             problem = as_problem(env, action_mask, reset_options, stepped=True)
+        if problem.code is not None:
+            grid = cells = combinations(grid, names_for(problem))
+            problem = problem_to_train(problem, [settings | c for c in cells], tabulate, begun)
         seed = checks.seed_or_entropy(study.seed if study and seed is None else seed)
         design = Design.of(problem, grid, settings, runs, seed, bins, metric, keep_tables)
         for configuration, each in zip(design.configurations, design.settings, strict=True):
             refuse_ambiguous_names(problem, settings | configuration, arguments)
-            refuse_endless_monte_carlo(problem, each)
+            refuse_endless_monte_carlo(problem.at(each.parameters), each)
         if study is None:
             study = Study.of(StudyState.blank(design))
         else:

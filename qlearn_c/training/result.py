@@ -21,7 +21,6 @@ from ..exact.limit_play import LimitPlay
 from ..problems.conversion import as_problem
 from ..problems.gymnasium.layers import is_environment
 from ..problems.listing import Rows, listed_states, policy_rows
-from ..problems.models.mdp import MDP
 from .agent import Agent
 from .game_summary import summarize_game
 from .state import Training
@@ -150,8 +149,8 @@ class Result(Trained):
                 f"{batch.problem.name} has a mask, which tiles do not keep, and it cannot be "
                 "worked out from the observation here: give the present one as mask="
             )
-        if isinstance(batch.problem, MDP):
-            batch.problem.check_logged(batch.state_of(observation))
+        if not batch.shapes.coding:
+            batch.problem.check_known(batch.state_of(observation))
         values = self._values(observation, run, agent, mask)
         if np.isnan(values).any():
             batch.check_values()

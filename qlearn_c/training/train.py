@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from .._support import checks
 from .._support.files import PathLike
+from .._support.progress import ProgressBar
 from ..engine.curve import MAX_BINS
 from ..engine.starting import group_of
 from ..engine.threads import check_backend, thread_count
 from ..problems.conversion import as_problem
 from ..problems.models.listed import ProblemList
-from ..settings.calls import refuse_ambiguous_names, refuse_endless_monte_carlo
+from ..settings.calls import problem_to_train, refuse_ambiguous_names, refuse_endless_monte_carlo
 from ..settings.options import documented
 from ..settings.rule import Rule
 from ..settings.schedules import Schedule
@@ -45,6 +46,7 @@ def train(
     *,
     action_mask: bool = False,
     reset_options: dict[str, Any] | None = None,
+    tabulate: bool | None = None,
     exact_curve: bool = False,
     callback: Callback | None = None,
     progress: bool | None = None,
@@ -68,6 +70,7 @@ def train(
         backend: By default, the fastest of `backends()` for the job. "cuda" is an NVIDIA GPU.
         action_mask: Keeps to a Gymnasium environment's `info["action_mask"]`.
         reset_options: The `options` of a Gymnasium environment's `reset`.
+        tabulate: False trains on a simulator's functions, even where it has a table.
         exact_curve: Also records the greedy policy's exact return, as `curve.greedy`.
         callback: Called with the live result at each bin's end, and several times a second
             within long bins. Returning True, or True for every run, stops training.
@@ -91,24 +94,22 @@ def train(
         runs = len(problem)
     bins = checks.integer("bins", bins, 1, MAX_BINS)
     threads, backend = thread_count(threads), check_backend(backend)
-    if exact_curve and problem.model is None:
-        raise ValueError(
-            f"exact_curve needs a model, and {problem.name} has none: use curve.returns, or vouch "
-            "for its P with MDP.from_gymnasium(env, trust=True)"
-        )
 
     saver = Checkpoint(checkpoint, checkpoint_seconds)
     predicts = algorithm in ("td", "monte_carlo_prediction") or settings.get("policy") is not None
     kind: Any = Prediction if predicts and problem.n_agents == 1 else Result
     if exact_curve and kind is Prediction:
         raise ValueError("a prediction has no greedy policy: use curve.error")
-    with saver.opening(kind) as result:
-        if (
-            result is not None
-            and problem.runs_in_c
-            and not result.internals.batch.problem.runs_in_c
-        ):
+    with saver.opening(kind) as result, ProgressBar(progress and None, "training"):
+        begun = None if result is None else result.internals.batch.problem
+        if begun is not None and problem.runs_in_c and not begun.runs_in_c:
             problem = as_problem(env, action_mask, reset_options, stepped=True)
+        problem = problem_to_train(problem, [settings], tabulate, begun)
+        if exact_curve and problem.model is None:
+            raise ValueError(
+                f"exact_curve needs a model, and {problem.name} has none: use curve.returns, or "
+                "vouch for its P with MDP.from_gymnasium(env, trust=True)"
+            )
         group = group_of(problem, settings, runs)
         refuse_endless_monte_carlo(problem, group.settings)
         if result is None:

@@ -120,7 +120,7 @@ class Trained(Stored[Training]):
 
     @property
     def path(self) -> str:
-        """How its steps were taken: "model", "compiled", "game" or "stepped"."""
+        """How its steps were taken: "model", "tabulated", "compiled", "game" or "stepped"."""
         return self._batch.problem.path
 
     @property

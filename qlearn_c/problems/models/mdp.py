@@ -59,7 +59,9 @@ class MDP(Interface["MDP", "MDP"]):
     counts: Array | None = None
     """(states, actions), how often the log that this was read from has each pair."""
     notes: tuple[str, ...] = ()
-    """What was assumed in reading that log."""
+    """What was assumed in reading that log, or in enumerating a simulator."""
+    enumerated: bool = False
+    """Whether it comes from a simulator, and so says nothing of states that are never reached."""
 
     path, environment, can_start_anywhere = "model", lib.QL_TABLE, True
 
@@ -178,6 +180,33 @@ class MDP(Interface["MDP", "MDP"]):
         return cls(**given, time_limit=time_limit, name=name)
 
     @classmethod
+    def from_simulator(
+        cls,
+        simulator: Any,
+        *,
+        parameters: Mapping[str, object] | None = None,
+        samples: int | None = None,
+        seed: int | None = 0,
+    ) -> MDP:
+        """The exact model of a `Simulator` that draws only discrete numbers.
+
+        Every outcome of every draw is followed, from the states that `reset` can reach. Where a
+        continuous draw or a hidden variable prevents that, the error names its line.
+
+        Args:
+            parameters: Values in place of the simulator's own.
+            samples: Estimates a model instead, from so many steps of each state and action.
+            seed: For those samples.
+        """
+        if not hasattr(simulator, "to_model"):
+            raise TypeError(
+                f"from_simulator takes a ql.Simulator, got {type(simulator).__name__}: write the "
+                "problem's reset and step as one"
+            )
+        mdp: MDP = simulator.to_model(parameters, samples, seed)
+        return mdp
+
+    @classmethod
     def from_map(
         cls,
         text: str | Sequence[str],
@@ -275,12 +304,13 @@ class MDP(Interface["MDP", "MDP"]):
     @cached_property
     def _names(self) -> tuple[Space, Space]:
         plain = Space("number", self.n_states), Space("number", self.n_actions)
-        return self.numbering if self.labelled else plain
+        return self.numbering if self.labelled or self.enumerated else plain
 
     @property
     def states(self) -> Sequence[Any]:
         """The states' labels, in the order of a table's rows; or else their numbers."""
-        return self._names[0].keys or range(self.n_states)
+        space = self._names[0]
+        return space.keys if space.kind == "label" and space.keys else range(self.n_states)
 
     @property
     def actions(self) -> Sequence[Any]:
@@ -303,8 +333,12 @@ class MDP(Interface["MDP", "MDP"]):
         logged[self.outcomes.next_state[from_logged]] = True
         return np.asarray(~logged)
 
-    def check_logged(self, state: int) -> None:
-        """For the library's own use: refuses the number of a state that a log says nothing of."""
+    def check_known(self, state: int) -> None:
+        if self.enumerated and not self.structure.reached[state]:
+            raise ValueError(
+                f"no episode of {self.name} acts in the state {self.numbering[0].value(state)}, so "
+                "its model has no action there: make reset lead to that state, or choose one yourself"
+            )
         if self.counts is not None and self._unlogged[state]:
             raise ValueError(
                 f"the log has no step from the state {self.states[state]!r}, so no action is known "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -59,6 +59,10 @@ class Compiled(Problem):
     """Two problems differ if a trait that both have differs."""
     program: Program | None = None
     players: int = 1
+    tabulate: bool = False
+    """Whether its table is to be used, if it has one that is small enough."""
+    reason: str | None = None
+    """Why its functions were trained on, and not a table."""
 
     path, environment = "compiled", lib.QL_COMPILED
     mask = grid = None
@@ -130,6 +134,19 @@ class Compiled(Problem):
         if not any(name.startswith(telling) and name in theirs for name in ours):
             return "its kind, or the version of Python, without which its code cannot be compared"
         return None
+
+    def remarks(self) -> list[str]:
+        said = f"It was trained on its functions, and its optimum is unknown, because {self.reason}."
+        return [said] * bool(self.reason)
+
+    def masks_at(
+        self, observations: Sequence[object], parameters: Mapping[str, float] | None, player: int
+    ) -> Array | None:
+        if not self.masked or self.program is None:
+            return None
+        variables = [self.spaces[0].flatten(each) for each in observations]
+        masks: Array | None = self.code.masks_at(variables, self.code.record(parameters or {}), player)
+        return masks
 
     def to_gymnasium(self) -> Any:
         """A Gymnasium environment that plays this problem."""

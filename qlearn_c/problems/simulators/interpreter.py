@@ -55,9 +55,11 @@ class Interpreter:
             )
         return np.asarray(given, bool)
 
-    def step(self, record: Array, action: int) -> Step:
+    def step(
+        self, record: Array, action: int, rng: Generator | None = None, s: State | None = None
+    ) -> Step:
         layout, reward, terminated, mask = self._layout, 0.0, False, None
-        s, rng = State(layout.fields, record), Generator(record)
+        s, rng = s or State(layout.fields, record), rng or Generator(record)
         if action == RESET and layout.players > 1:
             s.player = 0
         if action != RESET:

@@ -13,7 +13,7 @@ from numba.core.dispatcher import Dispatcher
 from ..._support import checks
 from ..._support.native import Array, lib
 from ...compiling.jit import compile_checked
-from ...compiling.jit_rng import Rng, words_at
+from ...compiling.jit_rng import Rng, Walker, words_at
 from .compiled import RESET
 from .layout import Layout
 from .program import SimulatorProgram
@@ -68,7 +68,8 @@ def _payer(players: int, k: int = 0) -> Dispatcher:
     return numba.njit(onward if later else last if k else alone, forceinline=True)
 
 
-def _advance(layout: Layout, reset: Dispatcher, step: Dispatcher, write_mask: Dispatcher) -> CFunc:
+def _advance(layout: Layout, reset: Dispatcher, step: Dispatcher, write_mask: Dispatcher, walks: bool) -> CFunc:
+    generator = Walker if walks else Rng
     dtype, size, first = layout.dtype, layout.words, layout.first
     backup, changing, observed = layout.backup, layout.changing, len(layout.state)
     # Numba takes these arrays for constants, so the loops over them compile to plain checks.
@@ -82,7 +83,7 @@ def _advance(layout: Layout, reset: Dispatcher, step: Dispatcher, write_mask: Di
     @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
     def one(address: object, action: int, rewards: Array) -> object:
         """Whether all is well, the reward, and `next`."""
-        s, rng = numba.carray(address, 1, dtype)[0], Rng(words_at(address))
+        s, rng = numba.carray(address, 1, dtype)[0], generator(words_at(address))
         reward, state = 0.0, 0
         if action == RESET:
             if player_word:
@@ -145,19 +146,20 @@ def _advance(layout: Layout, reset: Dispatcher, step: Dispatcher, write_mask: Di
 
     floats, numbers = types.CPointer(types.float32), types.CPointer(types.uint32)
     records = types.CPointer(types.voidptr)
-    signature = types.void(types.uint32, types.uint32, records, numbers, floats, numbers, floats)
+    paid = types.CPointer(types.float64) if walks else floats
+    signature = types.void(types.uint32, types.uint32, records, numbers, paid, numbers, floats)
     return numba.cfunc(signature)(advance)
 
 
-def compile_program(program: SimulatorProgram) -> CFunc:
-    """Returns a `numba.cfunc`."""
+def compile_program(program: SimulatorProgram, walks: bool = False) -> CFunc:
+    """Returns a `numba.cfunc`: for training, or for a walk through all draws."""
     layout, (reset, step, mask) = program.layout, program.functions
 
     def make(checked: Any) -> CFunc:
         assert reset is not None and step is not None
         by_action = bool(mask and mask.arguments == 2)
         writer = _mask_writer(layout, mask and mask.build(checked), by_action)
-        return _advance(layout, reset.build(checked), step.build(checked), writer)
+        return _advance(layout, reset.build(checked), step.build(checked), writer, walks)
 
     advice = "return (reward, terminated) on every path"
     return compile_checked(make, layout.fields, "simulator", advice)

@@ -33,7 +33,7 @@ class SimulatorProgram(Program):
     def __init__(
         self, name: str, layout: Layout, reset: object, step: object, mask: object
     ) -> None:
-        self._name, self.layout, self.player_word = name, layout, layout.player_word
+        self.name, self.layout, self.player_word = name, layout, layout.player_word
         self._originals = reset, step, mask
         shapes = [
             (f.name, f.role, f.initial.dtype.str, f.initial.shape, f.bounds) for f in layout.fields
@@ -47,10 +47,10 @@ class SimulatorProgram(Program):
         super().__init__(self._declarations, functions)
 
     def __getstate__(self) -> dict[str, object]:
-        return {n: v for n, v in vars(self).items() if n not in ("_originals", "_interpreter")}
+        return {n: v for n, v in vars(self).items() if n not in ("_originals", "interpreter")}
 
     @cached_property
-    def _interpreter(self) -> Interpreter:
+    def interpreter(self) -> Interpreter:
         return Interpreter(self.layout, *(each and each.build() for each in self.functions))
 
     def address(self) -> int:
@@ -60,7 +60,7 @@ class SimulatorProgram(Program):
         return self.layout.record(parameters)
 
     def step(self, record: Array, action: int) -> Step:
-        return self._interpreter.step(record, action)
+        return self.interpreter.step(record, action)
 
     def masks_at(
         self, observations: Sequence[Sequence[Any]], record: Array, player: int
@@ -75,21 +75,21 @@ class SimulatorProgram(Program):
             for field, value in zip(layout.state, variables, strict=True):
                 setattr(s, field.name, int(value) if field.integer else value)
             try:
-                masks.append(self._interpreter.flags(s))
+                masks.append(self.interpreter.flags(s))
             except AttributeError:
                 return None
             except Exception:  # the user's code need not work where no episode can be
                 masks.append(np.zeros(layout.actions, bool))
         return np.array(masks)
 
-    def _where(self, record: Array, action: int) -> str:
+    def where(self, record: Array, action: int) -> str:
         state = State(self.layout.fields, record)
         call = "reset failed after" if action == RESET else f"step failed with action {action} in"
-        return f"{self._name}'s {call} the state {state!r}"
+        return f"{self.name}'s {call} the state {state!r}"
 
     def failure(self, record: Array) -> BaseException:
         action, before = int(record[lib.QL_FAILURE]) - 1, self.layout.before_failure(record)
-        return explain(self._where(before, action), lambda: self.step(before, action))
+        return explain(self.where(before, action), lambda: self.step(before, action))
 
     def traits(self) -> dict[str, str]:
         fixed = [f for f in self.layout.fields if f.role == "hidden" or f.initial.ndim]
@@ -112,7 +112,7 @@ class SimulatorProgram(Program):
             try:
                 return self.step(record, action)
             except Exception as error:
-                raise failure_at(self._where(before, action), error) from error
+                raise failure_at(self.where(before, action), error) from error
 
         step, age = take(RESET), 0
         while True:

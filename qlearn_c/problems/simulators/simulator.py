@@ -7,10 +7,13 @@ from typing import Any
 
 from ..._support import checks
 from ..._support.native import lib
+from ..models.mdp import MDP
+from ..parameters import checked_parameters
 from ..spaces import Space
 from .compiled import Compiled
 from .layout import Layout
 from .program import SimulatorProgram
+from .tables import estimated_model, exact_model
 
 
 class Simulator:
@@ -29,6 +32,7 @@ class Simulator:
         time_limit: Steps after which an episode is truncated.
         players: How many take turns. `s.player` says whose turn it is, and is 0 before `reset`.
             `step` then returns (a tuple with each one's reward, terminated).
+        tabulate: False trains on the functions, even where a table could be made of them.
     """
 
     def __init__(
@@ -44,8 +48,10 @@ class Simulator:
         time_limit: int | None = None,
         players: int = 1,
         name: str = "simulator",
+        tabulate: bool = True,
     ) -> None:
         self.name, self._functions = str(name), (reset, step, mask)
+        self.tabulate = checks.flag("tabulate", tabulate)
         self.time_limit = (
             None if time_limit is None else checks.integer("time_limit", time_limit, 1)
         )
@@ -73,6 +79,7 @@ class Simulator:
             program.traits(),
             program,
             layout.players,
+            self.tabulate,
         )
         if with_trial:
             problem.traits |= program.trial(problem.episode_cap)
@@ -81,6 +88,16 @@ class Simulator:
     def problem(self) -> Compiled:
         """For the library's own use: the simulator as its functions and their globals are now."""
         return self._problem(with_trial=True)
+
+    def to_model(
+        self, parameters: Mapping[str, object] | None, samples: int | None, seed: int | None
+    ) -> MDP:
+        """For the library's own use: does the work of `MDP.from_simulator`."""
+        problem = self.problem()
+        values = checked_parameters(problem, parameters)
+        if samples is None:
+            return exact_model(problem, values, whole_rewards=True)
+        return estimated_model(problem, values, samples, seed)
 
     def to_gymnasium(self) -> Any:
         """A Gymnasium environment that runs the same functions uncompiled, for a debugger."""
