@@ -10,7 +10,8 @@ from .evaluation.scoring import Score
 from .exact.evaluation import evaluate
 from .exact.limit_play import LimitPlay
 from .exact.prediction import policy_values
-from .exact.solving import Solution, solve
+from .exact.solution import Iteration, Solution
+from .exact.solving import solve
 from .problems.games.repeated import RepeatedGame
 from .problems.models.mdp import MDP
 from .problems.simulators.simulator import Simulator
@@ -46,6 +47,7 @@ __all__ = [
     "Estimate",
     "Game",
     "Interrupted",
+    "Iteration",
     "LimitPlay",
     "Prediction",
     "QTable",

@@ -5,7 +5,7 @@
 
 /* A loop is compiled for a configuration in which some fields may be ANY. Its options are those
  * that are compiled in, and a job may use any subset of them. */
-enum { ANY = 0, ALL_OPTIONS = 2 * QL_GOALS - 1 };
+enum { ANY = 0, ALL_OPTIONS = 2 * QL_EXPLORER - 1 };
 
 enum { FIXED_ACTIONS = 6 }; /* the most actions that a loop is compiled for */
 

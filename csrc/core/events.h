@@ -16,6 +16,7 @@ INLINE void enter_stage(const struct context *context, struct pack *pack, int i,
     lane->stage.bin->steps -= lane->run->episode_start;
     pack->alpha.at[i] = lane->stage.alpha;
     pack->explore.at[i] = lane->stage.explore;
+    pack->exploring.at[i] = lane->stage.exploring;
     pack->explore_bound.at[i] = explore_bound(lane->stage.explore);
 }
 
@@ -90,6 +91,7 @@ INLINE void store_lane(const struct context *context, struct pack *pack, int i,
         run->step_random[k] = pack->random[k].at[i];
     run->episode_return = pack->episode_return[i];
     store_observation(context, pack, i, run);
+    pack->exploring.at[i] = 0;
     run->action = pack->action.at[i];
     run->rewarded = (pack->rewarded.at[i] << 1) != 0;
     pack->action.at[i] = 0;
@@ -144,6 +146,7 @@ INLINE bool check_episode(const struct context *context, struct pack *pack, int 
         if (!truncated && run->steps - run->episode_start < cap_of(context, run))
             return false;
         lane->truncated++;
+        truncate_explorer(context, pack, i);
     } else if (uses(context, QL_GOALS)) {
         recorder->goals[index] += recorder->is_goal[pack->next.at[i] & ~QL_TERMINATED];
     }

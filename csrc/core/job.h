@@ -20,6 +20,7 @@
 #define QL_MAX_TILINGS 64
 #define QL_MAX_DIMENSIONS 16
 #endif
+#define QL_CHAINS 10          /* of one pair's links, so that a search of them is short */
 #define QL_PADDING 3          /* floats that must follow a table with fewer than four actions */
 #define QL_TRACE_RANGE 100000 /* a trace below 1 / this is dropped */
 
@@ -33,7 +34,9 @@ enum ql_features_kind { QL_DENSE = 1, QL_TILES };
 enum ql_target { QL_MAX = 1, QL_SARSA, QL_EXPECTED, QL_DOUBLE };
 
 /* Which cells learn from a step. See learners/update.c. */
-enum ql_update { QL_ONE_STEP = 1, QL_TRACES, QL_RETURNS, QL_DYNA, QL_SWEEPING, QL_DIFFERENTIAL };
+enum ql_update {
+    QL_ONE_STEP = 1, QL_TRACES, QL_RETURNS, QL_DYNA, QL_SWEEPING, QL_DIFFERENTIAL, QL_COUNTING
+};
 
 enum ql_option {
     QL_FIXED_MASKS = 1 << 0,    /* The table holds -inf for the actions that are never allowed. */
@@ -59,7 +62,8 @@ enum ql_option {
     QL_Q_BY_BIN = 1 << 20,
     QL_ERROR_BY_BIN = 1 << 21,
     QL_SQUARES = 1 << 22,
-    QL_GOALS = 1 << 23
+    QL_GOALS = 1 << 23,
+    QL_EXPLORER = 1 << 24
 };
 
 struct ql_configuration {
@@ -173,6 +177,7 @@ struct ql_schedule {
 struct ql_setting {
     struct ql_schedule alpha;
     struct ql_schedule explore; /* epsilon, the softmax temperature, or UCB's c */
+    uint64_t explore_for;       /* the steps or episodes for which the explorer acts */
     double power;               /* With QL_VISITS, alpha is 1 / visits^power. */
     float gamma, trace_decay;
     uint32_t planning, n_step;
@@ -263,12 +268,40 @@ struct ql_pair {
 };
 
 /* `links` fills up, as `pending` does. */
-struct ql_sweeping {
-    struct ql_pair *pairs;
+struct ql_links {
     struct ql_link *links;
     uint32_t *link_count, link_room;
+};
+
+struct ql_sweeping {
+    struct ql_pair *pairs;
     uint32_t *last_into; /* the last link that leads to each slot */
     uint32_t *queue, *queued;
+};
+
+struct ql_tally {
+    double count, rewards;
+    double stays; /* the steps that led back to the same slot */
+    uint32_t last_link[QL_CHAINS];
+};
+
+struct ql_worth {
+    double value;
+    uint32_t left, entered; /* whether an action was taken there; and the entries, up to 2 */
+};
+
+struct ql_planner {
+    uint64_t counted, swept_at; /* the steps in the model: now, and at the last sweep */
+    double lowest;              /* of the slots' values */
+    uint32_t known, terminated;
+};
+
+struct ql_counting {
+    struct ql_tally *tallies;
+    struct ql_worth *worths;
+    struct ql_planner *planner;
+    uint32_t *known_slots; /* those that were left, in the order of their first visits */
+    double *ahead;         /* by cell; all 0 between sweeps */
 };
 
 /* What a user's rule is told. It follows the header of the rule's record. The counts are those
@@ -298,12 +331,15 @@ struct ql_learner {
     struct ql_greedy *best_actions;
     struct ql_move *moves;
     double *average_reward;
+    float *novelty; /* the explorer's table; see learners/explorer.h */
 
     struct ql_prediction prediction;
     struct ql_eligibility eligibility;
     struct ql_returns returns;
     struct ql_dyna dyna;
+    struct ql_links model;
     struct ql_sweeping sweeping;
+    struct ql_counting counting;
     struct ql_own_rule rule;
 };
 

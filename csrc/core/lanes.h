@@ -110,6 +110,8 @@ struct pack {
     words base;   /* where the run's table begins */
     words action; /* Sarsa's next */
     words explore_bound;
+    words exploring; /* all ones while the explorer acts */
+    floats novelty;  /* the explorer's value of the cell, before the update */
     floats explore, alpha, gamma;
     words learning_row, learning_cell; /* `row` and `cell` in the first of several tables */
     floats value;     /* of the cell, before the update */

@@ -46,6 +46,12 @@ INLINE uint64_t progress(const struct ql_job *job, const struct ql_run *run)
     return job->recorder.by_episodes ? run->episodes : run->steps;
 }
 
+/* Returns all ones while the run follows its explorer, and then 0. */
+INLINE uint32_t exploring_now(const struct ql_job *job, const struct ql_run *run)
+{
+    return -(uint32_t)(progress(job, run) < setting_of(job, run)->explore_for);
+}
+
 /* Returns the step at which the run will count as stable, unless a greedy action changes first. */
 INLINE uint64_t stable_mark(const struct ql_job *job, uint64_t index)
 {
@@ -63,12 +69,12 @@ INLINE uint64_t stable_mark(const struct ql_job *job, uint64_t index)
 INLINE uint32_t room_left(const struct ql_job *job, const struct ql_run *run)
 {
     const struct ql_returns *returns = &job->learner.returns;
-    const struct ql_sweeping *sweeping = &job->learner.sweeping;
+    const struct ql_links *model = &job->learner.model;
     uint32_t update = job->configuration.update;
     if (update == QL_RETURNS && returns->pending_room < setting_of(job, run)->n_step)
         return returns->pending_room - returns->pending_steps[number(job, run)];
-    if (update == QL_SWEEPING)
-        return sweeping->link_room - sweeping->link_count[number(job, run)];
+    if (update == QL_SWEEPING || update == QL_COUNTING)
+        return model->link_room - model->link_count[number(job, run)];
     return UINT32_MAX;
 }
 
@@ -92,6 +98,7 @@ struct stage {
     uint64_t step_mark, episode_mark;
     struct ql_bin *bin;
     float alpha, explore;
+    uint32_t exploring;
     uint32_t places[3]; /* in both schedules and among the bins; a search looks there first */
 };
 

@@ -16,9 +16,10 @@ INLINE struct pack pack_at(const struct context *context, const struct ql_run *r
 }
 
 /* Chooses an action in the observation at which the pack stands. */
-INLINE uint32_t choose_with(const struct context *context, struct pack *pack, float explore,
-                            uint32_t draw)
+INLINE uint32_t choose_with(const struct context *context, struct pack *pack,
+                            const struct ql_run *run, float explore, uint32_t draw)
 {
+    pack->exploring.all = exploring_now(context->job, run);
     pack->explore.all = explore;
     pack->explore_bound.all = explore_bound(explore);
     load_row(context, pack);
@@ -31,7 +32,7 @@ INLINE uint32_t first_action(const struct ql_job *job, struct ql_configuration c
     struct context context = context_of(job, compiled, number(job, run), scratch);
     struct tile_rows tiles;
     struct pack pack = pack_at(&context, run, &tiles);
-    return choose_with(&context, &pack, explore, draw_word(run->event_random));
+    return choose_with(&context, &pack, run, explore, draw_word(run->event_random));
 }
 
 /* Gives one player's run the generators of (key, stream) and its first observation. The key has

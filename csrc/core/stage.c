@@ -40,6 +40,8 @@ EXPORTED void ql_find_stage(const struct ql_job *job, const struct ql_run *run, 
     stage->explore = value_now(&setting->explore, run, stage, &stage->places[1]);
 
     const struct ql_recorder *recorder = &job->recorder;
+    if ((stage->exploring = exploring_now(job, run)))
+        lower_mark(stage, recorder->by_episodes, setting->explore_for);
     uint32_t bin = place_of(recorder->edges, recorder->bins, progress(job, run), &stage->places[2]);
     stage->bin = &recorder->curve[number(job, run) * recorder->bins + bin];
     lower_mark(stage, recorder->by_episodes, least(recorder->edges[bin + 1], stop));

@@ -82,6 +82,8 @@ INLINE uint64_t learn(const struct context *context, const words *joint, struct 
         const struct lane *own = lanes + p * WIDTH;
         uint64_t bits = ALL_LANES;
         record_steps(context, &packs[p], own, live_in(p, live));
+        if (explores(context, &packs[p]))
+            update_explorer(context, &packs[p], live_in(p, live));
         if (context->is.environment == QL_REPEATED && uses(context, QL_COUNTERFACTUAL))
             update_every_action(*context, &packs[p], &joint[p], own, live_in(p, live));
         else

@@ -145,7 +145,7 @@ static int agent_act(const struct ql_agent *agent, struct observation state, con
         uint32_t chosen = choose_by_rule(job, &pack, &lane, 1, 1);
         return rule_has_failed(context) ? QL_RULE_FAILED : (int)chosen;
     }
-    uint32_t action = choose_with(context, &pack, stage.explore, draw);
+    uint32_t action = choose_with(context, &pack, run, stage.explore, draw);
     run->action = here ? action : run->action;
     return (int)action;
 }

@@ -62,7 +62,7 @@ INLINE vf value_ahead(const struct context *context, struct pack *pack)
 /* Returns the cell's new value; or only its target, under tiles or where updates go by lane. */
 INLINE vf new_value(const struct context *context, struct pack *pack)
 {
-    vf ahead = value_ahead(context, pack);
+    vf ahead = context->is.update == QL_COUNTING ? splat_f(0) : value_ahead(context, pack);
     vf target = td_target(pack->reward.all, pack->gamma.all, ahead, negative(pack->next.all),
                           may_use(context, QL_CHANGING_MASKS));
     if (updates_by_lane(context)) {

@@ -2,6 +2,7 @@
 #ifndef QL_POLICY_H
 #define QL_POLICY_H
 #include "../core/driver.h"
+#include "explorer.h"
 #include "softmax.h"
 #include "targets.h"
 #include "ucb.h"
@@ -54,7 +55,8 @@ INLINE struct choice choose_by_ucb(const struct context *context, const struct p
                       uses(context, QL_FIRST_BEST) ? splat(0) : random * FOR_ACTION);
 }
 
-INLINE struct choice choose(const struct context *context, const struct pack *pack, vu random)
+INLINE struct choice choose_by_values(const struct context *context, const struct pack *pack,
+                                      vu random)
 {
     uint32_t actions = context->is.actions;
     struct choice choice;
@@ -67,16 +69,31 @@ INLINE struct choice choose(const struct context *context, const struct pack *pa
         choice.value = action_value(context->row, actions, choice.action);
         return choice;
     }
-    vu explores = above(pack->explore_bound.all, random);
+    vu at_random = above(pack->explore_bound.all, random);
     random *= FOR_ACTION;
-    if (CHOOSE_SHORTCUT(context, pack, best, explores, random, &choice))
+    if (CHOOSE_SHORTCUT(context, pack, best, at_random, random, &choice))
         return choice;
     if (uses(context, QL_FIRST_BEST))
-        random &= explores;
-    return pick(context, select_f(explores, splat_f(-INFINITE), best), random, context->row);
+        random &= at_random;
+    return pick(context, select_f(at_random, splat_f(-INFINITE), best), random, context->row);
 }
 
-/* Returns the row's mean under the policy that `choose` follows. */
+INLINE struct choice choose(const struct context *context, const struct pack *pack, vu random)
+{
+    if (!explores(context, pack))
+        return choose_by_values(context, pack, random);
+    struct context own = at_novelty(context, pack);
+    vf best = max_value(own.row, context->is.actions);
+    struct choice choice = pick(&own, best, random * FOR_ACTION, context->row);
+    if (WIDTH > 1 && signs(~pack->exploring.all)) {
+        struct choice other = choose_by_values(context, pack, random);
+        choice.action ^= (choice.action ^ other.action) & ~pack->exploring.all;
+        choice.value = select_f(pack->exploring.all, choice.value, other.value);
+    }
+    return choice;
+}
+
+/* Returns the row's mean under the policy that `choose_by_values` follows. */
 INLINE vf policy_mean(const struct context *context, const struct pack *pack)
 {
     uint32_t actions = context->is.actions;

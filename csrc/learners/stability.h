@@ -7,7 +7,8 @@
 
 /* With any of these options, the greedy action alone does not settle the choice or the target. */
 #define NEEDS_WHOLE_ROW \
-    (QL_SOFTMAX | QL_UCB | QL_PREDICTION | QL_FIXED_MASKS | QL_CHANGING_MASKS | QL_OWN_UPDATE)
+    (QL_SOFTMAX | QL_UCB | QL_PREDICTION | QL_FIXED_MASKS | QL_CHANGING_MASKS | QL_OWN_UPDATE | \
+     QL_EXPLORER)
 
 #define reads_greedy(context)                                                       \
     (keeps_greedy(context) && (context)->is.target == QL_MAX && !tiled(context) &&  \
@@ -41,12 +42,12 @@ INLINE void read_lane_greedy(const struct context *context, struct pack *pack, i
 INLINE bool read_choice(const struct context *context, struct pack *pack, vu *action)
 {
     vu greedy = pack->greedy.all - pack->row.all, random = pack->draw.all;
-    vu explores = above(pack->explore_bound.all, random);
+    vu at_random = above(pack->explore_bound.all, random);
     vu any = scale(context, random * FOR_ACTION, splat(context->is.actions));
-    *action = greedy ^ ((greedy ^ any) & explores);
+    *action = greedy ^ ((greedy ^ any) & at_random);
     pack->greedy_left.all = pack->greedy.all;
     pack->others_left.all = pack->others.all;
-    vu settled = explores | above_f(pack->best.all, pack->others.all);
+    vu settled = at_random | above_f(pack->best.all, pack->others.all);
     return uses(context, QL_FIRST_BEST) || !signs(~settled);
 }
 

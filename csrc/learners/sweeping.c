@@ -75,12 +75,13 @@ INLINE void plan_by_priority(struct learner learner, const struct transition *st
     const struct ql_job *job = learner.job;
     uint64_t index = number(job, learner.run);
     const struct ql_sweeping *all = &job->learner.sweeping;
-    struct model model = {all->pairs + index * cells(job), all->links + index * all->link_room,
+    const struct ql_links *links = &job->learner.model;
+    struct model model = {all->pairs + index * cells(job), links->links + index * links->link_room,
                           all->last_into + index * job->features.slots,
                           all->queue + index * cells(job), all->queued + index};
     double gamma = learner.setting->gamma;
 
-    count_outcome(model, all->link_count + index, *step->taken, step->outcome);
+    count_outcome(model, links->link_count + index, *step->taken, step->outcome);
     model.pairs[*step->taken].priority = INFINITE;
     promote(model, *step->taken, cells(job));
 

@@ -4,7 +4,7 @@
 #define EACH_UPDATE(each)                                                    \
     each(QL_TRACES, ql_follow_traces) each(QL_RETURNS, ql_await_return)      \
     each(QL_DYNA, ql_plan_at_random) each(QL_SWEEPING, ql_plan_by_priority)  \
-    each(QL_DIFFERENTIAL, ql_learn_differential)
+    each(QL_DIFFERENTIAL, ql_learn_differential) each(QL_COUNTING, ql_plan_on_counts)
 
 #define DECLARE(update, name) \
     EXPORTED void name(const struct ql_job *job, struct ql_run *run, const struct transition *step);

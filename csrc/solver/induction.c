@@ -7,19 +7,7 @@
 static void back_up(struct ql_induction *work)
 {
     const struct ql_problem problem = *work->problem;
-    const double *v = work->v;
-    for (uint32_t s = 0, p = 0; s < problem.states; s++) {
-        double best = -INFINITY;
-        for (uint32_t a = 0; a < problem.actions; a++, p++) {
-            if (!work->usable[p])
-                continue;
-            double value = work->reward[p];
-            for (uint32_t i = problem.first[p]; i < problem.first[p + 1]; i++)
-                value += problem.terminated[i] ? 0 : problem.probability[i] * v[problem.next[i]];
-            best = value > best ? value : best;
-        }
-        work->ahead[s] = best;
-    }
+    ql_back_up(&problem, work->reward, 1, work->v, work->ahead, work->choice, 0);
     for (uint32_t s = 0; s < problem.states; s++)
         work->v[s] = work->ahead[s] > -INFINITY ? work->ahead[s] : 0;
     work->effort += problem.first[problem.states * problem.actions];

@@ -28,6 +28,11 @@ int ql_reach_back(const struct ql_problem *problem, const uint8_t *usable, uint8
 /* Strikes out usable pairs until none can lead to a state that has none left. */
 int ql_keep_closed(const struct ql_problem *problem, uint8_t *usable);
 
+/* back_up.c. Sets each state's best value and first best action, given the values `v` one step
+ * later. `reward` is by pair, with -inf for a masked one. `q` may be NULL. */
+void ql_back_up(const struct ql_problem *problem, const double *reward, double gamma, const double *v,
+                double *best, int32_t *choice, double *q);
+
 /* value_iteration.c */
 
 /* The Bellman equations: a pair is worth its constant plus its weights times the next values. */
@@ -96,8 +101,7 @@ int ql_evaluate(struct ql_evaluation *work, double seconds);
 /* The most that any policy can expect within `cap` steps, undiscounted. */
 struct ql_induction {
     const struct ql_problem *problem;
-    const uint8_t *usable; /* by pair: allowed, in a state that can be reached */
-    const double *reward;  /* by pair */
+    const double *reward; /* by pair; -inf unless it is allowed, in a state that can be reached */
     uint64_t cap;
     uint32_t can_end;
     double *v;    /* by state: with `step` steps left */
@@ -105,6 +109,7 @@ struct ql_induction {
 
     /* Work in progress, all zero at first. */
     double *ahead, *earlier;
+    int32_t *choice;
     uint64_t step, earlier_step, effort;
 };
 

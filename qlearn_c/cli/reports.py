@@ -15,7 +15,7 @@ from ..article.game import GAMES, ArticleRun
 from ..article.table import QTable
 from ..evaluation.games import has_cycles
 from ..exact.evaluation import evaluate, is_per_step
-from ..exact.solving import Solution
+from ..exact.solution import Solution
 from ..problems.models.mdp import MDP
 from ..studies.study import Study
 from ..training.prediction import Prediction

@@ -9,10 +9,8 @@ from typing import NamedTuple
 from .._support.native import dtype_of, lib
 from ..problems.problem import Problem
 from ..settings.options import OPTIONS, Settings
+from ..settings.schedules import SMALL_ALPHA
 from .shapes import Shapes
-
-SMALL_ALPHA = 1e-3
-"""Below this, a step can vanish in float32's rounding, so each cell carries its residue."""
 
 
 class Declared(NamedTuple):
@@ -70,12 +68,29 @@ def _dyna(shapes: Shapes) -> Declarations:
     }
 
 
+def _links(shapes: Shapes) -> Declarations:
+    below = {"cell": shapes.cells, "state": shapes.table[0]}
+    return {
+        "links": Declared("struct ql_link", (0,), below, ragged=True),
+        "link_count": Declared("uint32_t"),
+    }
+
+
+def _counting(shapes: Shapes) -> Declarations:
+    cells, slots = shapes.cells, shapes.table[0]
+    return _links(shapes) | {
+        "tallies": Declared("struct ql_tally", (cells,)),
+        "worths": Declared("struct ql_worth", (slots,)),
+        "planner": Declared("struct ql_planner", (), {"known": slots + 1}),
+        "known_slots": Declared("uint32_t", (slots,), {"values": slots}),
+        "ahead": Declared("double", (cells,)),
+    }
+
+
 def _sweeping(shapes: Shapes) -> Declarations:
     cells, slots = shapes.cells, shapes.table[0]
-    return {
+    return _links(shapes) | {
         "pairs": Declared("struct ql_pair", (cells,), {"place": cells + 1}),
-        "links": Declared("struct ql_link", (0,), {"cell": cells, "state": slots}, ragged=True),
-        "link_count": Declared("uint32_t"),
         "last_into": Declared("uint32_t", (slots,)),
         "queue": Declared("uint32_t", (cells,), {"values": cells}),
         "queued": Declared("uint32_t", (), {"values": cells + 1}),
@@ -88,6 +103,7 @@ _OF_UPDATE: dict[int, Callable[[Shapes], Declarations]] = {
     lib.QL_RETURNS: _returns,
     lib.QL_DYNA: _dyna,
     lib.QL_SWEEPING: _sweeping,
+    lib.QL_COUNTING: _counting,
     lib.QL_DIFFERENTIAL: lambda shapes: {"average_reward": Declared("double")},
 }
 
@@ -138,6 +154,8 @@ def _of_learner(shapes: Shapes) -> Declarations:
         found["set_aside"] = Declared("float", (rule.tables, actions))
     elif by_visits or (low < SMALL_ALPHA and high > 0):
         found["residue"] = Declared("float", learning, option=lib.QL_RESIDUES)
+    if settings.explore_for:
+        found["novelty"] = Declared("float", shapes.table, option=lib.QL_EXPLORER)
     if settings.until_stable is not None or shapes.problem.has_payoffs:
         found |= greedy_arrays(shapes)
     return found | _OF_UPDATE[settings.update](shapes)

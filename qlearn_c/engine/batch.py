@@ -163,10 +163,11 @@ class Batch:
         """Returns whether an environment without a model ever ended an episode of each run."""
         return np.asarray(self.runs["ended"][runs] != 0)
 
-    def make_room(self) -> None:
-        """Enlarges the arrays that have filled up."""
-        if sum([each.make_room() for each in self.learners]):
+    def make_room(self) -> bool:
+        """Enlarges the arrays that have filled up, and returns whether any had."""
+        if grown := any([each.make_room() for each in self.learners]):
             self.job.follow_arrays()
+        return grown
 
     @property
     def failed(self) -> bool:

@@ -31,6 +31,8 @@ def _step_cost(shapes: Shapes) -> int:
         cost += trace_room(shapes)
     elif settings.update == lib.QL_RETURNS:
         cost += shapes.tilings * max(each.n_step or 1 for each in shapes.by_group)
+    elif settings.update == lib.QL_COUNTING:
+        cost = actions + planning
     elif settings.update == lib.QL_SWEEPING:  # An update may raise the priority of every pair.
         cost += (1 + planning) * min(shapes.cells, 2**14)
     return cost + _USERS_CODE * (bool(settings.rule) + bool(shapes.problem.words))
@@ -61,6 +63,7 @@ def _setting(learner: Learner, settings: Settings) -> dict[str, object]:
     fields: dict[str, object] = {
         "alpha": laid_out(settings.alpha),
         "explore": laid_out(settings.exploration),
+        "explore_for": settings.explore_for or 0,
         "power": settings.alpha.start,
         "gamma": settings.gamma,
         "trace_decay": settings.lam or 0,
@@ -127,6 +130,10 @@ class Job:
             _fill_in(job, learner, len(learners), edges)
         for job in self.by_agent[1:]:
             job.set(records=learners[0].arrays.get("records"))
+
+    def without(self, option: int) -> Job:
+        self.c[0].configuration.options &= ~option
+        return self
 
     def follow_arrays(self) -> None:
         """Points to the learners' arrays again, after some have been replaced."""

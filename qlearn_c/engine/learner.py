@@ -71,6 +71,7 @@ class Learner:
         arrays, q = self.arrays, self.q
         if self.mask is not None:  # A masked action is worth -inf, so that C needs no mask.
             np.copyto(q, -np.inf, where=~self.mask)
+            np.copyto(arrays.get("novelty", q), -np.inf, where=~self.mask)
         if (pair := arrays.get("table_pair")) is not None:
             edited = q != np.float32(0.5) * (pair[:, :, 0] + pair[:, :, 1])
             np.copyto(pair, q[:, :, None], where=edited[:, :, None])

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._support.native import Array
 from .._support.progress import silently
+from ..exact.optimum import optimum
 from ..exact.prediction import visited_values
-from ..exact.solving import optimum
 from ..problems.problem import Problem
 from ..settings.options import Settings
 from .curve import per_episode

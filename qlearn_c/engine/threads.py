@@ -58,6 +58,7 @@ class Threads(Worker):
     def __init__(self, batch: Batch, threads: int, backend: str | None) -> None:
         super().__init__(batch)
         self._forced, runs = backend, len(batch)
+        self._explorers_end = max(each.explore_for or 0 for each in batch.shapes.by_group)
         effort = runs * rough_steps(batch.settings.unit, batch.budget) * batch.job.step_cost
         self._count = min(threads, runs, 1 + effort // (4 * _FEWEST_STEPS))
         self.backend = self._backend_for(self._claim(runs))
@@ -78,19 +79,26 @@ class Threads(Worker):
         return next(name for name in reversed(_USABLE) if wide or name != "avx512")
 
     def _job_for(self, stop: int) -> Job:
-        """Returns the job, which keeps each state's greedy action if that pays before `stop`."""
-        batch = self._batch
-        if not lib.ql_gains_by_greedy(batch.job.c):
-            return batch.job
+        """Returns the batch's job, or one that gives the same bits sooner up to `stop`.
+
+        It does without an explorer that is done, and keeps each state's greedy action if that pays.
+        """
+        batch, job = self._batch, self._batch.job
+        if self._explorers_end and batch.progress.min() >= self._explorers_end:
+            job = Job(batch.learners, batch.edges).without(lib.QL_EXPLORER)
+        if not lib.ql_gains_by_greedy(job.c):
+            return job
         if rough_steps(batch.settings.unit, stop - int(batch.spent.min())) < batch.shapes.cells:
-            return batch.job
+            return job
         old, declared = batch.learner(), greedy_arrays(batch.shapes)
         more = {n: padded((len(batch), *a.shape), dtype_of(a.ctype)) for n, a in declared.items()}
         old.find_greedy(**more)
-        return Job([Learner(old.shapes, old.declared | declared, old.arrays | more)], batch.edges)
+        learner = Learner(old.shapes, old.declared | declared, old.arrays | more)
+        return Job([learner], batch.edges).without(lib.QL_EXPLORER)
 
     def _slice(self, queue: Struct, job: Job) -> None:
-        self._batch.make_room()
+        if self._batch.make_room():
+            job.follow_arrays()
         left = queue.c.end - queue.c.first
         queue.c.claim = claim = self._claim(left)
         backend, halt = _CODES[self._backend_for(claim)], current_halt()
@@ -120,6 +128,8 @@ class Threads(Worker):
 
     def advance(self, stop: int) -> Iterator[bool]:
         """Takes every run to `stop`. Yields between slices, while no thread is at work."""
+        if 0 < self._explorers_end < stop and self._batch.progress.min() < self._explorers_end:
+            yield from self.advance(self._explorers_end)
         total, reach, job = len(self._batch), 2**30 // self._batch.shapes.cells, self._job_for(stop)
         for low in range(0, total, reach):
             runs = np.arange(low, min(low + reach, total), dtype=np.uint32)

@@ -13,7 +13,7 @@ from .._support.native import Array
 from .._support.progress import Tick, silently
 from ..engine.batch import Batch
 from ..exact import evaluation
-from ..exact.solving import optimum
+from ..exact.optimum import optimum
 from ..problems.interface import DEFAULT_CAP
 from ..problems.models.listed import ProblemList
 from ..problems.models.mdp import MDP

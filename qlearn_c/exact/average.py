@@ -34,17 +34,16 @@ class _Solver:
     def __init__(self, mdp: MDP, problems: int) -> None:
         facts = mdp.structure
         self.mdp, self.reached, self.problems = mdp, facts.reached, problems
-        self.reward = np.where(facts.allowed, facts.reward, -np.inf)
+        self.reward = facts.allowed_reward
         self.scale = float(np.abs(facts.reward[facts.usable]).max())
 
     def ahead(self, values: Array) -> Array:
         outcomes = self.mdp.outcomes
         return outcomes.expected(values[outcomes.next_state], self.mdp.n_actions)
 
-    def spread(self, v: Array) -> float:
+    def spread(self, rise: Array) -> float:
         """Returns the largest spread of the values' rises within one problem."""
-        rise = ((self.reward + self.ahead(v)).max(axis=1) - v).reshape(self.problems, -1)
-        rise = np.where(self.reached.reshape(rise.shape), rise, np.nan)
+        rise = np.where(self.reached, rise, np.nan).reshape(self.problems, -1)
         return float((np.nanmax(rise, axis=1) - np.nanmin(rise, axis=1)).max())
 
     def drift(self, rise: Array, policy: Array) -> float:
@@ -78,13 +77,13 @@ def best_average(mdp: MDP, tick: Tick, tolerance: float, problems: int = 1) -> t
     """Each state's best average reward, and the differential action values."""
     refuse_ends(mdp, "the average reward")
     solver, v = _Solver(mdp, problems), np.zeros(mdp.n_states)
+    q = np.empty(solver.reward.shape)
     for sweep in itertools.count(1):
-        q = solver.reward + solver.ahead(v)
-        rise = q.max(axis=1) - v
+        rise = mdp.graph.back_up(solver.reward, 1, v, q)[0] - v
         if sweep % 16 == 0:
-            tick(0, 4 * sweep * len(mdp.outcomes.reward))
+            tick(0, sweep * len(mdp.outcomes.reward))
             rounding = ROUNDING * (np.abs(v[solver.reached]).max() + solver.scale)
-            spread = solver.spread(v)
+            spread = solver.spread(rise)
             if spread <= tolerance * min(1, solver.scale) + rounding:
                 break
             # Otherwise the best average may differ by state, for good.

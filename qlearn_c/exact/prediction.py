@@ -12,7 +12,7 @@ from ..problems.conversion import as_mdp
 from ..problems.models.mdp import MDP
 from ..problems.policies import read_policy
 from .chains import reward_process
-from .solving import optimum
+from .optimum import optimum
 
 
 def visited_values(mdp: MDP, chances: Array, gamma: float, start: Array) -> Array:

@@ -1,211 +1,17 @@
-"""The optimal values and policy.
-
-Values rise from a lower bound by Gauss-Seidel sweeps. Each state has a choice, which changes only
-for a strict gain; at first it is to stop and keep the bound. So at γ = 1 the choices can close a
-loop only if that loop pays, and this is how unbounded values show.
-"""
+"""`solve`."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from dataclasses import replace
 
 from .._support import checks
-from .._support.console import printable
-from .._support.native import SLICE, Array, Struct, lib
-from .._support.progress import Tick, silently
+from .._support.progress import ProgressBar
 from ..problems.conversion import as_mdp
-from ..problems.listing import SHOWN, Rows, html_table, listed_states, policy_rows, policy_text
-from ..problems.models.mdp import MDP
-from ..problems.models.structure import ROUNDING
-from ..problems.outcomes import Outcomes
-from .average import best_average
-from .elimination import MAX_STATES, eliminate
+from .optimum import optimum
+from .solution import Solution
+from .textbook import backward_induction, policy_iteration, value_iteration
 
-_HORIZON = 1e9
-"""The most steps to an end that the tolerance allows for."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Solution:
-    """What `solve` returns: the optimal values and policy, in float64."""
-
-    mdp: MDP
-    """The model that was solved."""
-    gamma: float
-    """The discount factor."""
-    q: NDArray[np.float64]
-    """(states, actions), with -inf for masked actions."""
-    v: NDArray[np.float64]
-    """(states,): the optimal state values."""
-    policy: NDArray[np.intp]
-    """(states,): an optimal action for each."""
-    average_reward: float | None = None
-    """The best from the start, if that was asked for. `q` and `v` are then differential."""
-
-    def act(self, observation: object) -> Any:
-        """An optimal action, by its label or in the environment's own form."""
-        states, actions = self.mdp.numbering
-        self.mdp.check_known(state := states.number(observation, "a state"))
-        return actions.value(int(self.policy[state]))
-
-    def rows(self, *, all_actions: bool = False) -> Rows:
-        """For `pandas.DataFrame`: each state that is not terminal, its action and its value."""
-        return policy_rows(self.mdp, listed_states(self.mdp), self.q, self.policy, all_actions)
-
-    def _lines(self) -> list[str]:
-        found = f" at gamma {self.gamma:g}: value {self.mdp.start @ self.v:.6g} at the start"
-        if self.average_reward is not None:
-            found = f": average reward {self.average_reward:.6g}"
-        return [f"optimum of {self.mdp.name}{found}", *self.mdp.notes]
-
-    @printable
-    def __repr__(self) -> str:
-        return "\n".join([*self._lines(), policy_text(self.mdp, self.policy)])
-
-    def _repr_html_(self) -> str | None:
-        if not self.mdp.labelled:
-            return None
-        states = listed_states(self.mdp)
-        rows = policy_rows(self.mdp, states[:SHOWN], self.q, self.policy, False)
-        return html_table(self._lines(), rows, len(states) > SHOWN)
-
-
-class _Solver:
-    def __init__(self, mdp: MDP, gamma: float, tolerance: float, tick: Tick) -> None:
-        shape = (mdp.n_states, mdp.n_actions)
-        self.mdp, self.gamma, self.tick = mdp, gamma, tick
-        self.allowed, self.reward = mdp.structure.allowed, mdp.structure.reward
-        self.constant, self.leak = np.empty(shape), np.empty(shape)
-        self.weight = np.empty(len(mdp.outcomes.reward))
-        self.v, self.choice = np.empty(shape[0]), np.empty(shape[0], np.int32)
-        scale = min(1, np.abs(self.reward[self.allowed]).max())
-        self.enough = tolerance * scale * max(1 - gamma, 1 / _HORIZON)
-        self.system = Struct(
-            "ql_system",
-            problem=mdp.graph.struct,
-            constant=self.constant,
-            leak=self.leak,
-            weight=self.weight,
-            v=self.v,
-            choice=self.choice,
-            margin=ROUNDING if gamma == 1 else 0,
-        )
-        lib.ql_prepare(self.system.c, gamma)
-        self.constant[~self.allowed] = -np.inf
-
-    def _unbounded(self, bad: object, why: str) -> None:
-        if (at := checks.first_where(bad)) is not None:
-            raise ValueError(
-                f"at gamma 1, state {self.mdp.states[at[0]]!r} has no finite value: {why}. Use a "
-                "gamma below 1"
-            )
-
-    def chosen(self) -> Array:
-        return np.asarray(np.arange(self.mdp.n_actions) == self.choice[:, None])
-
-    def rise_from(self, bound: Array | float) -> None:
-        self.v[:], self.choice[:] = bound, -1
-        self.system.set(scale=np.abs(self.v).max(), sweeps=0)
-        due = 256
-        while True:
-            done = lib.ql_sweep(self.system.c, self.enough, due - self.system.c.sweeps, SLICE)
-            self.tick(0, self.system.c.sweeps * len(self.weight))
-            if not done and self.system.c.sweeps < due:
-                continue
-            if self.gamma == 1:
-                ends = self.mdp.graph.way_out(self.chosen(), self.choice < 0).exists
-                self._unbounded(~ends, "a loop from there earns more on every round")
-            if done:
-                return
-            # Sweeps crawl where episodes are very long. A small problem can jump instead.
-            if self.mdp.n_states <= MAX_STATES:
-                np.maximum(self.v, self.value_of_choices(), out=self.v)
-            due += 256
-
-    def value_of_choices(self) -> Array:
-        outcomes, (states, actions) = self.mdp.outcomes, self.allowed.shape
-        pair = np.repeat(np.arange(states * actions), np.diff(outcomes.first))
-        used = self.chosen().ravel()[pair]
-        weights = np.zeros((states, states))
-        np.add.at(weights, (pair[used] // actions, outcomes.next_state[used]), self.weight[used])
-        at, stops = (np.arange(states), self.choice), self.choice < 0
-        return eliminate(
-            weights, np.where(stops, 1, self.leak[at]), np.where(stops, self.v, self.constant[at])
-        )
-
-    def solve_discounted(self) -> Array:
-        """Returns an optimal action for each state."""
-        safest = np.where(self.allowed, self.reward, -np.inf)
-        self.rise_from(min(0, safest.max(axis=1).min()) / (1 - self.gamma))
-        return np.where(self.choice < 0, safest.argmax(axis=1), self.choice)
-
-    def solve_undiscounted(self) -> Array:
-        """Returns an optimal action for each state."""
-        graph = self.mdp.graph
-        nil = self.mdp.structure.unrewarded
-        stays = self.allowed & np.isneginf(self.constant)
-        self._unbounded(
-            (stays & ~nil & (self.reward > 0)).any(axis=1), "staying there pays for ever"
-        )
-
-        # Where one can go on for nothing, stopping is worth 0. Elsewhere it must never be best.
-        idling = graph.sustainable(self.allowed & nil)
-        absorbed = np.asarray(idling.any(axis=1))
-        ends = graph.way_out(self.allowed, absorbed).exists
-        self._unbounded(~ends, "no episode from there ends, and its rewards never stop")
-
-        penalty = 1e3 * self.mdp.n_states * np.abs(self.reward).max()
-        while penalty < 1e300:
-            self.rise_from(np.where(absorbed, 0, -penalty))
-            if (absorbed | (self.choice >= 0)).all():
-                break
-            penalty *= 1e12
-        self._unbounded(~absorbed & (self.choice < 0), "its episodes are too long for float64")
-        return np.where(self.choice < 0, idling.argmax(axis=1), self.choice)
-
-
-def _soonest(mdp: MDP, usable: Array, ends: Array, tick: Tick) -> Array:
-    """The usable actions that leave the states `ends` in the fewest steps, on average."""
-    first, probability, next_state, _, terminated = mdp.outcomes
-    going_on = np.repeat(np.repeat(ends, mdp.n_actions), np.diff(first))
-    costs = Outcomes(first, probability, next_state, -1.0 * going_on, terminated | ~going_on)
-    race = MDP(costs, mdp.n_actions, mdp.start, usable | ~ends[:, None])
-    return _Solver(race, 1, 1e-6, tick).solve_undiscounted()
-
-
-def optimum(
-    mdp: MDP, gamma: float | None, tick: Tick, tolerance: float = 1e-9, problems: int = 1
-) -> Solution:
-    """Without a gamma, for the average reward. The MDP may be the union of several problems."""
-    if gamma is None:
-        averages, q = best_average(mdp, tick, tolerance, problems)
-        return Solution(mdp, 1.0, q, q.max(axis=1), q.argmax(axis=1), float(mdp.start @ averages))
-    solver = _Solver(mdp, gamma, tolerance, tick)
-    policy = solver.solve_undiscounted() if gamma == 1 else solver.solve_discounted()
-
-    outcomes, v = mdp.outcomes, solver.v + 0.0
-    ahead = np.where(outcomes.terminated, 0, v[outcomes.next_state])
-    q = solver.reward + gamma * outcomes.expected(ahead, mdp.n_actions)
-    q[~solver.allowed] = -np.inf
-
-    # A step's loss adds up over repeats, so ties are judged with pairs repeated until they leave.
-    worth = np.add.reduceat(solver.weight * ahead, outcomes.first[:-1]).reshape(q.shape)
-    worth += solver.constant
-    best = np.maximum(worth.max(axis=1), v)
-    # At γ = 1 each choice may have stopped a rounding short of the best, and those add up.
-    slack = (64 if gamma == 1 else 1) * ROUNDING * np.abs(best)
-    tied = worth >= (best - slack)[:, None]
-    tied[np.arange(len(v)), policy] |= solver.choice >= 0
-    targets = None if gamma < 1 else mdp.structure.absorbing
-    ends, way, _ = mdp.graph.way_out(tied, targets)
-    ends &= way >= 0
-    if gamma == 1 and (tied[ends].sum(axis=1) > 1).any():
-        way = _soonest(mdp, tied, ends, tick)
-    return Solution(mdp, gamma, q, v, np.where(ends, way, policy).astype(np.intp))
+_METHODS = ("value_iteration", "policy_iteration")
 
 
 def solve(
@@ -213,9 +19,12 @@ def solve(
     gamma: float | None = None,
     *,
     average_reward: bool = False,
+    horizon: int | None = None,
+    method: str | None = None,
+    record: bool = False,
     tolerance: float = 1e-9,
 ) -> Solution:
-    """The optimal values of an MDP, a Game or a Gymnasium environment with a model.
+    """The optimal values of an MDP, a Game, a Simulator or a Gymnasium environment with a model.
 
     Values are within `tolerance` of the truth, times the largest reward if that is below 1; or
     within float64's rounding (3e-14 of the largest value for each step of the horizon) where that
@@ -223,11 +32,31 @@ def solve(
     toward an end, and at γ = 1 one that ends soonest. There, a value without bound raises
     ValueError.
 
-    γ is 0.99 by default. With `average_reward`, a problem that never ends is solved for its reward
-    per step instead.
+    Args:
+        gamma: By default 0.99, or with a horizon 1.
+        average_reward: Solves a problem that never ends for its reward per step instead.
+        horizon: Solves for that many steps, by backward induction. The policy depends on the step.
+        record: Keeps the values and the policy after each iteration of `method`, as `iterations`.
+        method: What `record` shows: "value_iteration", the default, or "policy_iteration". The
+            solution itself is the same.
     """
-    if average_reward and gamma is not None:
-        raise ValueError("the average reward is not discounted: leave gamma out")
+    if average_reward and (gamma is not None or horizon is not None):
+        raise ValueError("the average reward is not discounted, and has no horizon: leave those out")
+    method = checks.one_of("method", method or _METHODS[0], _METHODS)
+    if (record := checks.flag("record", record)) and (average_reward or horizon is not None):
+        raise ValueError("record is for a discounted solution: with a horizon, v has every step")
     if not average_reward:
-        gamma = checks.real("gamma", 0.99 if gamma is None else gamma, 0, 1)
-    return optimum(as_mdp(mdp), gamma, silently, checks.real("tolerance", tolerance, 0))
+        usual = 0.99 if horizon is None else 1
+        gamma = checks.real("gamma", usual if gamma is None else gamma, 0, 1)
+    model, tolerance = as_mdp(mdp), checks.real("tolerance", tolerance, 0)
+    with ProgressBar(None if horizon else False, "solving") as bar:
+        if horizon is not None and gamma is not None:
+            return backward_induction(model, gamma, checks.integer("horizon", horizon, 1), bar.tick)
+        best = optimum(model, gamma, bar.tick, tolerance)
+        if not record:
+            return best
+        kept, by_value = [], method == _METHODS[0]
+        for each in value_iteration(best, tolerance) if by_value else policy_iteration(best, bar.tick):
+            kept.append(each)
+            checks.memory("this record", 32 * len(kept) * model.n_states, "raise the tolerance")
+    return replace(best, iterations=kept)

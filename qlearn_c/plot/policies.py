@@ -12,7 +12,7 @@ from .._support.grid import UNVISITED, learned_actions
 from .._support.native import Array
 from ..article.game import ArticleRun
 from ..article.table import QTable
-from ..exact.solving import Solution
+from ..exact.solution import Solution
 from ..problems.conversion import as_problem
 from ..problems.problem import Problem
 from ..training.agent import Agent

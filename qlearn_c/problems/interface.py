@@ -14,6 +14,8 @@ from .spaces import Space
 DEFAULT_CAP = 100_000
 """Steps after which an episode is truncated, where neither problem nor caller sets a limit."""
 
+PILOT_STEPS = 2000
+
 Model = TypeVar("Model", covariant=True)
 Models = TypeVar("Models", covariant=True)
 Self = TypeVar("Self")
@@ -126,6 +128,10 @@ class Interface(Generic[Model, Models]):
         self, observations: Sequence[object], parameters: Mapping[str, float] | None, player: int
     ) -> Array | None:
         """Returns the mask that its code gives at each observation, if that settles it."""
+        return None
+
+    def pilot(self, parameters: Mapping[str, float]) -> Array | None:
+        """Returns (steps, variables) that a random policy observes, always the same; or None."""
         return None
 
     def check_known(self, state: int) -> None:

@@ -32,6 +32,11 @@ class Algorithm(NamedTuple):
         return "planning_steps" in self.options
 
     @property
+    def counts(self) -> bool:
+        """Whether its values come from a model of counts alone, so that it has no step size."""
+        return bool(self.update == lib.QL_COUNTING)
+
+    @property
     def is_monte_carlo(self) -> bool:
         return "first_visit" in self.options
 
@@ -53,6 +58,7 @@ ALGORITHMS = {
     "monte_carlo": Algorithm(lib.QL_EXPECTED, lib.QL_RETURNS, ("first_visit",)),
     "dyna_q": Algorithm(lib.QL_MAX, lib.QL_DYNA, ("planning_steps", "recall")),
     "prioritized_sweeping": Algorithm(lib.QL_MAX, lib.QL_SWEEPING, ("planning_steps", "theta")),
+    "certainty_equivalence": Algorithm(lib.QL_MAX, lib.QL_COUNTING, ("planning_steps",)),
     "differential_q": Algorithm(lib.QL_MAX, lib.QL_DIFFERENTIAL, ("eta",)),
     "differential_sarsa": Algorithm(lib.QL_SARSA, lib.QL_DIFFERENTIAL, ("eta",)),
     "td": Algorithm(lib.QL_MAX, lib.QL_TRACES, (*_TRACES, "n_step"), predicts=True),

@@ -48,7 +48,8 @@ class Checker:
                 f"{problem.name}'s states are mere numbers, which tiles cannot cover: "
                 "leave features out"
             )
-        tiles = given.fitted(space)
+        values = checked_parameters(problem, self._given.get("parameters"))
+        tiles = given.fitted(space, lambda: problem.pilot(values))
         weights = coding_of(tiles, space).rows * problem.n_actions
         checks.integer("the number of weights", weights, 1, checks.MAX_PAIRS)
         if self._kind.needs_states and tiles.tilings != 1:
@@ -93,6 +94,8 @@ class Checker:
 
     def alpha(self, name: str, given: object) -> Schedule:
         settled = self._settled
+        if name == "alpha" and self._kind.counts and as_schedule(name, given).extremes != (1, 1):
+            raise ValueError(f"{settled.algorithm} has no step size: leave alpha out")
         high = {"alpha": settled.tilings, "epsilon": 1}.get(name, checks.MAX_FLOAT32)
         if isinstance(given, int | float):
             return as_schedule(name, given, high)
@@ -127,6 +130,14 @@ class Checker:
         return self.alpha(name, given)
 
     temperature = ucb = epsilon
+
+    def explore_for(self, name: str, given: object) -> int:
+        count, rule = checks.integer(name, given, 0), self._settled.rule
+        if count and (isinstance(self._problem, Player) or self._kind.predicts):
+            raise ValueError(f"{name} is for one agent that learns to act: leave it out")
+        if count and rule and rule.chooses:
+            raise ValueError(f"the rule makes its own choice: leave {name} out")
+        return count
 
     def ties(self, name: str, given: object) -> str:
         return checks.one_of(name, given, ("random", "first"))

@@ -1,25 +1,21 @@
-"""The defaults for what a call leaves out. docs/algorithms.md gives their reasons."""
+"""The defaults for what a call leaves out. docs/training.md gives their reasons."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
+from .._support.native import Array
+from ..problems.games.players import Player
 from ..problems.problem import Problem
 from .features import Tiles, coding_of
 from .options import NEARLY_ONE, Settings
-from .schedules import Schedule, exponential, linear, visits
+from .schedules import SMALL_ALPHA, Schedule, exponential, visits
 
-SLIGHT_OPTIMISM = 1e-20
-"""Above 0, so that untried actions come first until a reward is found, and below any reward."""
-
-_LONG_ALPHA = exponential(0.5, 0.002)
-_SHORT_ALPHA = linear(0.5, 0.005)
-"""A short budget needs large steps for longer, or values have no time to spread."""
-_LONG_EPSILON, _SHORT_EPSILON = linear(0.5, 0.1), linear(1, 0.1, fraction=0.5)
-_ON_POLICY_EPSILON = exponential(0.3, 0.01)
+_NOT_THE_LEARNERS = {"gamma", "time_limit", "restart_after", "exploring_starts", "parameters", "record"}
 
 
 def rough_steps(unit: str, budget: int) -> int:
@@ -29,6 +25,13 @@ def rough_steps(unit: str, budget: int) -> int:
 
 def clipped(low: int, value: float, high: int) -> int:
     return int(min(max(low, value), high))
+
+
+def default_algorithm(problem: Problem, given: Mapping[str, object]) -> str:
+    """A call that only describes a finite problem gets the method that needs the fewest steps."""
+    alone = problem.has_environment and not isinstance(problem, Player)
+    counts = alone and problem.n_states and given.keys() <= _NOT_THE_LEARNERS
+    return "certainty_equivalence" if counts else "q_learning"
 
 
 class Defaults:
@@ -44,10 +47,9 @@ class Defaults:
         """`settled` has the options that have been settled so far."""
         self.problem, self.given, self.settled, self.kind = problem, given, settled, settled.kind
         self.explores_otherwise = "temperature" in given or "ucb" in given
-        explores = "epsilon" in given or self.explores_otherwise or self.kind.predicts
-        self.as_in_a_book = "alpha" in given and explores
+        self._has_own_way = "epsilon" in given or self.explores_otherwise or self.kind.predicts
+        self.as_in_a_book = "alpha" in given and self._has_own_way
         """A call that gives its own step size and exploration gets no help that a book lacks."""
-        self._model_in_c = problem.model if problem.runs_in_c else None
 
     @cached_property
     def _states(self) -> int:
@@ -62,7 +64,8 @@ class Defaults:
 
     @property
     def _deterministic(self) -> bool:
-        if (model := self._model_in_c) is None or model.reward_noise is not None:
+        model = self.problem.model
+        if model is None or not self.problem.runs_in_c or model.reward_noise is not None:
             return False
         return len(model.outcomes.reward) == model.n_states * model.n_actions
 
@@ -91,11 +94,8 @@ class Defaults:
     def ample_steps(self) -> int:
         if self.settled.features:
             return self._fewer_if_costly(10**7)
-        each, least = 1000 if self.as_in_a_book else round(20 * self._horizon), 10**7
-        # Under noise, it takes many samples to tell close actions apart.
-        if self.problem.model and not (self.as_in_a_book or self._deterministic):
-            least = clipped(least, 40_000 * self.pairs, 4 * least)
-        return self._fewer_if_costly(clipped(least, each * self.pairs, 10**9))
+        each = 1000 if self.as_in_a_book else round(20 * self._horizon)
+        return self._fewer_if_costly(clipped(10**7, each * self.pairs, 10**9))
 
     def discount(self, gamma: float) -> float:
         """At γ = 1 a free loop ties with the way out, and a greedy policy may never leave it."""
@@ -120,52 +120,45 @@ class Defaults:
         limited = self.problem.time_limit or "time_limit" in self.given
         if self.as_in_a_book or limited or self.settled.steps is None:
             return None
-        if (model := self.problem.model) is None:
-            return max(1000, 10 * self._states)
-        if not model.structure.has_traps:
-            return None
-        return max(50, (2 if model.structure.continuing else 20) * self._states)
-
-    def exploring_starts(self) -> bool | None:
-        """They are used only where there are no episodes, so that they change no return."""
-        restarts = self.settled.restart_after and "restart_after" not in self.given
-        return bool(restarts and self._model_in_c and self._model_in_c.structure.continuing) or None
+        model = self.problem.model
+        return max(100, 10 * self._states) if model is None or model.structure.has_traps else None
 
     def parameters(self) -> Mapping[str, float] | None:
         return self.problem.parameters or None
 
-    def alpha(self) -> Schedule | float:
+    @cached_property
+    def _lasting_rewards(self) -> Array:
+        """The rewards of a model that never ends, to which a constant can be added; or else 0."""
         model = self.problem.model
-        uneven = "ucb" in self.given and not (model and model.structure.continuing)
-        if not self.planned_steps or self._cannot_forget(self.settled.gamma) or uneven:
+        if model is None or self.as_in_a_book or self.settled.gamma == 1:
+            return np.zeros(1)
+        facts = model.structure
+        return facts.reward[facts.usable] if facts.continuing else np.zeros(1)
+
+    def alpha(self) -> Schedule | float:
+        """It falls to 0.3 / √n, where n is how often the budget can try each pair."""
+        if not self.planned_steps or self._cannot_forget(self.settled.gamma):
             return visits(0.6)
-        return _LONG_ALPHA if 2 * self.planned_steps >= self.ample_steps else _SHORT_ALPHA
+        end = min(max(0.002, 0.3 * math.sqrt(self.pairs / self.planned_steps)), 0.1)
+        # Below SMALL_ALPHA each value keeps its rounding error, which a large offset calls for.
+        offset = abs(self.initial_q() or 0) > 10**4 * np.ptp(self._lasting_rewards)
+        return exponential(0.5, 0.9 * SMALL_ALPHA if offset else round(end, 4))
 
     def epsilon(self) -> Schedule | float | None:
         if self.explores_otherwise:
             return None
-        if not self.planned_steps:
-            return 0.1
-        # Off-policy, shared weights overestimate: by three times on CartPole, at ε = 0.1.
-        if self.kind.on_policy or self.settled.tilings > 1:
-            return _ON_POLICY_EPSILON
-        return _LONG_EPSILON if 2 * self.planned_steps >= self.ample_steps else _SHORT_EPSILON
+        return exponential(0.3, 0.01) if self.planned_steps else 0.1
+
+    def explore_for(self) -> int | None:
+        rule, budget = self.settled.rule, self.settled.episodes or self.settled.steps or 0
+        takes_none = isinstance(self.problem, Player) or (rule and rule.chooses)
+        return None if self._has_own_way or takes_none else budget // 3 or None
 
     def initial_q(self) -> float | None:
-        if self.as_in_a_book or not self.problem.has_environment:
-            return 0.0
-        if (model := self.problem.model) is None:
-            return SLIGHT_OPTIMISM
-        # An optimistic value shrinks by α(1 - γ) an update, so unlearning it takes this long.
-        needed, gamma = self._fewer_if_costly(10 * self._horizon * self.pairs), self.settled.gamma
-        if self.planned_steps < needed or "alpha" in self.given or self._cannot_forget(gamma):
-            return SLIGHT_OPTIMISM if model.outcomes.reward.max() > 0 else 0.0
-        # Rewards on the way add up to a high bound. A state that is rarely reached would keep that
-        # value, and lure the policy with it.
-        if model.structure.pays_on_the_way and not self.settled.exploring_starts:
-            return SLIGHT_OPTIMISM
-        bound = model.structure.value_bound(gamma)
-        return float(np.float32(bound)) if bound < 1e30 else SLIGHT_OPTIMISM
+        """Where nothing ends, it is the worth of the mean reward, so that an offset cancels."""
+        mean = math.fsum(self._lasting_rewards.flat) / len(self._lasting_rewards)
+        value = mean and mean / (1 - self.settled.gamma)
+        return float(np.float32(value)) if abs(value) < 1e30 else 0.0
 
     def first_visit(self) -> bool:
         return False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,20 @@ from ..problems.spaces import Space
 
 _FEW_VALUES = 64
 """Beside continuous variables, an integer one with no more values than this is not tiled."""
+_FAR = 1000
+"""A bound counts as none if it is further from a pilot's values than this many times their range."""
+
+
+def _usual_bounds(low: float, high: float, seen: Array) -> tuple[float, float]:
+    """Returns the bounds, with those that are far too wide moved to just past the values seen."""
+    if not len(seen := seen[np.abs(seen) < 1e30]):
+        return low, high
+    least, most = float(seen.min()), float(seen.max())
+    span = most - least or max(1.0, abs(most))
+    return (
+        float(f"{least - span / 4:.6g}") if least - low > _FAR * span else low,
+        float(f"{most + span / 4:.6g}") if high - most > _FAR * span else high,
+    )
 
 
 def _hashable(value: Any) -> object:
@@ -59,8 +73,11 @@ class Tiles:
             )
         return list(given)
 
-    def fitted(self, space: Space) -> Tiles:
-        """Returns tiles with a number for each of the space's variables, and no default left."""
+    def fitted(self, space: Space, pilot: Callable[[], Array | None] = lambda: None) -> Tiles:
+        """Returns tiles with a number for each of the space's variables, and no default left.
+
+        `pilot` gives observations of a random policy, if it can.
+        """
         variables, labels = space.variables, space.labels
         checks.integer("the number of variables under tiles", len(labels), 1, lib.QL_MAX_DIMENSIONS)
         counts, lows, highs = (self._each(name, labels) for name in ("tiles", "low", "high"))
@@ -78,6 +95,9 @@ class Tiles:
         fitted = []
         for d, (variable, label) in enumerate(zip(variables, labels, strict=True)):
             least, most = variable.bounds
+            wide = None in (lows[d], highs[d]) and not exact[d] and most - least > _FAR
+            if wide and (seen := pilot()) is not None:
+                least, most = _usual_bounds(least, most, seen[:, d])
             low, high = (
                 least if lows[d] is None else lows[d],
                 most if highs[d] is None else highs[d],

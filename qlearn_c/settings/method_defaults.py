@@ -41,6 +41,23 @@ class SweepingDefaults(Defaults):
         return 1.0
 
 
+class CountingDefaults(Defaults):
+    """Every sample counts for good, so it needs few steps, and has no step size."""
+
+    planning_steps = 16
+
+    @cached_property
+    def ample_steps(self) -> int:
+        most = clipped(2 * 10**7, 50 * self.pairs, 10**9)
+        return clipped(4 * 10**6, 2000 * self.pairs, most)
+
+    def alpha(self) -> Schedule | float:
+        return 1.0
+
+    def initial_q(self) -> float | None:
+        return 0.0
+
+
 class AverageDefaults(Defaults):
     minds_free_loops, gamma = False, 1.0
 
@@ -50,9 +67,6 @@ class AverageDefaults(Defaults):
         if self.problem.model is not None:
             refuse_ends(self.problem.model, str(self.settled.algorithm))
         return gamma
-
-    def initial_q(self) -> float | None:
-        return 0.0
 
 
 class PredictionDefaults(Defaults):
@@ -73,6 +87,12 @@ class PredictionDefaults(Defaults):
 
     def initial_q(self) -> float | None:
         return 0.0
+
+    def exploring_starts(self) -> bool | None:
+        """Where there are no episodes, they change no return, and every state gets its value."""
+        restarts = self.settled.restart_after and "restart_after" not in self.given
+        model = self.problem.model if self.problem.runs_in_c else None
+        return bool(restarts and model and model.structure.continuing) or None
 
     def record(self) -> tuple[str, ...] | None:
         return ("error",) if self.problem.model else None
@@ -150,6 +170,8 @@ def defaults_for(problem: Problem, given: Mapping[str, object], settled: Setting
         chosen = MonteCarloDefaults
     elif "theta" in kind.options:
         chosen = SweepingDefaults
+    elif kind.counts:
+        chosen = CountingDefaults
     elif not kind.discounts:
         chosen = AverageDefaults
     return chosen(problem, given, settled)

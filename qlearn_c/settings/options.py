@@ -75,6 +75,9 @@ class Settings:
     )
     temperature: Schedule | None = _option("schedule", "explore by softmax instead")
     ucb: Schedule | None = _option("schedule", "explore by upper confidence bounds instead: c")
+    explore_for: int | None = _option(
+        "count", "the first steps or episodes, which seek the pairs tried least and ignore rewards"
+    )
     ties: str = _option("name", "which of several best actions: random or first", "batch")
     initial_q: float | None = _option(
         "real", "the starting values: a number, or from Python a table"
@@ -188,6 +191,8 @@ class Settings:
         both = self.defaults & stored.defaults
         if "alpha" in both and {self.gamma, stored.gamma} <= {1, NEARLY_ONE}:
             both |= {"gamma"}
+        if "algorithm" in self.defaults and stored.algorithm == "q_learning":
+            both |= {"algorithm"}
         return {name: vars(stored if name in both else self)[name] for name in OPTIONS}
 
 

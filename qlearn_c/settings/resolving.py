@@ -13,6 +13,7 @@ from ..problems.problem import Problem
 from .agents import options_by_agent, own_names
 from .algorithms import ONLY_FOR, checked_algorithm
 from .checking import Checker
+from .defaults import default_algorithm
 from .method_defaults import defaults_for
 from .options import GAME_WIDE, OPTIONS, Settings
 
@@ -46,7 +47,7 @@ def settle(problem: Problem, given: Mapping[str, object], fill_in: bool = True) 
     """Checks one learner's options in their order, and may fill in those that are missing."""
     if problem.parameters:
         problem = problem.at(checked_parameters(problem, given.get("parameters")))
-    algorithm = checked_algorithm(given.get("algorithm", "q_learning"))
+    algorithm = checked_algorithm(given.get("algorithm") or default_algorithm(problem, given))
     if algorithm == "monte_carlo" and "policy" in given:
         algorithm = "monte_carlo_prediction"
     settled = Settings(algorithm, defaults=frozenset(OPTIONS.keys() - given.keys()))

@@ -21,6 +21,8 @@ UNITS = ("steps", "episodes")
 KINDS = ("constant", "linear", "exponential", "article", "visits", "decay", "table", "function")
 STAGES = 1000
 """A longer schedule moves in this many stages, so that the loop need not follow it every step."""
+SMALL_ALPHA = 1e-3
+"""Below this, a step can vanish in float32's rounding, so each cell carries its residue."""
 _UNDERFLOW = 105
 """exp(-105) is 0 in float32."""
 

@@ -80,7 +80,9 @@ def _conditions(learner: Learner, budget: int) -> Iterator[tuple[str, object]]:
     if (links := arrays.get("links")) is not None:
         for name in ("same_cell", "same_state"):
             yield f"its links.{name} is out of range", links[name] <= np.arange(links.shape[1])
-        last = np.maximum(arrays["pairs"]["last_link"].max(axis=1), arrays["last_into"].max(axis=1))
+        last = arrays.get("pairs", arrays.get("tallies", links))["last_link"]
+        last = last.reshape(len(links), -1).max(axis=1)
+        last = np.maximum(last, arrays["last_into"].max(axis=1)) if "last_into" in arrays else last
         count = arrays["link_count"]
         yield "its model names links that it lacks", (last <= count) & (count <= links.shape[1])
 

@@ -127,5 +127,5 @@ def unpack_settings(header: Header, arrays: Arrays, problem: Problem) -> Setting
             name == "n_step" or getattr(settings, name) is not None, f"its settings lack {name}"
         )
     require(any([settings.epsilon, settings.temperature, settings.ucb]), "it does not explore")
-    left_out = field(header, "defaults", list)
+    left_out = field(header, "defaults", list) + ["explore_for"] * ("explore_for" not in options)
     return replace(settings, defaults=frozenset(name for name in OPTIONS if name in left_out))

@@ -105,7 +105,7 @@ def _settle(
     Beside an algorithm that takes an option such as lam, the others do without it. Those that
     then differ in nothing are run once.
     """
-    names = [{**common, **each}.get("algorithm", "q_learning") for each in configurations]
+    names = [{**common, **each}.get("algorithm") or "q_learning" for each in configurations]
     names = list(map(checked_algorithm, names))
     taken = [option for option, takers in ONLY_FOR.items() if set(takers) & set(names)]
     found = {}

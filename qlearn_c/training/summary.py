@@ -121,7 +121,8 @@ def _headline(state: Training, found: Performance, endless: bool) -> Iterator[st
 
 def settings_words(settings: Settings, restarts: bool = True) -> str:
     explore = next(n for n in ("temperature", "ucb", "epsilon") if getattr(settings, n))
-    words = [f"alpha {settings.alpha}"]
+    words = [f"alpha {settings.alpha}"] * (not settings.kind.counts)
+    words += [f"explore_for {settings.explore_for or 0:,} {settings.unit}"] * bool(settings.explore_for)
     words += [f"{explore} {settings.exploration}"] * (not settings.kind.predicts)
     words += [f"gamma {settings.gamma:g}"] * settings.kind.discounts
     for name in (

@@ -32,7 +32,7 @@ Scheduled = float | Schedule | Callable[[int], float] | ArrayLike | None
 @documented()
 def train(
     env: object,
-    algorithm: str | Rule = "q_learning",
+    algorithm: str | Rule | None = None,
     steps: int | None = None,
     episodes: int | None = None,
     alpha: Scheduled = None,
@@ -63,6 +63,8 @@ def train(
 
     Args:
         env: The problem.
+        algorithm: By default "q_learning"; but "certainty_equivalence" for a finite problem, if the
+            call gives no budget and no setting of the learner's.
         runs: How many independent runs. If given, the result's arrays have an axis of runs.
         seed: If None, one is drawn and kept in the result.
         bins: The most points that the learning curve has.

@@ -18,8 +18,9 @@ _CONSTANTS = (
 _HELD = {
     *("runs", "records", "observation", "problem_index", "stable_since", "average_reward"),
     *("live_traces", "last_bootstrap", "pending_steps", "last_target", "known_pairs"),
+    "link_count",
 }
-TABLES = {"q", "table_pair", "residue", "visits", "counts", "best_actions"}
+TABLES = {"q", "table_pair", "residue", "visits", "counts", "best_actions", "novelty"}
 """The arrays that every step uses, and that therefore gain by lying in shared memory."""
 
 

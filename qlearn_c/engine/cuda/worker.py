@@ -41,7 +41,7 @@ def _obstacle(shapes: Shapes) -> str | None:
         return f"{problem.name}'s functions are compiled for the CPU"
     if settings.rule:
         return f"the rule {settings.algorithm} is compiled for the CPU"
-    if settings.update == lib.QL_SWEEPING:
+    if settings.update == lib.QL_SWEEPING or (settings.kind.counts and problem.model is None):
         return f"the model of {settings.algorithm} grows as it learns"
     if settings.kind.is_monte_carlo and first_cap(shapes) > MAX_EPISODE:
         return f"{settings.algorithm} needs a time_limit of at most {MAX_EPISODE:,} steps there"
@@ -59,7 +59,10 @@ def make_all_room(batch: Batch, shapes: Shapes) -> None:
     """Gives the batch's growing arrays the widths that any of those settings can need."""
     for learner, own in zip(batch.learners, shapes.by_agent, strict=True):
         longest = max(each.n_step or first_cap(own) + 1 for each in own.by_group)
-        for name, room in (("traces", trace_room(own)), ("pending", own.tilings * longest)):
+        model = own.problem.model  # A run has no more links than its problem has outcomes.
+        links = np.diff(model.outcomes.first[:: own.cells]).max() + 1 if model else 0
+        rooms = {"traces": trace_room(own), "pending": own.tilings * longest, "links": int(links)}
+        for name, room in rooms.items():
             if name in learner.arrays and learner.arrays[name].shape[1] != room:
                 learner.arrays[name] = grown(learner.arrays[name][:, :room], room)
     batch.job.follow_arrays()

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import random
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from ..._support import checks, plain
 from ..._support.grid import Grid
+from ..._support.native import Array
+from ..interface import PILOT_STEPS
 from ..models.mdp import MDP
 from ..problem import Problem
 from ..spaces import Space
 from .fingerprint import Fingerprint, fingerprint_of
-from .playing import quiet_copy
+from .playing import Resetter, check_answer, quiet_copy
 
 
 @dataclass(eq=False, repr=False)
@@ -70,6 +78,27 @@ class Stepped(Problem):
         if self.known is None:
             self.known = fingerprint_of(self.env, self.reset_options)
         return self.known
+
+    @cached_property
+    def _piloted(self) -> Array | None:
+        if self.env is None or (env := quiet_copy(self.env)) is None:
+            return None
+        reset, choices = Resetter(env, self.name, self.reset_options), random.Random(0)
+        seen, over, (states, actions) = list[list[float]](), True, self.spaces
+        for seed in range(PILOT_STEPS):
+            if over:
+                observation, info = reset(seed)
+            seen.append(states.flatten(observation))
+            allowed: Any = range(self.n_actions)
+            if self.masked and "action_mask" in info:
+                allowed = actions.allowed(info["action_mask"], "action_mask").nonzero()[0].tolist()
+            answer = env.step(actions.value(choices.choice(allowed or [0])))
+            check_answer(self.name, "step", answer)
+            observation, over, info = answer[0], np.any(answer[2:4]), answer[4]
+        return np.array(seen)
+
+    def pilot(self, parameters: Mapping[str, float]) -> Array | None:
+        return self._piloted
 
     def with_code(self, code: object) -> Stepped:
         return replace(self, env=code)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._support.native import SLICE, Array, Struct, lib, pointer, succeeded
+from ..._support.native import SLICE, Array, Struct, ffi, lib, pointer, succeeded
 from ..._support.progress import Tick
 from ..outcomes import Outcomes
 
@@ -63,6 +63,25 @@ class Graph:
         succeeded(lib.ql_keep_closed(self.struct.c, pointer("uint8_t", kept, self.pairs)))
         return kept
 
+    def back_up(
+        self, reward: Array, gamma: float, v: Array, q: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Returns each state's best value and first best action, given the values a step later.
+
+        `reward` is by pair, with -inf for a masked one. The pairs' values go to `q`, if it is given.
+        """
+        best, choice = np.empty(self.states), np.empty(self.states, np.int32)
+        lib.ql_back_up(
+            self.struct.c,
+            pointer("double", reward, self.pairs),
+            gamma,
+            pointer("double", v, self.states),
+            pointer("double", best),
+            pointer("int32_t", choice),
+            ffi.NULL if q is None else pointer("double", q, self.pairs),
+        )
+        return best, choice
+
     def best_totals(
         self, reward: Array, usable: Array, cap: int, can_end: bool, tick: Tick
     ) -> tuple[Array, Array]:
@@ -72,14 +91,14 @@ class Graph:
         work = Struct(
             "ql_induction",
             problem=self.struct,
-            usable=usable,
-            reward=reward,
+            reward=np.where(usable, reward, -np.inf),
             cap=cap,
             can_end=can_end,
             v=v,
             rate=rates,
             ahead=np.zeros(self.states),
             earlier=np.zeros(self.states),
+            choice=np.zeros(self.states, np.int32),
         )
         while not lib.ql_induct(work.c, SLICE):
             tick(work.c.step / cap, work.c.effort)

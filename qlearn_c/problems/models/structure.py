@@ -29,6 +29,11 @@ class Structure:
         return self._expected(self._outcomes.reward)
 
     @cached_property
+    def allowed_reward(self) -> Array:
+        """The same, with -inf for a masked pair."""
+        return np.where(self.allowed, self.reward, -np.inf)
+
+    @cached_property
     def unrewarded(self) -> Array:
         """The pairs whose expected reward is 0."""
         scale = self._expected(np.abs(self._outcomes.reward))
@@ -92,22 +97,6 @@ class Structure:
         goes_on = self._expected(self._outcomes.terminated) == 0
         free = self.usable & self.unrewarded & goes_on & ~self.absorbing[:, None]
         return not self.continuing and bool(self._graph.sustainable(free).any())
-
-    def _ends(self) -> Array:
-        """By outcome, whether nothing more can be earned after it."""
-        return np.asarray(self._outcomes.terminated | self.absorbing[self._outcomes.next_state])
-
-    @cached_property
-    def pays_on_the_way(self) -> bool:
-        """Whether a step that does not end the episode can be expected to earn anything."""
-        onward = self._expected(self._outcomes.reward * ~self._ends())
-        return bool((self.usable & (onward > 0)).any())
-
-    def value_bound(self, gamma: float) -> float:
-        """The least constant, 0 or more, that no expected update can raise. It may be infinite."""
-        gains = self.usable & (self.reward > 0) & ~self.unrewarded
-        leak = (1 - gamma) + gamma * self._expected(self._ends())[gains]
-        return float((self.reward[gains] / leak).max(initial=0)) if leak.all() else np.inf
 
     def return_range(self, cap: int | None) -> tuple[float, float]:
         """Bounds on any policy's return within `cap` steps, or with None on its reward per step."""

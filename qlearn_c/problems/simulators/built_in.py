@@ -45,6 +45,9 @@ class BuiltIn(NamedTuple):
         ffi.cast("ql_advance *", self.address())(1, 1, [words], [action], reward, following, seen)
         return Step(reward[0], following[0] >= lib.QL_TERMINATED, list(seen), None)
 
+    def pilot(self, parameters: Mapping[str, Any], limit: int) -> None:
+        """Its variables have their usual ranges already."""
+
     def failure(self, record: Array) -> Exception:
         return ValueError(f"a record of {self.function} is damaged: train again")
 

@@ -139,6 +139,10 @@ class Compiled(Problem):
         said = f"It was trained on its functions, and its optimum is unknown, because {self.reason}."
         return [said] * bool(self.reason)
 
+    def pilot(self, parameters: Mapping[str, float]) -> Array | None:
+        seen: Array | None = self.program and self.code.pilot(parameters, self.episode_cap)
+        return seen
+
     def masks_at(
         self, observations: Sequence[object], parameters: Mapping[str, float] | None, player: int
     ) -> Array | None:

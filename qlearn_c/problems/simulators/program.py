@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -15,6 +16,7 @@ from ...compiling.outline import outline_of
 from ...compiling.program import OutOfTime, Program, at_most, explain, failure_at
 from ...compiling.records import State
 from ...compiling.snapshot import digest_of, snapshot_of
+from ..interface import PILOT_STEPS
 from .compiled import PYTHON, RESET, Step
 from .interpreter import Interpreter
 from .layout import Layout
@@ -25,6 +27,7 @@ _BEHAVIOUR = {1: "behaviour in one step", 20: "behaviour in 20 steps", 200: "beh
 
 _TRIALS: dict[str, dict[str, str]] = {}
 """The traits of the trials that have been made, by a digest of all that they depend on."""
+_PILOTS: dict[str, Array] = {}
 
 
 class SimulatorProgram(Program):
@@ -103,9 +106,9 @@ class SimulatorProgram(Program):
         """Returns the digest that a file of release 0.2.0 would have of the functions."""
         return digest_of((*self._declarations, [f and outline_of(f) for f in self._originals]))
 
-    def _walk(self, limit: int) -> Iterator[Step]:
-        """Yields the steps of a seeded random walk, uncompiled."""
-        record, choices = self.record({}), random.Random(0)
+    def _walk(self, limit: int, parameters: Mapping[str, object]) -> Iterator[tuple[Step, Step]]:
+        """Yields the steps of a seeded random walk, uncompiled, each after the one before it."""
+        record, choices = self.record(parameters), random.Random(0)
 
         def take(action: int) -> Step:
             before = record.copy()
@@ -117,9 +120,16 @@ class SimulatorProgram(Program):
         step, age = take(RESET), 0
         while True:
             allowed = range(self.layout.actions) if step.mask is None else np.flatnonzero(step.mask)
-            yield (step := take(int(allowed[int(choices.random() * len(allowed))])))
+            yield step, (step := take(int(allowed[int(choices.random() * len(allowed))])))
             if step.terminated or (age := age + 1) >= limit:
                 step, age = take(RESET), 0
+
+    def pilot(self, parameters: Mapping[str, object], limit: int) -> Array:
+        """Returns the observations in which a random policy acts."""
+        if (key := digest_of((self.digest, limit, self.record(parameters).tobytes()))) not in _PILOTS:
+            steps = itertools.islice(self._walk(limit, parameters), PILOT_STEPS)
+            _PILOTS[key] = np.array([before.observation for before, _ in steps], np.float64)
+        return _PILOTS[key]
 
     def trial(self, limit: int) -> dict[str, str]:
         """Returns the traits of a short walk, which is made once and for a limited time.
@@ -128,11 +138,11 @@ class SimulatorProgram(Program):
         simulator in another version of Python, where the bytecode cannot.
         """
         if (key := digest_of((self.digest, limit, self.record({}).tobytes()))) not in _TRIALS:
-            seen, traits, walk = list[list[str]](), {}, self._walk(limit)
+            seen, traits, walk = list[list[str]](), {}, self._walk(limit, {})
             with contextlib.suppress(OutOfTime), at_most(_TRIAL_SECONDS):
                 for count, name in _BEHAVIOUR.items():
                     while len(seen) < count:
-                        step = next(walk)
+                        _, step = next(walk)
                         seen.append(
                             [f"{x:.5g}" for x in (*np.ravel(step.reward), *step.observation)]
                         )

@@ -1,0 +1,130 @@
+/* Certainty equivalence (Sutton and Barto, 6.3): count each pair's outcomes, and do value iteration
+ * on that model, as if it were exact:
+ *     Q(s, a) = (Σ rewards + γ Σ N(s, a, s′) V(s′)) / N(s, a),   V(s) = max Q(s, a) over those tried.
+ * A sweep changes all values at once, so no action looks better for having been updated later. */
+#include "update.h"
+
+/* Once sweeps are this many times as quick as the steps so far, they come no sooner. */
+enum { SWEEP_SPACING = 2048 };
+
+/* One run's part of the job's arrays. */
+struct counts {
+    struct ql_tally *tallies;
+    struct ql_link *links;
+    struct ql_worth *worths;
+    struct ql_planner *planner;
+    uint32_t *link_count, *known;
+    double *ahead;
+};
+
+INLINE void count_step(struct counts model, uint32_t actions, uint32_t cell, struct ql_outcome outcome,
+                       uint32_t slots)
+{
+    struct ql_tally *tally = &model.tallies[cell];
+    if (UNLIKELY(tally->count++ == 0)) {
+        struct ql_worth *own = &model.worths[cell / actions];
+        if (!own->left && model.planner->known < slots)
+            model.known[model.planner->known++] = cell / actions;
+        own->left = true;
+    }
+    tally->rewards += outcome.reward;
+    model.planner->terminated |= outcome.next >> 31;
+    if (outcome.next & QL_TERMINATED)
+        return;
+    tally->stays += cell - outcome.next * actions < actions;
+
+    uint32_t *chain = &tally->last_link[scale_word(outcome.next * FOR_ACTION, QL_CHAINS)], k = *chain;
+    while (k && model.links[k - 1].state != outcome.next)
+        k = model.links[k - 1].same_cell;
+    if (UNLIKELY(!k)) {
+        struct ql_link link = {0, cell, outcome.next, *chain, 0};
+        model.links[(k = *chain = ++*model.link_count) - 1] = link;
+    }
+    if (UNLIKELY(model.links[k - 1].count++ < 2))
+        model.worths[outcome.next].entered += model.worths[outcome.next].entered < 2;
+}
+
+/* Returns V(s′). Nothing is known of a state that was never left. If it is entered again and again,
+ * episodes are cut off there, and it is worth 0. Otherwise it must not lure the policy. */
+INLINE double worth_of(struct counts model, uint32_t slot)
+{
+    struct ql_worth worth = model.worths[slot];
+    return worth.left ? worth.value : worth.entered > 1 ? 0 : model.planner->lowest;
+}
+
+/* Sets the values of a slot's tried actions, and returns the best. */
+INLINE double back_up(const struct learner *learner, struct counts model, uint32_t slot, float *least)
+{
+    double gamma = learner->setting->gamma, best = -INFINITE, allowed = -INFINITE;
+    for (uint32_t cell = slot * learner->actions, a = 0; a < learner->actions; a++, cell++) {
+        const struct ql_tally *tally = &model.tallies[cell];
+        if (tally->count == 0)
+            continue;
+        double value = (tally->rewards + gamma * model.ahead[cell]) / tally->count;
+        model.ahead[cell] = 0;
+        learner->values[cell] = (float)value;
+        *least = (float)value < *least ? (float)value : *least;
+        /* Staying for nothing earns 0. Its own value would keep an overestimate alive. */
+        value = tally->stays == tally->count && tally->rewards == 0 ? 0 : value;
+        best = value > best ? value : best;
+        if (!learner->excluded || !learner->excluded[cell])
+            allowed = value > allowed ? value : allowed;
+    }
+    return allowed > -INFINITE ? allowed : best;
+}
+
+NOINLINE void sweep(struct learner learner, struct counts model)
+{
+    struct ql_planner *planner = model.planner;
+    for (const struct ql_link *link = model.links; link < model.links + *model.link_count; link++)
+        model.ahead[link->cell] += link->count * worth_of(model, link->state);
+
+    double lowest = INFINITE, least_rise = INFINITE, most_rise = -INFINITE;
+    float least = INFINITE;
+    for (uint32_t k = 0; k < planner->known; k++) {
+        struct ql_worth *worth = &model.worths[model.known[k]];
+        double value = back_up(&learner, model, model.known[k], &least), rise = value - worth->value;
+        least_rise = rise < least_rise ? rise : least_rise;
+        most_rise = rise > most_rise ? rise : most_rise;
+        worth->value = value;
+        lowest = value < lowest ? value : lowest;
+    }
+
+    /* Where nothing ends, a rise that all values share would repeat for ever (MacQueen, 1966). */
+    double gamma = learner.setting->gamma;
+    double shared = least_rise > 0 ? least_rise : most_rise < 0 ? most_rise : 0;
+    double to_come = planner->terminated || gamma == 1 ? 0 : shared * gamma / (1 - gamma);
+    planner->lowest = lowest + to_come;
+    for (uint32_t k = 0; k < planner->known; k++) {
+        uint32_t first = model.known[k] * learner.actions;
+        model.worths[model.known[k]].value += to_come;
+        for (uint32_t cell = first; cell < first + learner.actions; cell++)
+            if (model.tallies[cell].count == 0 && learner.values[cell] > -INFINITE)
+                learner.values[cell] = least; /* An action never tried must not look best. */
+        note_change(&learner, first);
+    }
+}
+
+EXPORTED void ql_plan_on_counts(const struct ql_job *job, struct ql_run *run,
+                                const struct transition *step)
+{
+    const struct ql_counting *all = &job->learner.counting;
+    const struct ql_links *links = &job->learner.model;
+    uint64_t index = number(job, run), slots = job->features.slots;
+    struct counts model = {all->tallies + index * cells(job), links->links + index * links->link_room,
+                           all->worths + index * slots,       all->planner + index,
+                           links->link_count + index,         all->known_slots + index * slots,
+                           all->ahead + index * cells(job)};
+    uint32_t actions = job->configuration.actions;
+    count_step(model, actions, *step->taken, step->outcome, (uint32_t)slots);
+
+    /* A sweep takes one update for each link and each cell, and a step earns `planning` of those. */
+    struct ql_planner *planner = model.planner;
+    uint64_t waited = ++planner->counted - planner->swept_at;
+    uint64_t cost = *model.link_count + (uint64_t)planner->known * actions;
+    if (UNLIKELY(waited * setting_of(job, run)->planning >= cost &&
+                 waited >= planner->counted / SWEEP_SPACING)) {
+        planner->swept_at = planner->counted;
+        sweep(learner_of(job, run, 1), model);
+    }
+}

@@ -1,0 +1,53 @@
+/* Exploring without regard to rewards. The explorer is greedy on a table E of its own, which it
+ * learns by Q-learning as if every step cost 1 (Koenig and Simmons, 1993):
+ *     E(S, A) ← E(S, A) + (−1 + max E(S′, a) − E(S, A)) / 2.
+ * Each visit lowers a value, so the highest values lead the way to the pairs tried least. At an
+ * episode's end, E(S, A) itself stands in for the maximum. Under tiles, E goes by the first tiling. */
+#ifndef QL_EXPLORER_H
+#define QL_EXPLORER_H
+#include "../features/masks.h"
+#include "targets.h"
+
+/* Whether any of the pack's runs still follows its explorer. */
+#define explores(context, pack) (uses(context, QL_EXPLORER) && signs((pack)->exploring.all))
+
+INLINE float *explorer_of(const struct context *context)
+{
+    return context->job->learner.novelty + context->first_run * cells(context->job);
+}
+
+/* Returns the context, with E's values at the pack's observations as its row. */
+INLINE struct context at_novelty(const struct context *context, const struct pack *pack)
+{
+    struct context own = *context;
+    own.row += context->is.actions + 4;
+    if (WIDTH == 1 || context->is.actions < 4) {
+        EACH_ACTION(a, 0, context->is.actions)
+            own.row[a] = gather(explorer_of(context) + a, pack->row.at);
+    } else {
+        uint32_t last = context->is.actions - 4;
+        for (uint32_t a = 0; a < last; a += 4)
+            gather4(own.row + a, explorer_of(context) + a, pack->row.at);
+        gather4(own.row + last, explorer_of(context) + last, pack->row.at);
+    }
+    apply_masks(context, pack, own.row);
+    return own;
+}
+
+/* Lanes that do not explore write back what is there. */
+INLINE void update_explorer(const struct context *context, struct pack *pack, unsigned live)
+{
+    vf old = pack->novelty.all = gather(explorer_of(context), pack->cell.at);
+    vf best = max_value(at_novelty(context, pack).row, context->is.actions);
+    vf value = td_update(old, splat_f(0.5f), select_f(negative(pack->next.all), old, best) - 1);
+    scatter_live(explorer_of(context), &pack->cell, select_f(pack->exploring.all, value, old), live);
+}
+
+/* A truncation shows only after the update, which is then made again. */
+INLINE void truncate_explorer(const struct context *context, const struct pack *pack, int lane)
+{
+    if (uses(context, QL_EXPLORER) && pack->exploring.at[lane])
+        explorer_of(context)[pack->cell.at[lane]] = pack->novelty.at[lane] - 0.5f;
+}
+
+#endif
