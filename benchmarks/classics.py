@@ -37,6 +37,12 @@ class Classic(NamedTuple):
         return self.simulator(noisy)
 
 
+def gap_closed(model: ql.MDP, policies: Any, gamma: float | None) -> Any:
+    """Returns the share of the way from a random policy's return to the optimal policy's."""
+    random, best = (ql.evaluate(model, p) for p in ("random", ql.solve(model, gamma).policy))
+    return (ql.evaluate(model, policies) - random) / (best - random)
+
+
 def at_zero(s, rng):
     s.x = 0
 

@@ -51,6 +51,7 @@ INLINE void make_ready(const struct context *context, struct pack *pack, int i,
     pack->deadline.at[i] = round + (uint32_t)least(mark - run->steps, INT32_MAX);
     if (!takes_turns(context))
         begin_episode(context, pack, i, run, lane->stage.explore);
+    prepare_explorer(context, pack, i, run);
     read_lane_greedy(context, pack, i);
     table_prepare(context, pack, i, run);
 }

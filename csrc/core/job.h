@@ -20,7 +20,7 @@
 #define QL_MAX_TILINGS 64
 #define QL_MAX_DIMENSIONS 16
 #endif
-#define QL_CHAINS 10          /* of one pair's links, so that a search of them is short */
+#define QL_CHAINS 12          /* of one pair's links, so that a search of them is short */
 #define QL_PADDING 3          /* floats that must follow a table with fewer than four actions */
 #define QL_TRACE_RANGE 100000 /* a trace below 1 / this is dropped */
 
@@ -281,7 +281,6 @@ struct ql_sweeping {
 
 struct ql_tally {
     double count, rewards;
-    double stays; /* the steps that led back to the same slot */
     uint32_t last_link[QL_CHAINS];
 };
 
@@ -291,7 +290,8 @@ struct ql_worth {
 };
 
 struct ql_planner {
-    uint64_t counted, swept_at; /* the steps in the model: now, and at the last sweep */
+    uint64_t counted, swept_at; /* the steps in the model: now, and when it last planned */
+    uint64_t sweeps;            /* how many that took */
     double lowest;              /* of the slots' values */
     uint32_t known, terminated;
 };
@@ -331,7 +331,7 @@ struct ql_learner {
     struct ql_greedy *best_actions;
     struct ql_move *moves;
     double *average_reward;
-    float *novelty; /* the explorer's table; see learners/explorer.h */
+    float *novelty, *first_novelty; /* see learners/explorer.h */
 
     struct ql_prediction prediction;
     struct ql_eligibility eligibility;

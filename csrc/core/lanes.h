@@ -111,7 +111,7 @@ struct pack {
     words action; /* Sarsa's next */
     words explore_bound;
     words exploring; /* all ones while the explorer acts */
-    floats novelty;  /* the explorer's value of the cell, before the update */
+    floats novelty, first_novelty; /* its value of the cell, and of the episode's first state */
     floats explore, alpha, gamma;
     words learning_row, learning_cell; /* `row` and `cell` in the first of several tables */
     floats value;     /* of the cell, before the update */

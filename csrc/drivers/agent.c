@@ -197,6 +197,7 @@ static int agent_update(const struct ql_agent *agent, struct observation state, 
     load_lane(context, &pack, 0, &lane, run, UINT64_MAX, 0);
     if (!follows_on)
         end_episode(context, &pack, 0, run);
+    prepare_explorer(context, &pack, 0, run);
     pack.cell.all = pack.row.all + (uint32_t)action;
     pack.action.all = (uint32_t)next_action;
     exchange.rewards[0].all = (float)reward;

@@ -4,8 +4,11 @@
  * A sweep changes all values at once, so no action looks better for having been updated later. */
 #include "update.h"
 
-/* Once sweeps are this many times as quick as the steps so far, they come no sooner. */
-enum { SWEEP_SPACING = 2048 };
+enum {
+    FEWEST_WAITS = 8, MOST_WAITS = 2048, /* Planning waits for this share of the steps so far. */
+    SMALL_MODEL = 1 << 17,               /* the most updates in a sweep, for planning afresh */
+    MOST_SWEEPS = 2048
+};
 
 /* One run's part of the job's arrays. */
 struct counts {
@@ -31,7 +34,6 @@ INLINE void count_step(struct counts model, uint32_t actions, uint32_t cell, str
     model.planner->terminated |= outcome.next >> 31;
     if (outcome.next & QL_TERMINATED)
         return;
-    tally->stays += cell - outcome.next * actions < actions;
 
     uint32_t *chain = &tally->last_link[scale_word(outcome.next * FOR_ACTION, QL_CHAINS)], k = *chain;
     while (k && model.links[k - 1].state != outcome.next)
@@ -64,8 +66,6 @@ INLINE double back_up(const struct learner *learner, struct counts model, uint32
         model.ahead[cell] = 0;
         learner->values[cell] = (float)value;
         *least = (float)value < *least ? (float)value : *least;
-        /* Staying for nothing earns 0. Its own value would keep an overestimate alive. */
-        value = tally->stays == tally->count && tally->rewards == 0 ? 0 : value;
         best = value > best ? value : best;
         if (!learner->excluded || !learner->excluded[cell])
             allowed = value > allowed ? value : allowed;
@@ -73,13 +73,14 @@ INLINE double back_up(const struct learner *learner, struct counts model, uint32
     return allowed > -INFINITE ? allowed : best;
 }
 
-NOINLINE void sweep(struct learner learner, struct counts model)
+/* Returns whether the values have settled. */
+NOINLINE bool sweep(struct learner learner, struct counts model)
 {
     struct ql_planner *planner = model.planner;
     for (const struct ql_link *link = model.links; link < model.links + *model.link_count; link++)
         model.ahead[link->cell] += link->count * worth_of(model, link->state);
 
-    double lowest = INFINITE, least_rise = INFINITE, most_rise = -INFINITE;
+    double lowest = INFINITE, highest = -INFINITE, least_rise = INFINITE, most_rise = -INFINITE;
     float least = INFINITE;
     for (uint32_t k = 0; k < planner->known; k++) {
         struct ql_worth *worth = &model.worths[model.known[k]];
@@ -88,6 +89,7 @@ NOINLINE void sweep(struct learner learner, struct counts model)
         most_rise = rise > most_rise ? rise : most_rise;
         worth->value = value;
         lowest = value < lowest ? value : lowest;
+        highest = value > highest ? value : highest;
     }
 
     /* Where nothing ends, a rise that all values share would repeat for ever (MacQueen, 1966). */
@@ -103,6 +105,21 @@ NOINLINE void sweep(struct learner learner, struct counts model)
                 learner.values[cell] = least; /* An action never tried must not look best. */
         note_change(&learner, first);
     }
+    double enough = 1e-6 * (highest > -lowest ? highest : -lowest);
+    return most_rise <= enough && -least_rise <= enough;
+}
+
+/* Near γ = 1, a loop that costs nothing would keep an old overestimate, and look best for it. So
+ * there a small model is solved afresh each time. Returns the number of sweeps. */
+NOINLINE uint32_t plan(struct learner learner, struct counts model, uint64_t cost)
+{
+    uint32_t sweeps = 1;
+    bool afresh = learner.setting->gamma > 0.999f && cost <= SMALL_MODEL;
+    for (uint32_t k = 0; afresh && k < model.planner->known; k++)
+        model.worths[model.known[k]].value = model.planner->lowest = 0;
+    while (!sweep(learner, model) && afresh && sweeps < MOST_SWEEPS)
+        sweeps++;
+    return sweeps;
 }
 
 EXPORTED void ql_plan_on_counts(const struct ql_job *job, struct ql_run *run,
@@ -122,9 +139,10 @@ EXPORTED void ql_plan_on_counts(const struct ql_job *job, struct ql_run *run,
     struct ql_planner *planner = model.planner;
     uint64_t waited = ++planner->counted - planner->swept_at;
     uint64_t cost = *model.link_count + (uint64_t)planner->known * actions;
-    if (UNLIKELY(waited * setting_of(job, run)->planning >= cost &&
-                 waited >= planner->counted / SWEEP_SPACING)) {
+    uint64_t earned = waited * setting_of(job, run)->planning;
+    if (UNLIKELY(earned >= cost && waited >= planner->counted / MOST_WAITS) &&
+        (earned >= cost * planner->sweeps || waited >= planner->counted / FEWEST_WAITS)) {
         planner->swept_at = planner->counted;
-        sweep(learner_of(job, run, 1), model);
+        planner->sweeps = plan(learner_of(job, run, 1), model, cost);
     }
 }

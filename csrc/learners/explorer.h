@@ -1,8 +1,9 @@
 /* Exploring without regard to rewards. The explorer is greedy on a table E of its own, which it
  * learns by Q-learning as if every step cost 1 (Koenig and Simmons, 1993):
  *     E(S, A) ← E(S, A) + (−1 + max E(S′, a) − E(S, A)) / 2.
- * Each visit lowers a value, so the highest values lead the way to the pairs tried least. At an
- * episode's end, E(S, A) itself stands in for the maximum. Under tiles, E goes by the first tiling. */
+ * Each visit lowers a value, so the highest values lead the way to the pairs tried least. A
+ * termination leads back to where the episode began, and after a truncation E(S, A) itself stands in
+ * for the maximum. Under tiles, E goes by the first tiling. */
 #ifndef QL_EXPLORER_H
 #define QL_EXPLORER_H
 #include "../features/masks.h"
@@ -34,12 +35,30 @@ INLINE struct context at_novelty(const struct context *context, const struct pac
     return own;
 }
 
+/* Must come before the first step of an episode, and before a run's first step in a lane. */
+INLINE void prepare_explorer(const struct context *context, struct pack *pack, int lane,
+                             const struct ql_run *run)
+{
+    if (!uses(context, QL_EXPLORER) || !pack->exploring.at[lane])
+        return;
+    float *first = context->job->learner.first_novelty + number(context->job, run);
+    if (run->steps == run->episode_start) {
+        const uint8_t *excluded = uses(context, QL_CHANGING_MASKS) ? excluded_in(context, pack, lane) : 0;
+        const float *row = explorer_of(context) + pack->row.at[lane];
+        *first = -FLT_MAX;
+        for (uint32_t a = 0; a < context->is.actions; a++)
+            *first = row[a] > *first && !(excluded && excluded[a]) ? row[a] : *first;
+    }
+    pack->first_novelty.at[lane] = *first;
+}
+
 /* Lanes that do not explore write back what is there. */
 INLINE void update_explorer(const struct context *context, struct pack *pack, unsigned live)
 {
     vf old = pack->novelty.all = gather(explorer_of(context), pack->cell.at);
     vf best = max_value(at_novelty(context, pack).row, context->is.actions);
-    vf value = td_update(old, splat_f(0.5f), select_f(negative(pack->next.all), old, best) - 1);
+    vf ahead = select_f(negative(pack->next.all), pack->first_novelty.all, best);
+    vf value = td_update(old, splat_f(0.5f), ahead - 1);
     scatter_live(explorer_of(context), &pack->cell, select_f(pack->exploring.all, value, old), live);
 }
 

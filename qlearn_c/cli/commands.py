@@ -20,6 +20,7 @@ from ..problems.conversion import as_mdp, as_problem
 from ..problems.models.maps import NotAMap
 from ..problems.models.mdp import MDP
 from ..settings.options import OPTIONS
+from ..settings.calls import problem_to_train
 from ..settings.resolving import PARAMETER, resolve
 from ..storage.stored import load
 from ..studies.sweep import sweep
@@ -119,7 +120,7 @@ def _train(options: Namespace) -> None:
     given = {name: value for name, (value,) in _settings(options).items()}
     check_outputs(options)
     if options.plot or options.rows or options.curve or options.csv:
-        problem = as_problem(env, options.action_mask)
+        problem = problem_to_train(as_problem(env, options.action_mask), [given], None, None)
         settings = resolve(problem, given)
         predicts = problem.n_agents == 1 and settings.kind.predicts
         lacking = ["plot"] * predicts + ["curve", "csv"] * (predicts and problem.model is None)
@@ -133,7 +134,9 @@ def _solve(options: Namespace) -> None:
     check_outputs(options)
     if options.time_limit is not None:
         mdp = mdp.with_time_limit(options.time_limit)
-    deliver(report_on(solve(mdp, **_given(options, ["gamma", "average_reward"]))), options)
+    deliver(
+        report_on(solve(mdp, **_given(options, ["gamma", "average_reward", "horizon"]))), options
+    )
 
 
 def _sweep(options: Namespace) -> None:

@@ -158,6 +158,7 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="in place of gamma, for a problem that never ends",
     )
+    sub.add_argument("--horizon", type=int, help="solve for so many steps, by backward induction")
     _add_outputs(sub, plot=board, json=figures, csv="each state's value and action")
 
     sub = command("sweep", "compare settings over many seeds")

@@ -91,9 +91,10 @@ def _(run: ArticleRun) -> Report:
 
 @report_on.register
 def _(solution: Solution) -> Report:
-    best, v = evaluate(solution.mdp, solution.policy), solution.v
-    per_step = is_per_step(solution.mdp, None)
-    measure = "reward per step" if per_step else "return"
+    mdp, v, finite = solution.mdp, solution.v, solution.horizon is not None
+    best = solution.value if finite else evaluate(mdp, solution.policy)
+    per_step = not finite and is_per_step(mdp, None)
+    measure = "reward per step" if per_step else "value" if finite else "return"
     return Report(
         lambda: f"{solution}\n{measure} of this policy: {best:.6g}",
         json=lambda: {
@@ -106,7 +107,7 @@ def _(solution: Solution) -> Report:
             "policy": solution.policy,
         },
         csv=solution.rows
-        if solution.mdp.labelled
+        if mdp.labelled or mdp.enumerated or finite
         else lambda: _rows(state=range(len(v)), value=v, action=solution.policy),
         plot=lambda: plot.policy(solution),
     )

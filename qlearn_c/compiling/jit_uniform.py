@@ -22,7 +22,12 @@ from . import walking
 
 INLINED = {"forceinline": True, "error_model": "numpy"}
 """These are inlined, so that what follows from a constant argument is worked out once."""
-_FIELDS = {"walk": types.uint64, "slot": types.int64, "scale": types.float64, "shift": types.float64}
+_FIELDS = {
+    "walk": types.uint64,
+    "slot": types.int64,
+    "scale": types.float64,
+    "shift": types.float64,
+}
 _IN_PLACE = {
     operator.add: operator.iadd,
     operator.sub: operator.isub,

@@ -156,6 +156,7 @@ def _of_learner(shapes: Shapes) -> Declarations:
         found["residue"] = Declared("float", learning, option=lib.QL_RESIDUES)
     if settings.explore_for:
         found["novelty"] = Declared("float", shapes.table, option=lib.QL_EXPLORER)
+        found["first_novelty"] = Declared("float")
     if settings.until_stable is not None or shapes.problem.has_payoffs:
         found |= greedy_arrays(shapes)
     return found | _OF_UPDATE[settings.update](shapes)

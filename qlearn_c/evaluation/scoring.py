@@ -175,12 +175,23 @@ class Optimum:
             except ValueError as error:
                 self._found["policy"], self.unbounded = None, str(error)
             else:
-                found = evaluation.evaluate_checked(
-                    self._models, policy, self._limit or DEFAULT_CAP, tick, which=np.arange(count)
-                )
-                per_step = evaluation.is_per_step(mdp, self._limit)
-                self._found["policy"] = self._by_problem(found.rates if per_step else found.returns)
+                self._found["policy"] = self._worth(policy, tick)
         return self._found["policy"]
+
+    def of_random(self, tick: Tick = silently) -> Any:
+        """The return of the policy that takes every allowed action equally often."""
+        if "random" not in self._found:
+            allowed = self._models.model.structure.allowed
+            chances = allowed / allowed.sum(axis=1, keepdims=True)
+            shape = self._models.n_problems, -1, allowed.shape[1]
+            self._found["random"] = self._worth(chances.reshape(shape), tick)
+        return self._found["random"]
+
+    def _worth(self, policies: Array, tick: Tick) -> object:
+        cap, which = self._limit or DEFAULT_CAP, np.arange(len(policies))
+        found = evaluation.evaluate_checked(self._models, policies, cap, tick, which=which)
+        per_step = evaluation.is_per_step(self._models.model, self._limit)
+        return self._by_problem(found.rates if per_step else found.returns)
 
     def upper_bound(self, tick: Tick = silently) -> Any:
         if "bound" not in self._found:

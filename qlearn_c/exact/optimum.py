@@ -92,14 +92,18 @@ class _Solver:
         """Where nothing ends, the least rise of a synchronous sweep will repeat for ever (MacQueen,
         1966). That bound closes in as fast as the problem mixes, however near to 1 γ is."""
         mdp, gamma, lasting = self.mdp, self.gamma, ~self.mdp.structure.terminal
-        ends = np.logical_or.reduceat(mdp.outcomes.terminated, mdp.outcomes.first[: -1 : mdp.n_actions])
+        ends = np.logical_or.reduceat(
+            mdp.outcomes.terminated, mdp.outcomes.first[: -1 : mdp.n_actions]
+        )
         if gamma < 0.9 or (ends & lasting).any() or not lasting.any():
             return floor
         v, reward, earlier = np.zeros(mdp.n_states), mdp.structure.allowed_reward, np.inf
         for sweep in itertools.count(1):
             before, (v, _) = v, mdp.graph.back_up(reward, gamma, v)
             low, high = (each((v - before)[lasting]) for each in (np.min, np.max))
-            if high - low <= self.enough / 2 or (sweep % 16 == 0 and high - low > earlier * gamma**64):
+            if high - low <= self.enough / 2 or (
+                sweep % 16 == 0 and high - low > earlier * gamma**64
+            ):
                 break
             if sweep % 16 == 0:
                 earlier = high - low

@@ -75,7 +75,9 @@ class Solution:
         states, actions = self.mdp.numbering
         self.mdp.check_known(state := states.number(observation, "a state"))
         if self.horizon is not None and step is not None:
-            return actions.value(int(self.policy[checks.integer("step", step, 0, self.horizon - 1), state]))
+            return actions.value(
+                int(self.policy[checks.integer("step", step, 0, self.horizon - 1), state])
+            )
         return actions.value(int(self.at_step(step)[1][state]))
 
     def rows(self, *, all_actions: bool = False, step: int | None = None) -> Rows:

@@ -41,7 +41,9 @@ def solve(
             solution itself is the same.
     """
     if average_reward and (gamma is not None or horizon is not None):
-        raise ValueError("the average reward is not discounted, and has no horizon: leave those out")
+        raise ValueError(
+            "the average reward is not discounted, and has no end: leave gamma out, and horizon"
+        )
     method = checks.one_of("method", method or _METHODS[0], _METHODS)
     if (record := checks.flag("record", record)) and (average_reward or horizon is not None):
         raise ValueError("record is for a discounted solution: with a horizon, v has every step")
@@ -56,7 +58,9 @@ def solve(
         if not record:
             return best
         kept, by_value = [], method == _METHODS[0]
-        for each in value_iteration(best, tolerance) if by_value else policy_iteration(best, bar.tick):
+        for each in (
+            value_iteration(best, tolerance) if by_value else policy_iteration(best, bar.tick)
+        ):
             kept.append(each)
             checks.memory("this record", 32 * len(kept) * model.n_states, "raise the tolerance")
     return replace(best, iterations=kept)

@@ -36,7 +36,10 @@ def value_iteration(best: Solution, tolerance: float) -> Iterator[Iteration]:
     for _ in range(MAX_ITERATIONS):
         before, (v, policy) = v, mdp.graph.back_up(reward, best.gamma, v)
         yield Iteration(v, policy.astype(np.intp))
-        if np.abs(v - best.v).max() <= enough or np.abs(v - before).max() <= ROUNDING * np.abs(v).max():
+        if (
+            np.abs(v - best.v).max() <= enough
+            or np.abs(v - before).max() <= ROUNDING * np.abs(v).max()
+        ):
             return
     raise ValueError(
         f"value iteration takes over {MAX_ITERATIONS:,} sweeps here: raise the tolerance, or use "

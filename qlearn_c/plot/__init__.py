@@ -6,6 +6,7 @@ Colours are viridis and the Okabe-Ito set, which colour-blind readers can tell a
 from .episodes import episode
 from .games import impulse_response, strategy
 from .heat import heat_map
+from .iterations import iterations
 from .lines import curves, sensitivity
 from .policies import animation, board, policy
 from .variables import values
@@ -17,6 +18,7 @@ __all__ = [
     "episode",
     "heat_map",
     "impulse_response",
+    "iterations",
     "policy",
     "sensitivity",
     "strategy",

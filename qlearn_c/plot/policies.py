@@ -20,8 +20,9 @@ from ..training.result import Result
 from ..training.train import train
 from .axes import axes_for, film
 from .boards import Board
+from .iterations import some_iterations
 from .tables import draw_table
-from .variables import Slice, Variable, draw_actions
+from .variables import Slice, Variable, draw_actions, problem_of
 
 if TYPE_CHECKING:
     from matplotlib.animation import FuncAnimation
@@ -64,7 +65,7 @@ def policy(
     Without a board, it is the greedy action over the variables `x` and `y`, as in `values`; or
     without variables, a table of states and actions.
     """
-    if isinstance(source, Result | Agent) and has_variables(source.internals.batch.problem):
+    if isinstance(source, Result | Agent | Solution) and has_variables(problem_of(source)):
         return draw_actions(Slice(source, run, x, y, at), ax)
     source = source.table if isinstance(source, ArticleRun) else source
     problem: Any = source.internals.batch.problem if isinstance(source, Result | Agent) else None
@@ -96,6 +97,7 @@ def animation(
 ) -> FuncAnimation:
     """Trains one run with `train`'s settings, and returns a `FuncAnimation` of its table.
 
+    Given a solution with `record=True` in place of a problem, it shows that one's iterations.
     Save it with `.save("learning.gif")`. In a notebook it plays by itself.
     """
     tie, frames = checks.real("tie", tie, 0, 1), checks.integer("frames", frames, 1, 10_000)
@@ -111,7 +113,13 @@ def animation(
             shots.append((f"after {done:,} {unit}", q))
         return False
 
-    drawn = Board(train(env, **settings, bins=frames, callback=shoot).grid, tie)
+    if isinstance(env, Solution):
+        for number, (v, actions) in some_iterations(env, frames).items():
+            chosen = actions[:, None] == np.arange(env.mdp.n_actions)
+            shots.append((f"iteration {number:,}", np.where(chosen, v[:, None], -np.inf)))
+        drawn = Board(env.mdp.grid, tie)
+    else:
+        drawn = Board(train(env, **settings, bins=frames, callback=shoot).grid, tie)
     ax, limits = axes_for(ax, drawn.figure_size), drawn.value_range([q for _, q in shots])
 
     def show(index: int) -> None:

@@ -13,6 +13,9 @@ from .._support.extras import require
 from .._support.grid import UNVISITED, learned_actions
 from .._support.native import Array
 from ..engine.batch import Batch
+from ..exact.solution import Solution
+from ..problems.problem import Problem
+from ..problems.spaces import Space
 from ..training.agent import Agent
 from ..training.prediction import Prediction
 from ..training.result import Result
@@ -28,23 +31,35 @@ _POINTS = 160
 Variable = str | int | None
 
 
+def problem_of(source: object) -> Problem:
+    if isinstance(source, Result | Prediction | Agent):
+        return source.internals.batch.problem
+    if not isinstance(source, Solution):
+        raise TypeError(
+            f"expected a result, a prediction or an agent, or a solution, got {type(source).__name__}"
+        )
+    return source.mdp
+
+
 class Slice:
     """A run's action values on a grid of one or two variables, with the others held still."""
 
     def __init__(
-        self, source: object, run: int, x: Variable, y: Variable, at: Mapping[Any, float] | None
+        self, source: Any, run: int, x: Variable, y: Variable, at: Mapping[Any, float] | None
     ) -> None:
-        if not isinstance(source, Result | Prediction | Agent):
-            raise TypeError(
-                f"expected a result, a prediction or an agent, got {type(source).__name__}"
-            )
-        batch = source.internals.batch
-        if batch.problem.n_agents > 1:
+        self.problem = problem = problem_of(source)
+        if problem.n_agents > 1:
             raise ValueError(
                 "this game has several agents: draw result.to_agent(agent=0), or plot.strategy"
             )
-        self._space, self._tiles = batch.problem.numbering[0], source.settings.features
-        self._thinned = batch.problem.grid_of(0) is None
+        solved, self._space = isinstance(source, Solution), problem.numbering[0]
+        self._tiles, self._thinned = (
+            None if solved else source.settings.features,
+            not problem.grid_of(0),
+        )
+        if solved and source.horizon and self._thinned:
+            steps = Space("number", source.horizon, label="step")
+            self._space = Space("tuple", parts=(self._space, steps))
         self._held = {self._index(name): value for name, value in (at or {}).items()}
         named = [None if each is None else self._index(each) for each in (x, y)]
         free = (d for d in range(len(self._space.labels)) if d not in {*named, *self._held})
@@ -56,7 +71,11 @@ class Slice:
 
         self._along = list(map(self._points, range(len(self._space.labels))))
         grid = [self._space.assemble(point) for point in itertools.product(*self._along)]
-        q = self._learned(batch, checks.integer("run", run, 0, len(batch) - 1), grid)
+        q = (
+            self._solved(source, grid)
+            if solved
+            else self._learned(source.internals.batch, run, grid)
+        )
         q = q.reshape(*map(len, self._along), -1)
         q = np.moveaxis(q, self.shown, range(len(self.shown)))
         self.points = [np.array(self._along[d]) for d in self.shown]
@@ -82,8 +101,17 @@ class Slice:
         count = _POINTS if d in self.shown else 1
         return list((low + (high - low) * (np.arange(count) + 0.5) / count).tolist())
 
+    def _solved(self, solution: Solution, points: list[Any]) -> Array:
+        space, q = self.problem.numbering[0], np.empty((len(points), self.problem.n_actions))
+        pairs = [(each, 0) for each in points] if self._space is space else points
+        states, steps = np.array([(space.number(each), step) for each, step in pairs]).T
+        for step in np.unique(steps).tolist():
+            q[steps == step] = solution.at_step(step)[0][states[steps == step]]
+        return np.where(solution.mdp.structure.terminal[states, None], np.nan, q)
+
     @staticmethod
     def _learned(batch: Batch, run: int, observations: list[object]) -> Array:
+        run = checks.integer("run", run, 0, len(batch) - 1)
         rows, start = batch.rows_of(observations), batch.settings.initial_q or 0
         unmoved = (
             learned_actions(batch.q[run, rows.ravel()], start / batch.shapes.tilings) == UNVISITED
@@ -125,7 +153,7 @@ class Slice:
 
 
 def values(
-    source: Result | Prediction | Agent,
+    source: Result | Prediction | Agent | Solution,
     x: Variable = None,
     y: Variable = None,
     *,
@@ -140,11 +168,11 @@ def values(
     the middle of their range, and an integer at its first value. With `cost`, the value's
     negative is drawn: the cost-to-go. Where nothing has been learned is left blank.
 
-    A prediction shows its state values. A problem that has a board shows them on that.
+    A solution with a horizon has `step` as its last variable. A prediction shows its state values. A problem that has a board shows them on that.
     """
     found, label = Slice(source, run, x, y, at), "cost-to-go" if cost else "value"
     numbers = found.q.max(axis=-1) * (-1 if cost else 1)
-    if (grid := source.internals.batch.problem.grid_of(run)) is not None:
+    if (grid := found.problem.grid_of(run)) is not None:
         board = Board(grid)
         ax = axes_for(ax, board.figure_size)
         board.draw_values(ax, numbers, label)

@@ -51,7 +51,9 @@ def as_mdp(env: object, action_mask: bool = False) -> MDP:
         problem = env.problem()
         return exact_model(problem, checked_parameters(problem, None), whole_rewards=False)
     if isinstance(env, Compiled):
-        raise ValueError(f"{env.name} is written in C, and has no model: train can learn it")
+        raise ValueError(
+            f"{env.name} is a simulator in C, so it has no exact answers: train can learn it"
+        )
     if isinstance(env, RepeatedGame):
         raise ValueError(f"{env.name} has several agents, so no one optimum: train can learn it")
     if not isinstance(env, MDP | Game):

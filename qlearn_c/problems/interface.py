@@ -35,6 +35,8 @@ class Interface(Generic[Model, Models]):
     """Whether it is known to have no episodes, even without a model."""
     has_payoffs = False
     """Whether every joint action's reward is known."""
+    trims_policies = False
+    """Whether a given policy keeps to the mask by itself, as it does on a simulator's functions."""
     player = 0
     """Which of a game's agents sees it."""
 

@@ -44,13 +44,17 @@ def policy_rows(problem: Problem, states: Array, q: Array, policy: Array, every:
 
 
 def one_line(label: object) -> str:
-    text = str(label)
+    text = (
+        ", ".join(f"{name}={value}" for name, value in label.items())
+        if isinstance(label, dict)
+        else str(label)
+    )
     return text if text.isprintable() else repr(text)
 
 
 def policy_text(problem: Problem, policy: Array, run: int = 0) -> str:
     """Arrows on a board, a line for each labelled state, or else the actions in order."""
-    if not problem.labelled:
+    if not problem.labelled and problem.numbering[0].kind != "dict":
         return show_policy(problem.grid_of(run), policy, whole=False)
     states, actions = problem.numbering
     listed = listed_states(problem, run).tolist()

@@ -107,6 +107,12 @@ def read_policy(given: object, problem: Problem) -> Array:
     rows = _as_rows(given, problem, idle)
     if mask is not None:
         rows = np.broadcast_to(rows, mask.shape)
+    if mask is not None and problem.trims_policies:
+        kept = (rows * mask).sum(axis=1, keepdims=True)
+        trimmed = np.where(kept > 0, rows * mask / np.where(kept > 0, kept, 1), uniform)
+        rows = np.where(
+            (rows < 0).any(axis=1, keepdims=True), rows, trimmed * rows.sum(1, keepdims=True)
+        )
     sums, masked = rows.sum(axis=1), ((rows > 0) & ~allowed).any(axis=1)
     bad = ~(np.abs(sums - 1) <= SUM_TOLERANCE) | (rows < 0).any(axis=1) | masked
     if (at := checks.first_where(bad & ~idle if len(rows) == len(idle) else bad)) is not None:

@@ -15,7 +15,14 @@ from .features import Tiles, coding_of
 from .options import NEARLY_ONE, Settings
 from .schedules import SMALL_ALPHA, Schedule, exponential, visits
 
-_NOT_THE_LEARNERS = {"gamma", "time_limit", "restart_after", "exploring_starts", "parameters", "record"}
+_NOT_THE_LEARNERS = {
+    "gamma",
+    "time_limit",
+    "restart_after",
+    "exploring_starts",
+    "parameters",
+    "record",
+}
 
 
 def rough_steps(unit: str, budget: int) -> int:
@@ -130,7 +137,7 @@ class Defaults:
     def _lasting_rewards(self) -> Array:
         """The rewards of a model that never ends, to which a constant can be added; or else 0."""
         model = self.problem.model
-        if model is None or self.as_in_a_book or self.settled.gamma == 1:
+        if model is None or "alpha" in self.given or self.settled.gamma == 1:
             return np.zeros(1)
         facts = model.structure
         return facts.reward[facts.usable] if facts.continuing else np.zeros(1)
@@ -151,8 +158,13 @@ class Defaults:
 
     def explore_for(self) -> int | None:
         rule, budget = self.settled.rule, self.settled.episodes or self.settled.steps or 0
-        takes_none = isinstance(self.problem, Player) or (rule and rule.chooses)
-        return None if self._has_own_way or takes_none else budget // 3 or None
+        # Shared weights can diverge when they learn from actions so far off their policy.
+        takes_none = isinstance(self.problem, Player) or self.settled.tilings > 1
+        return (
+            None
+            if self._has_own_way or takes_none or (rule and rule.chooses)
+            else budget // 3 or None
+        )
 
     def initial_q(self) -> float | None:
         """Where nothing ends, it is the worth of the mean reward, so that an offset cancels."""

@@ -88,6 +88,10 @@ class PredictionDefaults(Defaults):
     def initial_q(self) -> float | None:
         return 0.0
 
+    def restart_after(self) -> int | None:
+        usual, model = super().restart_after(), self.problem.model
+        return usual and (max(50, usual // 5) if model and model.structure.continuing else usual)
+
     def exploring_starts(self) -> bool | None:
         """Where there are no episodes, they change no return, and every state gets its value."""
         restarts = self.settled.restart_after and "restart_after" not in self.given

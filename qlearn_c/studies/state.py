@@ -68,7 +68,9 @@ class StudyState:
         if any(each.limit_on(problem) for each in self.design.settings):
             return False
         if problem.model is not None:
-            return all(each.model and is_per_step(each.model, None) for each in self.design.problems)
+            return all(
+                each.model and is_per_step(each.model, None) for each in self.design.problems
+            )
         return not (self.columns["ended"] == 1).any()
 
     def metric(self, name: str) -> Array:

@@ -24,6 +24,7 @@ from ..problems.listing import policy_text
 from ..problems.problem import Problem
 from ..settings.calls import has_not_learned
 from ..settings.options import NEARLY_ONE, Settings
+from .diagnosis import far_from_optimum, unfinished
 from .state import Training
 
 _EFFORT = 10**9
@@ -114,6 +115,10 @@ def _headline(state: Training, found: Performance, endless: bool) -> Iterator[st
     how += [f"sampled in {int(found.steps.sum()):,} steps"] * bool(found.steps.any())
     measure = "reward per step" if endless else "return"
     yield f"greedy {measure} {learned}{beside}" + f" ({', '.join(how)})" * bool(how)
+    if state.optimum:
+        yield from far_from_optimum(batch, values, state.optimum, within(_EFFORT // 4))
+    else:
+        yield from unfinished(batch, state.seed)
     if not endless and (batch.problem.model is None or batch.problem.model.structure.can_terminate):
         yield f"its episodes end {_endings(batch, found)}"
     yield from lines
@@ -122,7 +127,9 @@ def _headline(state: Training, found: Performance, endless: bool) -> Iterator[st
 def settings_words(settings: Settings, restarts: bool = True) -> str:
     explore = next(n for n in ("temperature", "ucb", "epsilon") if getattr(settings, n))
     words = [f"alpha {settings.alpha}"] * (not settings.kind.counts)
-    words += [f"explore_for {settings.explore_for or 0:,} {settings.unit}"] * bool(settings.explore_for)
+    words += [f"explore_for {settings.explore_for or 0:,} {settings.unit}"] * bool(
+        settings.explore_for
+    )
     words += [f"{explore} {settings.exploration}"] * (not settings.kind.predicts)
     words += [f"gamma {settings.gamma:g}"] * settings.kind.discounts
     for name in (

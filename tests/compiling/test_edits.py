@@ -192,7 +192,7 @@ def test_the_trial_is_made_once_and_leaves_a_heavy_step_unfinished(monkeypatch):
     counted = lambda seconds: trials.append(seconds) or at_most(seconds)  # noqa: E731
     monkeypatch.setattr("qlearn_c.problems.simulators.program.at_most", counted)
     for _ in range(2):
-        result = ql.train(one_step(heavy), steps=1, alpha=1)
+        result = ql.train(one_step(heavy), steps=1, alpha=1, tabulate=False)
         assert result.q[0, 0] == np.float32(5e7)
     assert len(trials) == 1 and sys.gettrace() is tracer
     assert "behaviour in one step" not in result.internals.batch.problem.traits

@@ -173,6 +173,7 @@ def test_an_interrupted_study_carries_on_anywhere(gpu, monkeypatch, folder):
 
 
 DIVERGING = {"algorithm": "sarsa_lambda", "traces": "accumulating", "lam": 1, "gamma": 1, "seed": 0}
+DIVERGING |= {"epsilon": 0.3}
 
 
 def test_divergence_ends_training_long_before_its_budget(stand_in):
@@ -225,7 +226,7 @@ def test_a_kernel_that_differs_from_the_cpu_is_refused(stand_in, monkeypatch):
             lambda: ql.Simulator(
                 lambda s, r: None, lambda s, a, r: (0.0, True), {"x": range(1)}, 1
             ),
-            {},
+            {"tabulate": False},
             "functions are compiled for the CPU",
         ),
     ],

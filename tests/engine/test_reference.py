@@ -159,7 +159,7 @@ def test_a_slice_does_not_look_again_at_runs_that_are_done(monkeypatch):
     firsts, work = [], Threads._slice
     monkeypatch.setattr("qlearn_c.engine.threads.SLICE", 0)
     monkeypatch.setattr(Threads, "_slice", lambda *a: firsts.append(a[1].c.first) or work(*a))
-    ql.train(ql.Game(), steps=1000, runs=1000, threads=1)
+    ql.train(ql.Game(), steps=1000, runs=1000, threads=1, epsilon=0.1)
     assert firsts == sorted(firsts) and firsts[-1] > 800
 
 

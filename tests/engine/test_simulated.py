@@ -173,7 +173,10 @@ CAR = ql.envs.mountain_car()
         (lambda: ql.train(CAR, features=8), r"ql\.Tiles"),
         (lambda: ql.train(CAR, "dyna_q", features=ql.Tiles(8)), r"tilings=1"),
         (lambda: ql.train(ql.Game(), features=ql.Tiles()), "mere numbers"),
-        (lambda: ql.train(FLIGHTS["masked"][0]), r"v is unbounded.*low=\.\.\., high="),
+        (
+            lambda: ql.Agent(gymnasium.spaces.Box(-np.inf, np.inf), 2),
+            r"is unbounded.*low=\.\.\., high=",
+        ),
         (lambda: ql.train(CAR, steps=1).policy, "ask about an observation"),
         (lambda: ql.train(CAR, steps=1).act((0, np.nan)), "nan"),
         (lambda: ql.train(CAR, steps=1).act((0,)), "2 parts"),

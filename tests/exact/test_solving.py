@@ -47,7 +47,7 @@ def test_undiscounted_problems_match_the_best_of_all_policies(seed):
 
 @pytest.mark.parametrize("tolerance", [1e-2, 1e-5, 1e-9])
 def test_the_tolerance_holds_on_a_problem_too_large_to_eliminate(tolerance):
-    ring = chain([(s, 0, 1, (s * 7 + 1) % 3001, 1) for s in range(3001)])
+    ring = chain([(s, 0, 1, (s + 1) % 3001, s) for s in range(3001)])
     assert abs(ql.solve(ring, 0.999, tolerance=tolerance).v - 1000).max() <= tolerance
 
 
@@ -116,7 +116,7 @@ def test_the_policy_follows_a_winding_way_to_a_faint_goal():
 
 def test_ctrl_c_stops_a_long_solve():
     code = """
-        ring = ql.MDP.from_transitions([(s, 0, 1, (s * 7 + 1) % 3001, 1) for s in range(3001)])
+        ring = ql.MDP.from_transitions([(s, 0, 1, (s + 1) % 3001, s) for s in range(3001)])
         print()
         try:
             ql.solve(ring, 1 - 1e-12)

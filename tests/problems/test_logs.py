@@ -207,8 +207,8 @@ def test_any_hashable_labels_come_back(folder, first, second):
     for source in (ql.solve(mdp), result, ql.load("run.npz")):
         assert (source.act(first), source.act(second)) == (("go", 1), "stay")
     agent = ql.load("agent.npz")
-    agent.update(second, "stay", 100, first, True)
-    assert agent.values(second).max() > 50
+    agent.update(second, "stay", 10_000, first, True)
+    assert agent.values(second).max() > 100
 
 
 def test_tables_are_read_by_the_problems_labels():

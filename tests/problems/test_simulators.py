@@ -70,7 +70,7 @@ def rare_bonus(s, action, rng):
 
 
 def test_a_saved_result_holds_no_code_and_refuses_a_changed_simulator(folder, monkeypatch):
-    shop = ql.Simulator(empty_shelves, rare_bonus, {"stock": range(2)}, 1)
+    shop = ql.Simulator(empty_shelves, rare_bonus, {"stock": range(2)}, 1, tabulate=False)
     ql.train(shop, steps=10, checkpoint="kept")
     assert b"rare_bonus" not in (folder / "kept").read_bytes()
     with pytest.raises(ValueError, match="hand it in as env="):

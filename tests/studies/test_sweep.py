@@ -109,7 +109,12 @@ def test_rows_name_only_what_was_used_and_all_that_differed():
     study = ql.sweep(LAKE, grid, runs=2, steps=100)
     rows = study.rows()
     assert [row["lam"] for row in rows] == [None, None, 0.3, 0.3, 0.9, 0.9]
-    assert [row["epsilon"][:6] for row in rows[1:3]] == ["expone", "linear"]
+    assert "epsilon" not in rows[0]
+    by_budget = ql.sweep(LAKE, {"steps": [3, 10**4]}, runs=2).rows()
+    assert [(row["explore_for"], row["alpha"][:11]) for row in by_budget] == [
+        (1, "exponential"),
+        (3333, "exponential"),
+    ]
     assert sorted(row["alpha"] for row in rows)[2:4] == ["0.1", "visits(1)"]
     assert study.index({"lam": 0.3, "alpha": rows[3]["alpha"]}) == 3
 

@@ -146,7 +146,7 @@ def test_a_long_episode_is_not_taken_for_an_endless_one():
 
 def test_without_a_model_restarts_begin_once_an_episode_has_not_ended():
     result = ql.train(forest().to_gymnasium(), steps=105_000, seed=0)
-    assert result.truncations == 1 + 5
+    assert result.truncations == 1 + 5000 // (10 * 20)
 
 
 def test_printing_neither_plays_the_real_environment_nor_raises():

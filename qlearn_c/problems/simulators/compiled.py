@@ -136,7 +136,9 @@ class Compiled(Problem):
         return None
 
     def remarks(self) -> list[str]:
-        said = f"It was trained on its functions, and its optimum is unknown, because {self.reason}."
+        said = (
+            f"It was trained on its functions, and its optimum is unknown, because {self.reason}."
+        )
         return [said] * bool(self.reason)
 
     def pilot(self, parameters: Mapping[str, float]) -> Array | None:
@@ -149,7 +151,9 @@ class Compiled(Problem):
         if not self.masked or self.program is None:
             return None
         variables = [self.spaces[0].flatten(each) for each in observations]
-        masks: Array | None = self.code.masks_at(variables, self.code.record(parameters or {}), player)
+        masks: Array | None = self.code.masks_at(
+            variables, self.code.record(parameters or {}), player
+        )
         return masks
 
     def to_gymnasium(self) -> Any:

@@ -69,7 +69,12 @@ def _walking_code(program: SimulatorProgram, record: Array) -> int:
 
 class _Search:
     def __init__(
-        self, problem: Compiled, record: Array, code: int, request: Request, only_reset: bool = False
+        self,
+        problem: Compiled,
+        record: Array,
+        code: int,
+        request: Request,
+        only_reset: bool = False,
     ) -> None:
         self.problem, self.request, self.record = problem, request, record.copy()
         layout, states, actions = problem.code.layout, problem.n_states, problem.n_actions
@@ -84,7 +89,9 @@ class _Search:
         hidden, room = len(self.fields) - observed, request.limits.outcomes
         most_found = min(states, max(1, _HIDDEN_WORDS // (kept * hidden))) if hidden else states
         self.arrays = {
-            "matters": np.array([each.role == "state" or each.name in read for each in self.fields]),
+            "matters": np.array(
+                [each.role == "state" or each.name in read for each in self.fields]
+            ),
             "varies": np.zeros(len(self.fields), bool),
             "places": np.zeros(states, np.uint32),
             "allowed": np.ones((states, actions * layout.masked), bool),
@@ -205,7 +212,11 @@ def _check_reset(search: _Search, record: Array, code: int) -> None:
         return again.after_reset() != search.after_reset()
 
     if depends_on(words):
-        each = (name for name in varying if depends_on(words[[search.fields[k].name == name for k in words]]))
+        each = (
+            name
+            for name in varying
+            if depends_on(words[[search.fields[k].name == name for k in words]])
+        )
         raise obstacles.carried_over(program, next(each, next(iter(varying))))
 
 
@@ -218,7 +229,10 @@ def _notes(problem: Compiled, search: _Search, values: dict[str, float]) -> list
     notes = [f"It is {'an' if request.samples else 'the'} {how} of the simulator{at}."]
     if request.samples:
         notes.append("Its optimum is an estimate too, and on average too high.")
-    if request.samples and (search.arrays["matters"] & search.arrays["varies"])[work.observed :].any():
+    if (
+        request.samples
+        and (search.arrays["matters"] & search.arrays["varies"])[work.observed :].any()
+    ):
         notes.append("Hidden variables were taken as they happened to be when a state was reached.")
     if request.mean_rewards:
         notes.append("Each next state has the mean of the rewards that come with it.")

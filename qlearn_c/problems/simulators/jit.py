@@ -68,7 +68,9 @@ def _payer(players: int, k: int = 0) -> Dispatcher:
     return numba.njit(onward if later else last if k else alone, forceinline=True)
 
 
-def _advance(layout: Layout, reset: Dispatcher, step: Dispatcher, write_mask: Dispatcher, walks: bool) -> CFunc:
+def _advance(
+    layout: Layout, reset: Dispatcher, step: Dispatcher, write_mask: Dispatcher, walks: bool
+) -> CFunc:
     generator = Walker if walks else Rng
     dtype, size, first = layout.dtype, layout.words, layout.first
     backup, changing, observed = layout.backup, layout.changing, len(layout.state)

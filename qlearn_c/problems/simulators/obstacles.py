@@ -103,7 +103,9 @@ def _walk_once(
         return program.interpreter.step(record, action, rng, s)
     except Continuous as error:
         frames = traceback.walk_tb(error.__traceback__)
-        own = [(f.f_code.co_filename, n) for f, n in frames if f.f_globals["__name__"] == MODULE_NAME]
+        own = [
+            (f.f_code.co_filename, n) for f, n in frames if f.f_globals["__name__"] == MODULE_NAME
+        ]
         raise NoModel(f"it makes a continuous draw{_at(own[-1])}") from None
     except TypeError as error:
         if rng.uniform_at is None:
@@ -166,7 +168,10 @@ class _Watched(State):
 
 def watch_reset(program: SimulatorProgram, record: Array, varying: Collection[Field]) -> None:
     """Refuses a reset that reads or leaves one of those variables, on its first few paths."""
-    walk, scalars = new_walk(record := record.copy()), [f.name for f in varying if not f.initial.ndim]
+    walk, scalars = (
+        new_walk(record := record.copy()),
+        [f.name for f in varying if not f.initial.ndim],
+    )
     with contextlib.suppress(OutOfTime), at_most(_SECONDS):
         for _ in range(_CALLS):
             own = record.copy()

@@ -126,7 +126,9 @@ class SimulatorProgram(Program):
 
     def pilot(self, parameters: Mapping[str, object], limit: int) -> Array:
         """Returns the observations in which a random policy acts."""
-        if (key := digest_of((self.digest, limit, self.record(parameters).tobytes()))) not in _PILOTS:
+        if (
+            key := digest_of((self.digest, limit, self.record(parameters).tobytes()))
+        ) not in _PILOTS:
             steps = itertools.islice(self._walk(limit, parameters), PILOT_STEPS)
             _PILOTS[key] = np.array([before.observation for before, _ in steps], np.float64)
         return _PILOTS[key]

@@ -27,6 +27,7 @@ class Tabulated(Problem):
     """The one in use."""
 
     path, environment, can_start_anywhere, grid = "tabulated", lib.QL_TABLE, True, None
+    trims_policies = True
 
     def __post_init__(self) -> None:
         for name in ("name", "n_actions", "time_limit", "spaces", "mask"):
