@@ -413,7 +413,7 @@ def fishery():
     def step(s, action, rng):
         caught = s.x * action // 7
         left = s.x - caught
-        s.x = left + rng.binomial(left, 0.5 * (1 - left / 60))
+        s.x = min(left + rng.binomial(left, 0.5 * (1 - left / 60)), 60)
         return 1.0 * caught, False
 
     return Classic(reset, step, {"x": range(61)}, 8)

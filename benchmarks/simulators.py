@@ -120,7 +120,17 @@ def _by_hand(run: Any, steps: int) -> Work:
 CAR = {"algorithm": "sarsa", "features": ql.Tiles(TILINGS, TILES), "alpha": CAR_ALPHA, "gamma": 1}
 RIVALS: dict[str, tuple[Any, dict[str, Any], Work]] = {
     "a corridor, 64 × 2": (CORRIDOR, {"steps": 500_000}, _by_hand(_corridor_run, 500_000)),
+    "the corridor, with `tabulate=False`": (
+        CORRIDOR,
+        {"steps": 500_000, "tabulate": False},
+        _by_hand(_corridor_run, 500_000),
+    ),
     "the shop, 51 × 21": (SHOP, {"steps": 200_000}, _by_hand(_shop_run, 200_000)),
+    "the shop, with `tabulate=False`": (
+        SHOP,
+        {"steps": 200_000, "tabulate": False},
+        _by_hand(_shop_run, 200_000),
+    ),
     "mountain car, Sarsa, 8 tilings": (
         ql.envs.mountain_car(),
         {"steps": 200_000, **CAR},

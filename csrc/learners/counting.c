@@ -103,7 +103,6 @@ NOINLINE bool sweep(struct learner learner, struct counts model)
         for (uint32_t cell = first; cell < first + learner.actions; cell++)
             if (model.tallies[cell].count == 0 && learner.values[cell] > -INFINITE)
                 learner.values[cell] = least; /* An action never tried must not look best. */
-        note_change(&learner, first);
     }
     double enough = 1e-6 * (highest > -lowest ? highest : -lowest);
     return most_rise <= enough && -least_rise <= enough;
@@ -119,6 +118,8 @@ NOINLINE uint32_t plan(struct learner learner, struct counts model, uint64_t cos
         model.worths[model.known[k]].value = model.planner->lowest = 0;
     while (!sweep(learner, model) && afresh && sweeps < MOST_SWEEPS)
         sweeps++;
+    for (uint32_t k = 0; learner.finds_greedy && k < model.planner->known; k++)
+        note_change(&learner, model.known[k] * learner.actions);
     return sweeps;
 }
 

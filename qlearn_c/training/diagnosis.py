@@ -80,6 +80,7 @@ def _drift(batch: Batch, seed: int) -> float:
     ends = (probe.runs["episodes"][0] - probe.curve["truncated"].sum()) / steps
     horizon = 1 / max(1 - settings.gamma * (1 - ends), 1 / steps)
     size = (probe.learner().arrays["counts"][0] * np.abs(probe.q[0])).sum() / steps
+    size += errors.std() * np.sqrt(each) * horizon / 4  # Values near 0 are measured by their noise.
     return float(sure * horizon / size) if size else 0
 
 

@@ -1,4 +1,5 @@
-"""n-step methods, Monte Carlo, true online traces, sweeping, average reward and UCB."""
+"""n-step methods, Monte Carlo, true online traces, sweeping, average reward, UCB, the
+explorer and certainty equivalence."""
 
 import copy
 
@@ -22,6 +23,7 @@ ON_TILES = [
     "every-visit",
     "true online sarsa",
     "true online q",
+    "sarsa with an explorer",
 ]
 
 
@@ -59,6 +61,7 @@ def test_random_problems_give_the_references_bits(
     method, seed, actions, kinds, runs, budget, alpha
 ):
     mdp = problem_for(method, seed, actions=actions, **kinds)
+    alpha = METHODS[method][1].get("alpha", alpha)
     ours, theirs = (
         ({"alpha": ql.visits(1)}, {"power": 1}) if alpha == "visits" else [{"alpha": alpha}] * 2
     )
@@ -137,7 +140,7 @@ def test_a_stable_run_stops_at_its_last_change(method):
     assert (after.policy == result.policy).all() and (before.policy != result.policy).any()
 
 
-@pytest.mark.parametrize("method", EPISODIC)
+@pytest.mark.parametrize("method", [m for m in EPISODIC if "explore_for" not in METHODS[m][1]])
 def test_a_games_agent_learns_to_exploit_a_fixed_rival(method):
     algorithm, own = METHODS[method]
     agents = [{"algorithm": algorithm, **own}, {"policy": 0}]

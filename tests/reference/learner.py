@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from . import WORD, f32
+from .counting import Counts
 
 
 def signed(word):
@@ -92,6 +93,7 @@ class Learner:
         theta=0,
         eta=None,
         policy=None,
+        explore_for=0,
     ):
         vars(self).update({name: value for name, value in locals().items() if name != "self"})
         self.gamma = f32(gamma)
@@ -107,6 +109,7 @@ class Learner:
         self.residue, self.visits = defaultdict(float), defaultdict(int)
         self.memory, self.history, self.ended = {}, [], []
         self.taken, self.priority, self.average_reward = defaultdict(int), defaultdict(float), 0.0
+        self.novelty, self.counts, self.unit = defaultdict(float), Counts(self), "steps"
         self.steps = self.episodes = 0
         self.stream, self.events, apart = generators(seed, run)
         self.world = apart if planning_steps else self.events
@@ -157,7 +160,17 @@ class Learner:
         ]
         return [a for a, bound in zip(self.allowed[s], bounds, strict=True) if bound == max(bounds)]
 
+    @property
+    def exploring(self):
+        return getattr(self, self.unit) < self.explore_for
+
+    def novelties(self, s):
+        return {a: self.novelty[self.features(s)[0], a] for a in self.allowed[s]}
+
     def choose(self, s, word):
+        if self.exploring:
+            own = self.novelties(s)
+            return self.among([a for a in own if own[a] == max(own.values())], word * 0x9E3779B9)
         if self.policy is not None:
             sums = list(accumulate(map(f32, self.policy[s])))
             return sum(total <= word * 0x9E3779B9 % WORD / WORD * sums[-1] for total in sums)
@@ -195,6 +208,9 @@ class Learner:
         word = self.stream.draw()
         learner = word % 2
         return learner, self.tables[1 - learner][sp][self.greedy(self.tables[learner], sp, word)]
+
+    def certainty_equivalence(self, sp):
+        return 0, 0.0
 
     q_lambda = dyna_q = prioritized_sweeping = differential_q = q_learning
     td = monte_carlo_prediction = q_learning
@@ -311,6 +327,8 @@ class Learner:
             self.apply_error(0, *pair, self.error(0, *pair, target))
 
     def act(self):
+        if self.age == 0 and self.exploring:
+            self.first_novelty = max(self.novelties(self.s).values())
         if "sarsa" not in self.algorithm or self.algorithm.startswith("expected"):
             return self.choose(self.s, self.stream.peek())
         return self.choose(self.s, self.events.draw()) if self.pending is None else self.pending
@@ -330,11 +348,17 @@ class Learner:
     def learn(self, a, sp, reward, terminated, truncated=False):
         s, a = self.s, a if self.policy is None else 0
         self.taken[s, a] += 1
+        if self.exploring:
+            old = self.novelty[cell := (self.features(s)[0], a)]
+            ahead = self.first_novelty if terminated else max(self.novelties(sp).values())
+            self.novelty[cell] = f32(old + f32(f32(ahead - 1) - old) / 2)
         which, ahead = getattr(self, self.algorithm)(sp)
         target = self.target(reward, terminated, ahead)
         if self.n_step or self.algorithm.startswith("monte_carlo"):
             over = terminated or truncated or self.age + 1 == self.cap
             self.await_return(s, a, reward, target, over)
+        elif self.algorithm == "certainty_equivalence":
+            self.counts.count(s, a, sp, reward, terminated)
         elif self.algorithm == "prioritized_sweeping":
             self.sweep(s, a, sp, reward, terminated)
         else:
@@ -343,6 +367,8 @@ class Learner:
         if self.algorithm == "dyna_q":
             self.plan(s, a, (sp, reward, terminated))
 
+        if self.exploring and not terminated and (truncated or self.age + 1 == self.cap):
+            self.novelty[cell] = f32(old - 0.5)
         self.history.append((s, a, sp, reward, terminated))
         self.s, self.total = sp, self.total + reward
         self.steps, self.age = self.steps + 1, self.age + 1
@@ -364,12 +390,14 @@ class Learner:
         self.learn(a, sp, reward, terminated)
 
     def train(self, steps=math.inf, episodes=math.inf):
+        self.unit = "steps" if episodes == math.inf else "episodes"
         while self.steps < steps and self.episodes < episodes:
             self.step()
         return self
 
     def train_stepped(self, env, episodes):
         """For an environment of the same size as `mdp`, which must have a single start."""
+        self.unit = "episodes"
         for episode in range(episodes):
             self.s, _ = env.reset(seed=self.world.draw())
             while self.episodes == episode:
