@@ -94,9 +94,12 @@ def _initial_q(learner: Learner, group: Group, runs: slice) -> Array:
     elif table is not None:
         return table
     value, model = np.float32((settings.initial_q or 0) / shapes.tilings), problem.model
-    if value and model is not None and shapes.predicts:  # A terminal state's value stays 0.
-        ends = model.structure.terminal.reshape(-1, shapes.table[0], 1)
-        return np.where(ends[learner.problem_index(runs)], np.float32(0), value)
+    if value and model is not None and (shapes.predicts or "initial_q" in settings.defaults):
+        # Only the states in which there is something to learn get the value.
+        facts = model.structure
+        learns = ~facts.terminal if shapes.predicts else facts.reached & ~facts.absorbing
+        learns = learns.reshape(-1, shapes.table[0], 1)[learner.problem_index(runs)]
+        return np.where(learns, value, np.float32(0))
     return np.asarray(value)
 
 
