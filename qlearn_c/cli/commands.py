@@ -19,8 +19,8 @@ from ..exact.solving import solve
 from ..problems.conversion import as_mdp, as_problem
 from ..problems.models.maps import NotAMap
 from ..problems.models.mdp import MDP
-from ..settings.options import OPTIONS
 from ..settings.calls import problem_to_train
+from ..settings.options import OPTIONS
 from ..settings.resolving import PARAMETER, resolve
 from ..storage.stored import load
 from ..studies.sweep import sweep

@@ -48,6 +48,10 @@ def is_below(x: Uniform, bound: float, or_equal: bool) -> bool:
     return (answered(_below(x.walk, x.slot, (bound - x.shift) / x.scale)) == 1) == (x.scale > 0)
 
 
+def is_above(x: Uniform, bound: float, or_equal: bool) -> bool:
+    return is_below(times(x, -1), -1.0 * bound, or_equal)
+
+
 def times(x: Uniform, factor: float) -> Uniform:
     return Uniform(x.walk, x.slot, x.scale * factor, x.shift * factor)
 
@@ -68,10 +72,10 @@ def floor(x: Uniform) -> int:
 
 
 BINARY: dict[Any, tuple[Callable[..., object], Callable[..., object] | None]] = {
-    operator.lt: (lambda x, c: is_below(x, c, False), lambda c, x: is_below(times(x, -1), -1.0 * c, False)),
-    operator.le: (lambda x, c: is_below(x, c, True), lambda c, x: is_below(times(x, -1), -1.0 * c, True)),
-    operator.gt: (lambda x, c: is_below(times(x, -1), -1.0 * c, False), lambda c, x: is_below(x, c, False)),
-    operator.ge: (lambda x, c: is_below(times(x, -1), -1.0 * c, True), lambda c, x: is_below(x, c, True)),
+    operator.lt: (lambda x, c: is_below(x, c, False), lambda c, x: is_above(x, c, False)),
+    operator.le: (lambda x, c: is_below(x, c, True), lambda c, x: is_above(x, c, True)),
+    operator.gt: (lambda x, c: is_above(x, c, False), lambda c, x: is_below(x, c, False)),
+    operator.ge: (lambda x, c: is_above(x, c, True), lambda c, x: is_below(x, c, True)),
     operator.add: (lambda x, c: plus(x, c), lambda c, x: plus(x, c)),
     operator.sub: (lambda x, c: plus(x, -1.0 * c), lambda c, x: plus(times(x, -1), c)),
     operator.mul: (lambda x, c: times(x, c), lambda c, x: times(x, c)),
@@ -86,7 +90,7 @@ UNARY: dict[Any, Callable[..., object]] = {
     round: lambda x: floor(plus(x, 0.5)),
     int: lambda x: -floor(times(x, -1)) if is_below(x, 0, False) else floor(x),
 }
-HELPERS = (answered, is_below, times, plus, floor)
+HELPERS = (answered, is_below, is_above, times, plus, floor)
 
 
 def _with_number(function: Callable[..., object], reflected: bool) -> Callable[..., object]:

@@ -165,7 +165,7 @@ class Batch:
 
     def make_room(self) -> bool:
         """Enlarges the arrays that have filled up, and returns whether any had."""
-        if grown := any([each.make_room() for each in self.learners]):
+        if grown := sum(each.make_room() for each in self.learners) > 0:
             self.job.follow_arrays()
         return grown
 

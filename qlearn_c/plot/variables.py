@@ -36,7 +36,7 @@ def problem_of(source: object) -> Problem:
         return source.internals.batch.problem
     if not isinstance(source, Solution):
         raise TypeError(
-            f"expected a result, a prediction or an agent, or a solution, got {type(source).__name__}"
+            f"expected a result, a prediction, an agent or a solution, got {type(source).__name__}"
         )
     return source.mdp
 
@@ -168,7 +168,8 @@ def values(
     the middle of their range, and an integer at its first value. With `cost`, the value's
     negative is drawn: the cost-to-go. Where nothing has been learned is left blank.
 
-    A solution with a horizon has `step` as its last variable. A prediction shows its state values. A problem that has a board shows them on that.
+    A solution with a horizon has `step` as its last variable. A prediction shows its state values.
+    A problem that has a board shows them on that.
     """
     found, label = Slice(source, run, x, y, at), "cost-to-go" if cost else "value"
     numbers = found.q.max(axis=-1) * (-1 if cost else 1)

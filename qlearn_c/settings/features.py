@@ -17,7 +17,7 @@ from ..problems.spaces import Space
 _FEW_VALUES = 64
 """Beside continuous variables, an integer one with no more values than this is not tiled."""
 _FAR = 1000
-"""A bound counts as none if it is further from a pilot's values than this many times their range."""
+"""A bound counts as none if it lies this many times a pilot's range from the pilot's values."""
 
 
 def _usual_bounds(low: float, high: float, seen: Array) -> tuple[float, float]:

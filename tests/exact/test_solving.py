@@ -47,8 +47,10 @@ def test_undiscounted_problems_match_the_best_of_all_policies(seed):
 
 @pytest.mark.parametrize("tolerance", [1e-2, 1e-5, 1e-9])
 def test_the_tolerance_holds_on_a_problem_too_large_to_eliminate(tolerance):
-    ring = chain([(s, 0, 1, (s + 1) % 3001, s) for s in range(3001)])
-    assert abs(ql.solve(ring, 0.999, tolerance=tolerance).v - 1000).max() <= tolerance
+    ring = chain([(s, 0, 1, (s + 1) % 3001, s / 3000) for s in range(3001)])
+    weights = 0.999 ** np.arange(3001) / (1 - 0.999**3001)
+    exact = [weights @ np.roll(np.arange(3001) / 3000, -s) for s in range(3001)]
+    assert abs(ql.solve(ring, 0.999, tolerance=tolerance).v - exact).max() <= tolerance
 
 
 def test_a_large_undiscounted_board():

@@ -196,7 +196,7 @@ def test_masks_limits_and_unreached_states_carry_over():
 def test_a_time_limit_may_be_all_that_bounds_a_variable():
     own = simulator(climb, size=4, time_limit=3, hidden={"total": 0, "fixed": 0})
     assert ql.train(own, steps=1000, seed=0).score() == (3, 3)
-    with pytest.raises(ValueError, match="s.x became 4"):
+    with pytest.raises(ValueError, match=r"s\.x became 4"):
         ql.train(own, steps=1000, time_limit=5, seed=0)
 
 

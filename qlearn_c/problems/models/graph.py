@@ -68,7 +68,7 @@ class Graph:
     ) -> tuple[Array, Array]:
         """Returns each state's best value and first best action, given the values a step later.
 
-        `reward` is by pair, with -inf for a masked one. The pairs' values go to `q`, if it is given.
+        `reward` is by pair, with -inf for a masked one. The pairs' values go to `q`, if given.
         """
         best, choice = np.empty(self.states), np.empty(self.states, np.int32)
         lib.ql_back_up(

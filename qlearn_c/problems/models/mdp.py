@@ -337,7 +337,7 @@ class MDP(Interface["MDP", "MDP"]):
         if self.enumerated and not self.structure.reached[state]:
             raise ValueError(
                 f"no episode of {self.name} acts in the state {self.numbering[0].value(state)}, so "
-                "its model has no action there: make reset lead to that state, or choose one yourself"
+                "its model has no action there: make reset lead to it, or choose one yourself"
             )
         if self.counts is not None and self._unlogged[state]:
             raise ValueError(

@@ -142,7 +142,7 @@ class _Search:
             return obstacles.hidden_variable(program, self.fields[self.work.c.culprit])
         if status == lib.QL_TOO_MANY_DRAWS:
             return NoModel(
-                f"one {'step' if self.work.c.pair else 'reset'} can draw too many sequences of numbers",
+                f"one {'step' if self.work.c.pair else 'reset'} can draw in too many ways",
                 "draw a sum at once with rng.binomial, and replace a loop that draws again by one "
                 f"rng.choice. Otherwise {obstacles.ESTIMATE}",
             )

@@ -67,9 +67,9 @@ def _uses_value(line: Line | None) -> NoModel:
 
 
 def hidden_variable(program: SimulatorProgram, field: Field) -> NoModel:
+    where = _at(lines_read(program).get(field.name))
     return NoModel(
-        f"the hidden variable {field.name}, which is read{_at(lines_read(program).get(field.name))}, "
-        "takes several values in one state",
+        f"the hidden variable {field.name}, which is read{where}, takes several values in one state",
         f"declare it in state, or make it a local variable. Otherwise {ESTIMATE}",
     )
 
@@ -107,7 +107,7 @@ def _walk_once(
             (f.f_code.co_filename, n) for f, n in frames if f.f_globals["__name__"] == MODULE_NAME
         ]
         raise NoModel(f"it makes a continuous draw{_at(own[-1])}") from None
-    except TypeError as error:
+    except TypeError:
         if rng.uniform_at is None:
             raise
         raise _uses_value(rng.uniform_at) from None

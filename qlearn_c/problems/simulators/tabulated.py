@@ -81,7 +81,7 @@ class Tabulated(Problem):
 
 
 def tabulated(problem: Compiled, values: Sequence[Parameters], time_limit: int | None) -> Problem:
-    """Returns the simulator with a table for each of the values; or else with the reason why not."""
+    """Returns the simulator with a table for each of the values, or with the reason why not."""
     tables, total = {}, 0
     for each in dict.fromkeys(values):
         try:
