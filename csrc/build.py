@@ -10,7 +10,7 @@ CSRC = Path("csrc")
 HEADERS = [
     *("article.h", "core/job.h", "core/maths.h", "environments/sampler.h"),
     *("drivers/cpu.h", "drivers/agent.h", "drivers/cuda/launch.h", "solver/solver.h"),
-    "solver/enumeration.h",
+    *("solver/enumeration.h", "drivers/play.h"),
 ]
 BUILT_IN = sorted(path.stem for path in CSRC.glob("environments/built_in/*.c"))
 FLAGS = [

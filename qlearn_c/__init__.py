@@ -6,6 +6,8 @@ from .article.game import ArticleRun, Game, article_exploration, play_game, trai
 from .article.table import QTable
 from .engine.curve import Curve
 from .engine.threads import backends
+from .evaluation.comparison import Comparison, compare
+from .evaluation.episodes import Episodes, simulate
 from .evaluation.scoring import Score
 from .exact.evaluation import evaluate
 from .exact.limit_play import LimitPlay
@@ -43,7 +45,9 @@ __all__ = [
     "Agent",
     "ArticleRun",
     "Best",
+    "Comparison",
     "Curve",
+    "Episodes",
     "Estimate",
     "Game",
     "Interrupted",
@@ -64,6 +68,7 @@ __all__ = [
     "article_exploration",
     "article_schedule",
     "backends",
+    "compare",
     "decay",
     "envs",
     "evaluate",
@@ -75,6 +80,7 @@ __all__ = [
     "policy_values",
     "predict",
     "schedule",
+    "simulate",
     "solve",
     "sweep",
     "train",

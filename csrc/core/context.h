@@ -40,7 +40,8 @@ struct context {
 #define may_use(context, option) (((context)->compiled.options & (option)) != 0)
 
 /* Whether the updates go through ql_learn, one lane at a time. */
-#define updates_by_lane(context) ((context)->is.update != QL_ONE_STEP || uses(context, QL_RESIDUES))
+#define updates_by_lane(context) \
+    ((context)->is.update != QL_ONE_STEP || uses(context, QL_RESIDUES | QL_JOURNAL))
 #define may_update_by_lane(context) ((context)->compiled.update != QL_ONE_STEP)
 
 /* Whether the loop is for a table with a fixed number of actions, and no options. */

@@ -138,9 +138,7 @@ INLINE void record_bin(const struct context *context, const struct lane *lane)
 INLINE bool check_episode(const struct context *context, struct pack *pack, int i,
                           struct lane *lane, uint32_t round, bool truncated)
 {
-    const struct ql_recorder *recorder = &context->job->recorder;
     struct ql_run *run = lane->run;
-    uint64_t index = number(context->job, run);
     run->steps = lane->steps_at_round_0 + round;
     bool terminated = pack->next.at[i] & QL_TERMINATED;
     if (UNLIKELY(!terminated)) {
@@ -148,11 +146,7 @@ INLINE bool check_episode(const struct context *context, struct pack *pack, int 
             return false;
         lane->truncated++;
         truncate_explorer(context, pack, i);
-    } else if (uses(context, QL_GOALS)) {
-        recorder->goals[index] += recorder->is_goal[pack->next.at[i] & ~QL_TERMINATED];
     }
-    if (uses(context, QL_SQUARES))
-        recorder->squares[index] += pack->episode_return[i] * pack->episode_return[i];
     lane->returns += pack->episode_return[i];
     pack->episode_return[i] = 0;
     if (context->is.environment != QL_TABLE)

@@ -61,9 +61,8 @@ enum ql_option {
     QL_OPTIMAL_BY_BIN = 1 << 19,
     QL_Q_BY_BIN = 1 << 20,
     QL_ERROR_BY_BIN = 1 << 21,
-    QL_SQUARES = 1 << 22,
-    QL_GOALS = 1 << 23,
-    QL_EXPLORER = 1 << 24
+    QL_JOURNAL = 1 << 22,
+    QL_EXPLORER = 1 << 23
 };
 
 struct ql_configuration {
@@ -343,7 +342,7 @@ struct ql_learner {
     struct ql_own_rule rule;
 };
 
-/* ---- The recorder. Its arrays have a first axis of runs, but for `edges` and `is_goal`. ---- */
+/* ---- The recorder. Its arrays have a first axis of runs, but for `edges`. ---- */
 
 /* The totals of the episodes that ended in one bin, and how far the next had got at its end. */
 struct ql_bin {
@@ -351,6 +350,17 @@ struct ql_bin {
     uint64_t episodes, steps, truncated;
     double open_return;
     uint64_t open_steps;
+};
+
+/* One update of a value toward a target. `cell` is that of `learning`, in the first tiling. */
+struct ql_note {
+    double cell, reward, old_value, target, new_value;
+};
+
+/* The updates of one run, in order. Those past `room` are only counted. */
+struct ql_journal {
+    struct ql_note *notes;
+    uint64_t count, room;
 };
 
 struct ql_recorder {
@@ -367,9 +377,7 @@ struct ql_recorder {
     float *q_by_bin;
     double *error_by_bin;
 
-    double *squares;        /* the sum of the episodes' squared returns */
-    const uint8_t *is_goal; /* by state */
-    uint64_t *goals;        /* the episodes that terminated in a goal */
+    struct ql_journal *journal;
 };
 
 struct ql_job {

@@ -14,7 +14,7 @@ enum {
     SOFTMAX = METHODS | QL_SOFTMAX,
     EXPLORER = QL_EXPLORER,
     EXPLORING = QL_EXPLORER | QL_FIXED_MASKS | QL_CHANGING_MASKS,
-    GAME = QL_GREEDY | QL_FIRST_BEST | QL_SQUARES
+    GAME = QL_GREEDY | QL_FIRST_BEST
 };
 
 #define PLAIN(loop, target)                              \

@@ -6,11 +6,13 @@
 INLINE void learn_differential(struct learner learner, const struct transition *step)
 {
     double *average = learner.job->learner.average_reward + number(learner.job, learner.run);
-    double error = visit(&learner, step->taken, step->target) - *average;
+    float old_value = before_update(&learner, step->taken);
+    double target = step->target - *average, error = visit(&learner, step->taken, step->target) - *average;
     for (uint32_t k = 0; k < learner.tilings; k++) {
         apply_error(&learner, step->taken[k], error, 1);
         *average += learner.setting->eta * step_size(&learner, step->taken[k]) * error;
     }
+    note_update(&learner, step->taken, step->outcome.reward, old_value, target);
 }
 
 DEFINE_UPDATE(ql_learn_differential, learn_differential)

@@ -14,7 +14,7 @@ INLINE void plan_at_random(struct learner learner, const struct transition *step
     uint32_t cell = *step->taken, random[4];
     float gamma = learner.setting->gamma;
 
-    move_toward(&learner, &cell, step->target);
+    move_toward(&learner, &cell, step->outcome.reward, step->target);
     uint32_t pairs = remember(job, index, cell, step->outcome);
 
     copy_bytes(random, learner.run->event_random, sizeof random);
@@ -28,7 +28,7 @@ INLINE void plan_at_random(struct learner learner, const struct transition *step
         union { float value; uint32_t bits; } ahead = {
             best_value(&learner, outcome.next & ~QL_TERMINATED)};
         ahead.bits &= (outcome.next >> 31) - 1;
-        move_toward(&learner, &cell, outcome.reward + gamma * ahead.value);
+        move_toward(&learner, &cell, outcome.reward, outcome.reward + gamma * ahead.value);
         note_change(&learner, cell);
     }
     copy_bytes(learner.run->event_random, random, sizeof random);

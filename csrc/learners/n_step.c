@@ -14,7 +14,7 @@ INLINE void learn_from(const struct learner *learner, const struct ql_pending *s
     taken[0] = step->cell;
     for (uint32_t k = 1; k < learner->tilings; k++)
         taken[k] = step[k].cell;
-    move_toward(learner, taken, target);
+    move_toward(learner, taken, step->reward, target);
     note_change(learner, step->cell);
 }
 

@@ -91,7 +91,8 @@ INLINE void plan_by_priority(struct learner learner, const struct transition *st
         double ahead = 0, before = best_value(&learner, state);
         for (uint32_t k = pair->last_link; k; k = model.links[k - 1].same_cell)
             ahead += model.links[k - 1].count * best_value(&learner, model.links[k - 1].state);
-        move_toward(&learner, &cell, (float)((pair->rewards + gamma * ahead) / pair->count));
+        move_toward(&learner, &cell, (float)(pair->rewards / pair->count),
+                    (float)((pair->rewards + gamma * ahead) / pair->count));
         note_change(&learner, cell);
 
         double change = gamma * __builtin_fabs(best_value(&learner, state) - before);

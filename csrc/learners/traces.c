@@ -46,6 +46,7 @@ INLINE void follow_traces(struct learner learner, const struct transition *step)
 
     bool dutch = has_option(job, QL_DUTCH) && live;
     float shift = dutch ? value_of(&learner, taken) - all->last_bootstrap[index] : 0, overlap = 0;
+    float old_value = before_update(&learner, taken);
     double error = visit(&learner, taken, step->target), others_error = error + shift;
 
     for (uint32_t k = 0; k < count; k++)
@@ -76,6 +77,7 @@ INLINE void follow_traces(struct learner learner, const struct transition *step)
         if (__builtin_fabsf(trace.weight) >= SMALLEST_TRACE && kept < all->trace_room)
             traces[kept++] = trace;
     }
+    note_update(&learner, taken, step->outcome.reward, old_value, step->target);
     all->live_traces[index] = kept;
     if (has_option(job, QL_DUTCH))
         all->last_bootstrap[index] = step->bootstrap;

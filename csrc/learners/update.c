@@ -19,5 +19,5 @@ EXPORTED void ql_learn(const struct ql_job *job, struct ql_run *run, const struc
     }
     EACH_UPDATE(CALL)
     struct learner learner = learner_of(job, run, step->alpha);
-    move_toward(&learner, step->taken, step->target);
+    move_toward(&learner, step->taken, step->outcome.reward, step->target);
 }

@@ -28,6 +28,7 @@ struct learner {
     uint32_t tilings, actions; /* A value is the sum of `tilings` cells. */
     bool finds_greedy;
     float alpha; /* of one cell */
+    struct ql_journal *journal;
 };
 
 INLINE struct learner learner_of(const struct ql_job *job, struct ql_run *run, float alpha)
@@ -47,6 +48,7 @@ INLINE struct learner learner_of(const struct ql_job *job, struct ql_run *run, f
         job->configuration.actions,
         has_option(job, QL_GREEDY),
         tilings == 1 ? alpha : alpha / (float)tilings,
+        has_option(job, QL_JOURNAL) ? job->recorder.journal : NULL,
     };
     return own;
 }
@@ -112,11 +114,31 @@ INLINE void note_change(const struct learner *learner, uint32_t cell)
         find_greedy(learner->job, learner->run, cell / learner->actions);
 }
 
-INLINE void move_toward(const struct learner *learner, const uint32_t *taken, float target)
+/* Returns the value, if the journal will need it. */
+INLINE float before_update(const struct learner *learner, const uint32_t *taken)
 {
+    return UNLIKELY(learner->journal) ? value_of(learner, taken) : 0;
+}
+
+INLINE void note_update(const struct learner *learner, const uint32_t *taken, float reward,
+                        float old_value, double target)
+{
+    struct ql_journal *journal = learner->journal;
+    if (UNLIKELY(journal) && journal->count++ < journal->room) {
+        struct ql_note note = {(double)*taken, reward, old_value, target, value_of(learner, taken)};
+        journal->notes[journal->count - 1] = note;
+    }
+}
+
+/* The reward is only for the journal. */
+INLINE void move_toward(const struct learner *learner, const uint32_t *taken, float reward,
+                        float target)
+{
+    float old_value = before_update(learner, taken);
     double error = visit(learner, taken, target);
     for (uint32_t k = 0; k < learner->tilings; k++)
         apply_error(learner, taken[k], error, 1);
+    note_update(learner, taken, reward, old_value, target);
 }
 
 /* Defines the update `name`, which calls an inlined function of a learner and a transition. Where
@@ -126,12 +148,13 @@ INLINE void move_toward(const struct learner *learner, const uint32_t *taken, fl
                        const struct transition *step)                                        \
     {                                                                                        \
         struct learner own = learner_of(job, run, step->alpha);                              \
-        if (own.residue || own.excluded || own.tilings > 1 || own.finds_greedy) {            \
+        if (own.residue || own.excluded || own.tilings > 1 || own.finds_greedy ||            \
+            own.journal) {                                                                   \
             function(own, step);                                                             \
             return;                                                                          \
         }                                                                                    \
         own.residue = NULL, own.visits = NULL, own.excluded = NULL;                          \
-        own.tilings = 1, own.finds_greedy = false;                                           \
+        own.tilings = 1, own.finds_greedy = false, own.journal = NULL;                       \
         if (own.actions == 4)                                                                \
             own.actions = 4, function(own, step);                                            \
         else                                                                                 \

@@ -13,6 +13,7 @@ from .console import printable
 from .native import Array
 
 LEVEL = 0.95
+Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
 ENOUGH_RUNS = 100
 """From here on, a sample is trusted to show how far its metric can stray."""
 
@@ -30,8 +31,7 @@ class Estimate(NamedTuple):
     high: Any
     """The interval's upper end."""
     n: Any
-
-    """The number of runs that count."""
+    """The number of runs that count; or of episodes, where a policy was played or logged."""
 
     @printable
     def __repr__(self) -> str:
@@ -61,7 +61,7 @@ def t_quantile(freedom: int) -> float:
     if freedom < 1:
         return math.nan
     if freedom > 200:
-        z, f = NormalDist().inv_cdf((1 + LEVEL) / 2), freedom
+        z, f = Z, freedom
         third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
         return (
             z + (z**3 + z) / (4 * f) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * f**2) + third / f**3
@@ -119,7 +119,7 @@ def _limit(values: Array, extreme: Array, side: int) -> Array:
     variance = squares / np.maximum(count * (count + 1), 1)
     scaled = (points - mean) / np.sqrt(np.where(variance > 0, variance, 1))
     skew = 2 * np.nansum(scaled**3, axis=0) / np.maximum(count * (count + 1) * (count + 2), 1)
-    shift = side * NormalDist().inv_cdf((1 + LEVEL) / 2) - skew / 6
+    shift = side * Z - skew / 6
     cube = shift + shift**2 * skew / 6 + shift**3 * skew**2 / 108
     return np.asarray(mean + cube * np.sqrt(variance))
 
@@ -143,3 +143,39 @@ def skewed_estimate(values: Array, bounds: tuple[float, float]) -> Estimate:
         limit = side * np.minimum(side * _limit(values, extreme, side), side * extreme)
         limits.append(np.where(usable, limit, np.nan))
     return _plain(np.where(count > 0, mean, np.nan), *limits, count.astype(np.int64))
+
+
+def _margins(values: Array) -> Array:
+    """Returns how far the mean's interval reaches down and up."""
+    many = len(values) >= ENOUGH_RUNS and np.ptp(values) > 1e-9 * abs(values.mean())
+    found = skewed_estimate(values, (-math.inf, math.inf)) if many else estimate(values)
+    return np.array([found.mean - found.low, found.high - found.mean]) * bool(
+        len(values) < 2 or np.ptp(values)
+    )
+
+
+def crossed_estimate(values: Array, less: Array | None = None) -> Estimate:
+    """Estimates the mean of (runs, episodes), in which all runs met the same episodes; or its
+    difference from that of another such array.
+
+    The runs' means and the episodes' means each give an interval, and the two add up as variances
+    do. What is neither's own, the interaction, shows in both and is counted once.
+    """
+    parts = [values] if less is None else [values, -less]
+    by_episode = np.sum([each.mean(axis=0) for each in parts], axis=0)
+    squares, interaction, count = np.zeros(2), 0.0, len(by_episode)
+    for own in parts:
+        if (runs := len(own)) > 1:
+            by_run = own.mean(axis=1)
+            squares += _margins(by_run) ** 2
+            rest = own - by_run[:, None] - own.mean(axis=0) + by_run.mean()
+            interaction += (rest**2).sum() / (runs * (runs - 1) * max(1, count - 1))
+    spread = by_episode.var(ddof=1) if count > 1 else 0
+    squares += _margins(by_episode) ** 2 * (max(0, 1 - interaction / spread) if spread else 1)
+    mean, (down, up) = by_episode.mean(), np.sqrt(squares)
+    return _plain(mean, mean - down, mean + up, np.int64(count))
+
+
+def stacked(estimates: list[Estimate]) -> Estimate:
+    """Returns a lone estimate as it is, and several as one of arrays."""
+    return Estimate(*map(np.array, zip(*estimates, strict=True))) if estimates[1:] else estimates[0]

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import csv
-import io
-import json
-import math
 import os
 import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .._support import checks
 from .._support.extras import require
 from .._support.files import check_writable, is_special, replacing
+from .._support.tables import csv_text, json_text
 from .reports import Report
 from .values import python_file
 
@@ -65,42 +60,15 @@ def refuse_outputs(options: Namespace, lacking: list[str]) -> None:
         raise ValueError(f"there is nothing for --{flag} in {options.problem}: leave it out")
 
 
-def _plain(value: object) -> Any:
-    """Strict JSON has no NaN or infinity, and a CSV cell is better empty than `nan`."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _cell(value: object) -> Any:
-    """A spreadsheet would take some text for a formula, unless a quote goes before it."""
-    if value is None or isinstance(value, int | float):
-        return value
-    text = str(value)
-    return f"'{text}" if text.lstrip()[:1] in tuple("=+-@") else text
-
-
-def _csv(rows: list[dict[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]))
-    writer.writeheader()
-    writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
-    return text.getvalue()
-
-
 def _write(flag: str, contents: Any, path: str) -> None:
     with replacing(path) as file:
         if flag in _PICTURES:
             contents.figure.savefig(file, format=_picture_format(path), dpi=120)
             require("matplotlib.pyplot", "plot").close(contents.figure)
         elif flag in ("csv", "rows"):
-            file.write(_csv(_plain(contents)).encode())
+            file.write(csv_text(contents).encode())
         else:
-            file.write(f"{json.dumps(_plain(contents), default=str)}\n".encode())
+            file.write(json_text(contents).encode())
 
 
 def rescue(error: BaseException) -> str:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import keyword
 import math
 import numbers
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._support import checks
 from .._support.native import Array
+from .snapshot import calling_line
 
 MAX_RECORD_WORDS = 2**20
 
@@ -135,3 +137,24 @@ class State:
     def __repr__(self) -> str:
         shown = [(f, v) for f, v in vars(self)["_fields"].values() if v.size <= 20]
         return ", ".join(f"{field.name}={view.tolist()}" for field, view in shown)
+
+
+class Stale(Exception):
+    """A variable was read before it was set. The arguments are its name and the line."""
+
+
+class Watched(State):
+    """Refuses to give the value of a variable that is `unset`, until it has been set."""
+
+    def __init__(self, declared: list[Field], record: Array, unset: Collection[str]) -> None:
+        super().__init__(declared, record)
+        vars(self)["_unset"] = set(unset)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._unset:
+            raise Stale(name, calling_line())
+        return super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self._unset.discard(name)
+        super().__setattr__(name, value)

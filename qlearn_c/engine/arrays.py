@@ -175,9 +175,6 @@ def _of_recorder(shapes: Shapes) -> Declarations:
     ):
         if name in asked:
             found[f"{name}_by_bin"] = Declared(ctype, (bins, *shape), option=option, merge=merge)
-    if shapes.evaluating:
-        found["goals"] = Declared("uint64_t", option=lib.QL_GOALS if shapes.problem.grid else 0)
-        found["squares"] = Declared("double", option=lib.QL_SQUARES)
     return found
 
 

@@ -109,7 +109,6 @@ def _fill_in(job: Struct, learner: Learner, players: int, edges: Array) -> None:
         bins=shapes.bins,
         by_episodes=settings.unit == "episodes",
         until_stable=None if problem.player else settings.until_stable,
-        is_goal=problem.grid.goals if problem.grid and shapes.evaluating else None,
     )
     _point_to_arrays(job, learner)
     if shapes.predicts and settings.policy:

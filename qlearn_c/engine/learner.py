@@ -8,6 +8,7 @@ import numpy as np
 
 from .._support import checks
 from .._support.native import Array, Struct, lib, padded, pointer
+from ..problems.learned import Learned
 from .arrays import Declarations
 from .curve import per_episode
 from .shapes import Shapes
@@ -65,6 +66,29 @@ class Learner:
         if masks is not None:
             return np.where(masks, self.sums_at(run, rows), -np.inf)
         return self.values(run, rows[:, 0]) if self.shapes.tilings == 1 else self.sums_at(run, rows)
+
+    def learned(self, has_runs: bool, group: int = 0) -> Learned:
+        """Returns its greedy policies, with the fixed strategy and parameters of that group."""
+        problem, settings = self.shapes.problem, self.shapes.by_group[group]
+        game, chances = getattr(problem, "game", problem), None
+        if settings.policy and settings.exploration.extremes[1] > 0:
+            chances, slip = (
+                settings.policy.shares,
+                0 if settings.policy.mixed else settings.exploration.end,
+            )
+            chances = (1 - slip) * chances + slip / chances.shape[1]
+            chances = np.pad(chances, ((0, 0), (0, problem.n_actions - chances.shape[1])))
+        return Learned(
+            game,
+            self.q,
+            has_runs,
+            self.shapes.coding,
+            self.arrays.get("excluded"),
+            chances=chances,
+            unknown=game.model.unknown if game.model and game.n_problems == 1 else None,
+            parameters=settings.parameters,
+            player=problem.player,
+        )
 
     def accept_edits(self) -> None:
         """Makes the arrays behind `q` agree with it, since the user may have written to it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Iterator
 from enum import Enum
@@ -9,6 +10,7 @@ from enum import Enum
 import numpy as np
 
 from .._support.native import SLICE
+from .._support.progress import Tick
 from .batch import Batch
 from .cuda.worker import Gpu
 from .stepping import Stepper
@@ -53,3 +55,10 @@ def segments(batch: Batch, worker: Worker, watched: bool) -> Iterator[Pause]:
         elif took > 4 * pace:
             stride = max(1, (stop - reached) // 2)
         yield Pause.SYNCHRONISED
+
+
+def advance(batch: Batch, stop: int, tick: Tick, threads: int = 1) -> None:
+    """Takes every run to `stop`."""
+    with contextlib.closing(worker_for(batch, threads, None)) as worker:
+        for _ in worker.advance(stop):
+            tick(batch.fraction, 0)

@@ -18,7 +18,6 @@ class Shapes:
     by_group: Sequence[Settings]
     """The settings of each group of runs."""
     bins: int = 1
-    evaluating: bool = False
 
     def __post_init__(self) -> None:
         self.settings = settings = self.by_group[0]

@@ -139,7 +139,7 @@ def start_batch(
 ) -> Batch:
     """Returns untrained runs. An evaluation's random numbers are apart from any training's."""
     edges = curve.edges_for(groups[0].settings, bins)
-    shapes = Shapes(problem, [group.settings for group in groups], len(edges) - 1, evaluating)
+    shapes = Shapes(problem, [group.settings for group in groups], len(edges) - 1)
     batch = Batch(shapes, edges, sum([len(group.runs) for group in groups]))
     by_group = [np.arange(each.runs.start, each.runs.stop, dtype=np.uint64) for each in groups]
     numbers = np.concatenate(by_group) if by_group[1:] else by_group[0]

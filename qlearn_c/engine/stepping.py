@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,49 @@ _LONG_EPISODE = 1000
 """An episode is played to its end before a callback, unless it has lasted this many steps."""
 _LONGEST_REPLAY = 2**20
 _STABLE = lib.QL_STABLE
+
+T = TypeVar("T")
+
+
+def innermost(problem: Stepped) -> Any:
+    """The engine keeps the time limit itself, so the outer checks need not run at each step."""
+    return next(e for e in layers_of(problem.env) if class_name(e) not in HARMLESS or is_patched(e))
+
+
+def read_observation(problem: Stepped, read: Callable[[Any], T], observation: object) -> T:
+    try:
+        return read(observation)
+    except (TypeError, ValueError, LookupError) as error:
+        raise ValueError(
+            f"{problem.name} gave {observation!r}, outside its observation_space: {error}"
+        ) from None
+
+
+def mask_in(problem: Stepped, observation: object, info: Any) -> Any:
+    if not problem.masked:
+        return ffi.NULL
+    if "action_mask" not in info:
+        raise ValueError(f"{problem.name}'s info has no action_mask: leave the option out")
+    mask = mask_bytes(info["action_mask"], problem.spaces[1], "action_mask")
+    if 1 not in mask:
+        raise ValueError(
+            f"{problem.name}'s action_mask allows nothing at {observation!r}: "
+            "allow an action there, or terminate"
+        )
+    return mask
+
+
+def outcome_of(problem: Stepped, answer: Any) -> tuple[Any, float, bool, bool, Any]:
+    """Returns what `step` did, with unusual types converted; or names what is wrong."""
+    check_answer(name := problem.name, "step", answer)
+    observation, reward, terminated, truncated, info = answer
+    for noun, value in (("reward", reward), ("terminated", terminated), ("truncated", truncated)):
+        if type(value) not in (float, int, bool):
+            checks.single(f"{name}'s {noun}", value)
+    if isinstance(reward, bool | np.ndarray | np.generic):
+        reward = np.asarray(reward, float).item()
+    reward = checks.real(f"{name}'s reward", reward)
+    return observation, reward, bool(terminated), bool(truncated), info
 
 
 class Stepper(Worker):
@@ -40,8 +83,7 @@ class Stepper(Worker):
         super().__init__(batch)
         self._problem, self._arrays = problem, batch.learner().arrays
         self._layers = layers_of(problem.env)
-        # The engine keeps the time limit itself, so the outer checks need not run at each step.
-        inner = next(e for e in self._layers if class_name(e) not in HARMLESS or is_patched(e))
+        inner = innermost(problem)
         self._step, self._reset = inner.step, Resetter(inner, problem.name, problem.reset_options)
         self._learner = SingleRun(batch, 0)
         self._state: State = 0
@@ -80,26 +122,10 @@ class Stepper(Worker):
         self._arrays["open_length"][run] = len(actions)
 
     def _state_of(self, observation: object) -> State:
-        try:
-            return self._learner.state(observation)
-        except (TypeError, ValueError, LookupError) as error:
-            raise ValueError(
-                f"{self._problem.name} gave {observation!r}, outside its observation_space: {error}"
-            ) from None
+        return read_observation(self._problem, self._learner.state, observation)
 
     def _mask_of(self, observation: object, info: Any) -> Any:
-        name = self._problem.name
-        if not self._problem.masked:
-            return ffi.NULL
-        if "action_mask" not in info:
-            raise ValueError(f"{name}'s info has no action_mask: leave the option out")
-        mask = mask_bytes(info["action_mask"], self._problem.spaces[1], "action_mask")
-        if 1 not in mask:
-            raise ValueError(
-                f"{name}'s action_mask allows nothing at {observation!r}: "
-                "allow an action there, or terminate"
-            )
-        return mask
+        return mask_in(self._problem, observation, info)
 
     def _snapshot(self) -> tuple[list[Any], Any]:
         attributes = [value for layer in self._layers for value in vars(layer).values()]
@@ -210,24 +236,13 @@ class Stepper(Worker):
         self, learner: SingleRun, refusal: int, state: State, action: int, answer: Any
     ) -> tuple[int, State, Any]:
         """Converts unusual types, and names what is wrong."""
-        name = self._problem.name
         if refusal in (lib.QL_BAD_ARGUMENT, lib.QL_NO_ROOM):
             self._batch.make_room()
-            check_answer(name, "step", answer)
-            observation, reward, terminated, truncated, info = answer
-            for noun, value in (
-                ("reward", reward),
-                ("terminated", terminated),
-                ("truncated", truncated),
-            ):
-                checks.single(f"{name}'s {noun}", value)
-            if isinstance(reward, bool | np.ndarray | np.generic):
-                reward = np.asarray(reward, float).item()
-            reward = checks.real(f"{name}'s reward", reward)
+            observation, reward, terminated, truncated, info = outcome_of(self._problem, answer)
             # Nothing is learned from the last observation, so it may lie outside the space.
             following = state if terminated else self._state_of(observation)
             mask = ffi.NULL if terminated else self._mask_of(observation, info)
-            ends = bool(terminated), bool(truncated)
+            ends = terminated, truncated
             over = learner.update(learner.c, state, action, reward, following, *ends, mask, -1)
             if over >= 0:
                 return over, following, mask

@@ -11,10 +11,13 @@ from .._support.native import Array
 from .._support.progress import Tick
 from ..engine.batch import Batch
 from ..exact.limit_play import LimitPlay, Play
+from ..problems.games.players import players_of
 from ..problems.games.repeated import RepeatedGame
+from ..problems.learned import Learned
 from ..settings.options import Settings
-from .rollouts import greedy_batch, play
-from .scoring import is_per_step
+from .match import Match
+from .policies import of_learned
+from .scoring import is_per_step, sample, standard_error
 
 SAMPLED_STEPS = 100_000
 _CHUNK_CELLS = 2**22
@@ -59,24 +62,22 @@ def impulse_response(batch: Batch, agent: int, periods: int, action: int | None)
     return np.concatenate([p.impulse_response(agent, periods, action) for _, p in _plays(batch)])
 
 
-def _sampled(batch: Batch, run: int, number: int, seed: int, tick: Tick) -> tuple[Array, Array]:
+def _sampled(
+    batch: Batch, learned: list[Learned], run: int, number: int, seed: int, tick: Tick
+) -> tuple[Array, Array]:
     settings, game = batch.shapes.by_group[int(batch.runs["setting"][run])], batch.problem
-    budget = {"steps": SAMPLED_STEPS, "time_limit": min(settings.time_limit, SAMPLED_STEPS)}
-    sample = greedy_batch(
-        game, settings, batch.q[run], range(number, number + 1), seed, 1, **budget
-    )
-    if game.has_payoffs:
-        for agent in sample.learners:
-            agent.runs["state"] = batch.runs["state"][run]
-    play(sample, SAMPLED_STEPS, lambda *_: tick(run / len(batch), 0))
-    totals = sample.totals[0, :, 0]
+    team = [
+        of_learned(own.of_runs(slice(run, run + 1)), player)
+        for own, player in zip(learned, players_of(game), strict=True)
+    ]
+    cap = min(settings.time_limit, SAMPLED_STEPS)
+    last = batch.runs["state"][run : run + 1].copy() if game.has_payoffs else None
+    match = Match(game, team, seed, [number], cap, settings.parameters, first_states=last)
+    plays = sample(match, SAMPLED_STEPS, 1, lambda *_: tick(run / len(batch), 0))
+    returns = plays.returns[0]
     if is_per_step(batch):
-        rates = (totals["returns"] + totals["open_return"]) / SAMPLED_STEPS
-        return rates, np.full_like(rates, np.nan)
-    squares = np.array([each.arrays["squares"][0] for each in sample.learners])
-    count, means = totals["episodes"][0], totals["returns"] / totals["episodes"]
-    spread = np.maximum(0, squares / count - means**2)
-    return means, np.sqrt(spread / (count - 1 if count > 1 else np.nan))
+        return returns.sum(axis=0) / plays.lengths.sum(), np.full(len(team), np.nan)
+    return returns.mean(axis=0), standard_error(returns)
 
 
 def final_payoffs(
@@ -86,5 +87,10 @@ def final_payoffs(
     if has_cycles(batch):
         payoffs = np.concatenate([each.payoffs() for _, each in _plays(batch)])[: len(numbers)]
         return payoffs, np.zeros_like(payoffs)
-    found = np.array([_sampled(batch, k, n, seed, tick) for k, n in enumerate(numbers)])
+    groups = [
+        [each.learned(True, g) for each in batch.learners]
+        for g in range(len(batch.shapes.by_group))
+    ]
+    teams = [groups[group] for group in batch.runs["setting"]]
+    found = np.array([_sampled(batch, teams[k], k, n, seed, tick) for k, n in enumerate(numbers)])
     return found[:, 0], found[:, 1]

@@ -9,25 +9,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._support.native import Array
+from .._support.native import Array, lib
 from .._support.progress import Tick, silently
 from ..engine.batch import Batch
 from ..exact import evaluation
 from ..exact.optimum import optimum
 from ..problems.interface import DEFAULT_CAP
+from ..problems.learned import Learned
 from ..problems.models.listed import ProblemList
 from ..problems.models.mdp import MDP
 from ..problems.problem import Problem
-from ..settings.options import Settings
-from .rollouts import greedy_batch, play
+from .episodes import FIRST_HORIZON
+from .match import Match, Plays
+from .policies import of_learned
 
 _MOST_EPISODES = 2**20
 _MOST_EFFORT = 2**28
 """About a second. A policy that lingers on a large problem takes far more, and is sampled."""
 _SAMPLED_STEPS = 2**24
 """The steps for which a run's policy is sampled on a model."""
-_FIRST_HORIZON = 10_000
-"""Steps for which a policy is followed to see whether it ever ends, where training never did."""
 
 
 class Performance(NamedTuple):
@@ -68,62 +68,58 @@ def exact_performance(batch: Batch, runs: slice, tick: Tick, most: float = np.in
     return Performance(*found, ended, error, steps, found.truncated.copy())
 
 
-def _sample(
-    problem: Problem,
-    trained: Settings,
-    q: Array,
-    run: int,
-    seed: int,
-    cap: int,
-    steps: int,
-    tick: Tick,
-) -> Batch:
-    """Whole episodes: a hundred and `steps` at least, unless they come to three times that."""
-    budget = {"episodes": _MOST_EPISODES, "time_limit": cap}
-    batch, episodes = greedy_batch(problem, trained, q, range(run, run + 1), seed, 1, **budget), 1
+def sample(match: Match, steps: int, episodes: int, tick: Tick) -> Plays:
+    """Plays at least so many steps and whole episodes, unless those take three times the steps."""
+    plays = match.play(range(1), tick)
     while True:
-        play(batch, episodes, tick)
-        taken = int(batch.runs["steps"][0])
-        if taken >= (steps if episodes >= 100 else 3 * steps) or episodes == _MOST_EPISODES:
-            return batch
-        wanted = max(100, math.ceil(episodes * steps / taken))
-        episodes = min(wanted, 2 * episodes, _MOST_EPISODES)
+        count, taken = plays.lengths.size, int(plays.lengths.sum())
+        if taken >= (steps if count >= episodes else 3 * steps) or count == _MOST_EPISODES:
+            return plays
+        wanted = max(episodes, math.ceil(count * steps / taken))
+        more = range(count, min(wanted, 2 * count, _MOST_EPISODES))
+        plays = plays.followed_by(match.play(more, tick))
+
+
+def standard_error(returns: Array) -> Array:
+    """Returns that of the mean over the first axis."""
+    count = len(returns)
+    return np.asarray(np.sqrt(returns.var(axis=0) / (count - 1 if count > 1 else np.nan)))
 
 
 def _sampled_performance(
-    batch: Batch, problem: Problem, index: int, number: int, seed: int, tick: Tick
+    batch: Batch, problem: Problem, learned: Learned, index: int, number: int, seed: int, tick: Tick
 ) -> Performance:
     """Returns one run's performance, which depends on no other run."""
     settings = batch.shapes.by_group[int(batch.runs["setting"][index])]
-    horizon = cap = settings.time_limit
+    cap = settings.time_limit
     steps, cost = _SAMPLED_STEPS, 4 * batch.shapes.tilings if problem.runs_in_c else 4000
     if problem.model is None:  # in proportion to the training
         least, most = (
             (20_000, 2**21 // batch.shapes.tilings) if problem.runs_in_c else (5000, 20_000)
         )
         steps = min(max(least, int(batch.runs["steps"][index]) // 4), most)
-    if problem.model is None and batch.unlimited and not batch.ended(index):
-        horizon = _FIRST_HORIZON
-    sample = _sample(problem, settings, batch.q[index], number, seed, horizon, steps, tick)
-    if horizon < cap and sample.ended(0):
-        sample = _sample(
-            problem, settings, batch.q[index], number, seed, horizon := cap, steps, tick
-        )
+    if isinstance(problem, ProblemList):
+        problem = problem[number % len(problem)]
+    policy = of_learned(learned.of_runs(slice(index, index + 1)), problem)
+    untested = problem.model is None and batch.unlimited and not batch.ended(index)
+    for horizon in (FIRST_HORIZON, cap) if untested else (cap,):
+        match = Match(problem, [policy], seed, [number], horizon, settings.parameters)
+        plays = sample(match, steps, 100, tick)
+        if not (ended := (plays.terminated | (plays.lengths < horizon)).any()):
+            break
 
-    totals, tally = sample.curve[0, 0], sample.learner().arrays
-    count, taken = totals["episodes"], totals["steps"]
-    mean = totals["returns"] / count
-    spread = max(0, tally["squares"][0] / count - mean**2)
+    returns, taken, stopped = plays.returns[0, :, 0], plays.lengths.sum(), plays.terminated
+    goals = problem.grid.goals[plays.last[stopped] - lib.QL_TERMINATED].sum() if problem.grid else 0
     return Performance(
-        returns=mean * cap / horizon,
-        rates=totals["returns"] / taken,
-        truncated=totals["truncated"] / count,
-        goals=tally["goals"][0] / count,
+        returns=returns.mean() * cap / horizon,
+        rates=returns.sum() / taken,
+        truncated=1 - stopped.mean(),
+        goals=np.float64(goals / len(returns)),
         efforts=cost * taken,
-        ended=sample.ended(0),
-        error=np.sqrt(spread / (count - 1) if count > 1 else np.nan),
+        ended=ended and problem.model is None,
+        error=standard_error(returns),
         steps=taken,
-        capped=totals["truncated"] / count * (totals["truncated"] * float(horizon) <= taken),
+        capped=(~stopped & (plays.lengths == horizon)).mean(),
     )
 
 
@@ -137,13 +133,16 @@ def performance(
         problem = batch.problem.apart()
     else:
         found = exact_performance(batch, slice(runs.start, runs.stop), tick, _MOST_EFFORT)
-    for k in np.flatnonzero(np.isnan(found.returns)).tolist():
+    if not (unknown := np.flatnonzero(np.isnan(found.returns)).tolist()):
+        return found
+    learned = batch.learner().learned(True)
+    for k in unknown:
 
         def overall(_: float, effort: int, k: int = k) -> None:
             tick(k / len(runs), effort)
 
         overall(0, 0)
-        sampled = _sampled_performance(batch, problem, runs[k], numbers[k], seed, overall)
+        sampled = _sampled_performance(batch, problem, learned, runs[k], numbers[k], seed, overall)
         for column, value in zip(
             found,
             sampled._replace(efforts=np.nansum([found.efforts[k], sampled.efforts])),

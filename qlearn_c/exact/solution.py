@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +12,14 @@ from numpy.typing import NDArray
 
 from .._support import checks
 from .._support.console import printable
+from .._support.files import PathLike
+from .._support.intervals import Estimate
 from .._support.native import Array
+from ..exporting.files import export
+from ..problems.learned import Learned
 from ..problems.listing import SHOWN, Rows, html_table, listed_states, policy_rows, policy_text
 from ..problems.models.mdp import MDP
+from .worth import Worth
 
 
 class Iteration(NamedTuple):
@@ -47,10 +54,30 @@ class Solution:
     """The number of steps that it was solved for, if that is finite."""
     iterations: list[Iteration] | None = None
     """With `record`, the values and the policy after each iteration."""
+    assess: Callable[[], Worth] | None = None
+    """For the library's own use: estimates the policy's worth, if the model is from a log."""
+
+    @cached_property
+    def worth(self) -> Worth | None:
+        """For the library's own use."""
+        return None if self.assess is None else self.assess()
+
+    @property
+    def held_out(self) -> Estimate | None:
+        """For a log: the policy's worth, estimated on episodes that it was not fitted to."""
+        return None if self.worth is None else self.worth.held_out
+
+    @property
+    def logged(self) -> Estimate | None:
+        """For a log: the worth of the logged behaviour, on the same measure."""
+        return None if self.worth is None else self.worth.logged
 
     @property
     def value(self) -> float:
-        """The optimal value at the start; or the average reward, if that was asked for."""
+        """The optimal value at the start; or the average reward, if that was asked for.
+
+        For a log it is only the fitted model's: see `held_out`.
+        """
         if self.average_reward is not None:
             return self.average_reward
         return float(self.mdp.start @ (self.v[0] if self.horizon else self.v))
@@ -90,12 +117,31 @@ class Solution:
         each = ((k, self.rows(all_actions=all_actions, step=k)) for k in range(self.horizon))
         return [{"step": k, **row} for k, rows in each for row in rows]
 
+    def greedy_policies(self) -> list[Learned]:
+        """For the library's own use."""
+        actions, unknown = np.atleast_2d(self.policy), self.mdp.unknown
+        own = Learned(
+            self.mdp, self.q[None], actions=actions, horizon=self.horizon, unknown=unknown
+        )
+        return [own]
+
+    def export(self, path: PathLike) -> None:
+        """Writes the policy as a C header (`.h`), as `.json` or as `.csv`."""
+        export(self.greedy_policies()[0], path)
+
     def _lines(self) -> list[str]:
         span = f" over {self.horizon:,} steps" if self.horizon else ""
         found = f"{span} at gamma {self.gamma:g}: value {self.value:.6g} at the start"
         if self.average_reward is not None:
             found = f": average reward {self.average_reward:.6g}"
         first = ["policy of step 0:"] * bool(self.horizon)
+        if self.worth is not None:
+            aim = (
+                "the average reward" if self.average_reward is not None else f"gamma {self.gamma:g}"
+            )
+            solved = f"policy for {self.mdp.name}{span}, solved for {aim}"
+            return [*self.worth.lines(), solved, *self.mdp.notes, *first]
+        found += " of the fitted model" * (self.mdp.counts is not None)
         return [f"optimum of {self.mdp.name}{found}", *self.mdp.notes, *first]
 
     @printable

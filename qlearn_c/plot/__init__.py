@@ -3,6 +3,7 @@
 Colours are viridis and the Okabe-Ito set, which colour-blind readers can tell apart.
 """
 
+from .comparisons import comparison
 from .episodes import episode
 from .games import impulse_response, strategy
 from .heat import heat_map
@@ -14,6 +15,7 @@ from .variables import values
 __all__ = [
     "animation",
     "board",
+    "comparison",
     "curves",
     "episode",
     "heat_map",

@@ -147,7 +147,8 @@ def with_environment(problem: Problem, env: object) -> Problem:
     if difference := problem.difference(given):
         raise ValueError(
             f"env is not the {problem.name} that was trained on, for it differs in {difference}: "
-            "make it as before, with the same code, options, wrappers and time limit"
+            "make it as before, with the same code, options, wrappers and time limit. To play a "
+            "policy on another problem, use ql.simulate"
         )
     ready: Problem = problem.run_by(given)
     return ready

@@ -136,6 +136,11 @@ class Interface(Generic[Model, Models]):
         """Returns (steps, variables) that a random policy observes, always the same; or None."""
         return None
 
+    @property
+    def unknown(self) -> Array | None:
+        """The states of which its model says nothing, if there can be any."""
+        return None
+
     def check_known(self, state: int) -> None:
         """Refuses the number of a state of which its model says nothing."""
 

@@ -19,25 +19,61 @@ _FORMS = (
 )
 
 
-def _row(choice: object, problem: Problem) -> Array:
-    """Returns one state's probabilities, from an action or from a dict or list of them."""
-    row, actions = np.zeros(problem.n_actions), problem.numbering[1]
+class Observation(dict[str, Any]):
+    """A simulator's observation for a policy, which may read `s["stock"]` or `s.stock`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"the observation has no {name}, only {', '.join(self)}")
+        return self[name]
+
+
+def observation_at(problem: Problem, state: int) -> Any:
+    value = problem.numbering[0].value(state)
+    return Observation(value) if type(value) is dict else value
+
+
+def _choice_of(choice: object, problem: Problem) -> int | Array:
+    """Returns an action's number, or the probabilities that a dict or a list of them gives."""
+    actions = problem.numbering[1]
     if isinstance(choice, Mapping) and actions.kind != "dict":
+        row = np.zeros(problem.n_actions)
         for action, share in choice.items():
             row[actions.number(action, "the policy's action")] = checks.real("a probability", share)
-    elif isinstance(choice, list | np.ndarray) and np.asarray(choice).dtype.kind == "f":
-        return np.asarray(choice, np.float64)
+    elif (
+        isinstance(choice, list | np.ndarray)
+        and np.ndim(choice)
+        and np.asarray(choice).dtype.kind == "f"
+    ):
+        row = np.array(choice, np.float64)
     else:
-        row[actions.number(choice, "the policy's action")] = 1
+        return actions.number(choice, "the policy's action")
+    if row.shape != (problem.n_actions,):
+        raise ValueError(f"the policy gave {choice!r}: give {problem.n_actions} probabilities")
     return row
+
+
+def choice_of(choice: object, problem: Problem) -> int | Array:
+    """Does the same, and checks the probabilities."""
+    found = _choice_of(choice, problem)
+    if isinstance(found, int) or (abs(found.sum() - 1) <= SUM_TOLERANCE and found.min() >= 0):
+        return found
+    raise ValueError(f"the policy's probabilities are {found}: they must be 0 or more and sum to 1")
+
+
+def _row(choice: object, problem: Problem) -> Array:
+    found = _choice_of(choice, problem)
+    return (
+        np.asarray(np.arange(problem.n_actions) == found, float)
+        if isinstance(found, int)
+        else found
+    )
 
 
 def _by_state(choices: Mapping[int, object], problem: Problem) -> Array:
     rows = np.zeros((problem.n_states, problem.n_actions))
     for state, choice in choices.items():
-        if (row := _row(choice, problem)).shape != (problem.n_actions,):
-            raise ValueError(f"the policy gave {choice!r}: give {problem.n_actions} probabilities")
-        rows[state] = row
+        rows[state] = _row(choice, problem)
     return rows
 
 
@@ -60,7 +96,7 @@ def _as_rows(given: Any, problem: Problem, idle: Array) -> Array:
                 "or write it into a Simulator that has one action"
             )
         if callable(given):
-            choices = {s: given(states.value(s)) for s in np.flatnonzero(~idle).tolist()}
+            choices = {s: given(observation_at(problem, s)) for s in np.flatnonzero(~idle).tolist()}
         else:
             choices = {states.number(s, "the policy's state"): a for s, a in given.items()}
         return _by_state(choices, problem)

@@ -15,6 +15,7 @@ from .._support.native import under, within
 from ..problems.games.repeated import RepeatedGame
 from ..problems.gymnasium.fingerprint import Fingerprint
 from ..problems.gymnasium.stepped import Stepped
+from ..problems.logs.evidence import Evidence
 from ..problems.models.listed import ProblemList
 from ..problems.models.mdp import MDP
 from ..problems.outcomes import Outcomes
@@ -30,6 +31,7 @@ from .archive import Arrays, Header, field, require, take
 _PREFIX = "problem."
 _ROLES = ("states", "actions")
 _COLUMNS = dict(zip(Outcomes._fields, ("u4", "f8", "i4", "f8", "?"), strict=True))
+_LOG = dict(zip(Evidence._fields, ("i4", "i4", "?", "i4", *["f8"] * 7), strict=True))
 _OPTIONAL = {"mask": "?", "reward_noise": "f8", "counts": "i8"}
 
 
@@ -109,12 +111,16 @@ def _unpack_grid(header: Header | None) -> Grid | None:
 
 def _pack_model(mdp: MDP) -> Arrays:
     arrays = {**mdp.outcomes._asdict(), "start": mdp.start}
+    arrays |= under("log.", mdp.evidence._asdict()) if mdp.evidence else {}
     return arrays | {name: a for name in _OPTIONAL if (a := getattr(mdp, name)) is not None}
 
 
 def _unpack_model(header: Header, arrays: Arrays, **common: Any) -> MDP:
     outcomes = Outcomes(*(take(arrays, name, (None,), kind) for name, kind in _COLUMNS.items()))
     common |= {n: take(arrays, n, (None, None), t) for n, t in _OPTIONAL.items() if n in arrays}
+    if "log.pair" in arrays:
+        columns = (take(arrays, f"log.{name}", (None,), kind) for name, kind in _LOG.items())
+        common["evidence"] = Evidence(*columns)
     start, limit = take(arrays, "start", (None,), "f8"), field(header, "time_limit")
     notes = tuple(field(header, "notes", list)) if "notes" in header else ()
     common |= {"time_limit": limit, "notes": notes, "enumerated": bool(header.get("enumerated"))}

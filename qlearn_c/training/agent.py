@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from .._support import checks
 from .._support.console import printable
+from .._support.files import PathLike
 from .._support.grid import Grid, counted, learned_actions, show_policy
 from .._support.guard import Guard
 from .._support.labels import aligned
@@ -23,11 +24,15 @@ from ..engine.learner import Learner
 from ..engine.shapes import Shapes
 from ..engine.single import SingleRun, mask_bytes
 from ..engine.starting import group_of
+from ..exporting.files import export
+from ..problems.learned import Learned
+from ..problems.listing import Rows
 from ..problems.own_loop import OwnLoop
 from ..problems.spaces import Space
 from ..settings.options import Settings, documented
 from ..settings.rule import Rule
 from ..storage.stored import Stored
+from .explaining import Explainer
 from .state import Training
 
 _NULL = ffi.NULL
@@ -122,6 +127,7 @@ class Agent(Stored[Training]):
         self._observations, self._actions = batch.problem.numbering
         self._number = self._quick.quick_state
         self._action_number = self._actions.quick_number()
+        self._explainer = Explainer(batch)
         self._plain_actions = self._action_number is operator.index
 
     def act(self, observation: object, mask: object = None, greedy: bool = False) -> Any:
@@ -192,6 +198,31 @@ class Agent(Stored[Training]):
             elif np.isscalar(action):
                 checks.single("the reward of one action", reward)
             self._replay(*columns)
+
+    def explain(
+        self,
+        observation: object,
+        action: object,
+        reward: float,
+        next_observation: object,
+        terminated: object,
+        truncated: object = False,
+        next_mask: object = None,
+        *,
+        next_action: object = None,
+    ) -> Rows:
+        """Does what `update` does with one transition, and returns a row for each value it moved.
+
+        A row has the `state`, `action`, `reward`, `old_value`, `target`, `new_value` and `kind`.
+        """
+        if np.ndim(reward):
+            raise ValueError("explain takes one transition: call it for each in turn")
+        mask = None if next_mask is None else [self._actions.allowed(next_mask, "next_mask")]
+        columns = observation, action, reward, next_observation, terminated, truncated
+        chosen = None if next_action is None else [next_action]
+        update = functools.partial(self._replay, *([each] for each in columns), mask, chosen)
+        with self._guard.reading():
+            return self._explainer.rows(update, observation, reward)
 
     def _replay(
         self,
@@ -299,6 +330,17 @@ class Agent(Stored[Training]):
         if not (self.q < np.inf).all():
             self._run.refuse(lib.QL_BAD_VALUE)
         return np.asarray(self._learner.values(0).argmax(axis=1))
+
+    def greedy_policies(self) -> list[Learned]:
+        """For the library's own use."""
+        if not (self.q < np.inf).all():
+            self._run.refuse(lib.QL_BAD_VALUE)
+        return [self._learner.learned(False)]
+
+    def export(self, path: PathLike) -> None:
+        """Writes the greedy policy as a C header (`.h`), as `.json` or as `.csv`."""
+        with self._guard.reading():
+            export(self.greedy_policies()[0], path)
 
     def state(self, observation: object) -> int:
         """The row of `q` that stands for an observation."""

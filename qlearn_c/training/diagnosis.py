@@ -10,8 +10,8 @@ import numpy as np
 from .._support.native import Array
 from .._support.progress import Tick, TooCostly, silently
 from ..engine.batch import Batch
+from ..engine.segments import advance
 from ..engine.starting import Group, start_batch
-from ..evaluation.rollouts import play
 from ..evaluation.scoring import Optimum
 from ..settings.resolving import resolve
 
@@ -73,7 +73,7 @@ def _drift(batch: Batch, seed: int) -> float:
     )
     probe, sums = start_batch(problem, [group], seed, 1, evaluating=True), []
     for k in range(_PROBES + 1):
-        play(probe, k * each, silently)
+        advance(probe, k * each, silently)
         sums.append((probe.q[0] - batch.q[0]).sum(dtype=float) / _PROBE_ALPHA)
     errors, steps = np.diff(sums) / each, each * _PROBES
     sure = abs(errors.mean()) - 4 * errors.std(ddof=1) / np.sqrt(_PROBES)

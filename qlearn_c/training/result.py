@@ -9,17 +9,22 @@ from numpy.typing import NDArray
 
 from .._support import checks
 from .._support.console import printable
+from .._support.files import PathLike
 from .._support.labels import aligned
 from .._support.native import Array
 from ..article.table import QTable
 from ..engine.learner import Learner
 from ..engine.single import mask_bytes
+from ..engine.threads import thread_count
 from ..evaluation import games
-from ..evaluation.rollouts import rollout
+from ..evaluation.episodes import Episodes, Measure
+from ..evaluation.policies import policies_for
 from ..evaluation.scoring import Score, is_per_step, performance
 from ..exact.limit_play import LimitPlay
+from ..exporting.files import export
 from ..problems.conversion import as_problem
 from ..problems.gymnasium.layers import is_environment
+from ..problems.learned import Learned
 from ..problems.listing import Rows, listed_states, policy_rows
 from .agent import Agent
 from .game_summary import summarize_game
@@ -167,7 +172,7 @@ class Result(Trained):
         batch = self._batch
         batch.check_values()
         with self._bar(progress, "scoring") as bar:
-            if batch.problem.model is None:
+            if batch.problem.model is None or env is not None:
                 self._attach(env)
             if batch.problem.n_agents > 1:
                 both = games.final_payoffs(batch, range(len(batch)), self.seed, bar.tick)
@@ -193,23 +198,16 @@ class Result(Trained):
         A Gymnasium environment passed as `env` is stepped directly. Otherwise a stepped
         one is played on a copy.
         """
-        batch = self._batch
-        batch.check_values()
+        batch, parameters = self._batch, self.settings.parameters
         if env is None and batch.problem.model is not None:
             problem: Any = batch.problem.models
         elif is_environment(env) and batch.problem.runs_in_c and batch.problem.n_agents == 1:
-            problem = as_problem(
-                env, batch.problem.mask is not None or batch.problem.changing_masks, stepped=True
-            )
-            shapes = {
-                (p.n_states, p.n_actions, len(p.numbering[0].variables))
-                for p in (problem, batch.problem)
-            }
-            if len(shapes) > 1:
-                raise ValueError("env has other observations or actions than were trained on")
+            masked = batch.problem.mask is not None or batch.problem.changing_masks
+            problem, parameters = as_problem(env, masked, stepped=True), None
         else:
             self._attach(env)
             problem = batch.problem if env is not None else batch.problem.apart()
+            problem = problem.models if problem.runs_in_c and problem.model else problem
         seed = checks.seed_or_entropy(seed)
         with self._bar(progress, "playing") as bar:
             endless = is_per_step(batch)
@@ -217,8 +215,25 @@ class Result(Trained):
                 endless and problem.model is None and problem.n_agents == 1
             ):  # a greedy episode may yet end
                 endless = is_per_step(batch, performance(batch, range(1), [0], self.seed, bar.tick))
-            returns = rollout(batch, problem, episodes, seed, endless, bar.tick)
-        return np.asarray(self._by_run(returns))
+            measure, team = (
+                Measure.of(self.settings.time_limit, endless),
+                policies_for(self, problem),
+            )
+            threads = thread_count(None)
+            return Episodes(
+                problem, team, measure, episodes, seed, threads, bar.tick, True, parameters
+            ).returns
+
+    def greedy_policies(self) -> list[Learned]:
+        """For the library's own use: each agent's."""
+        self._batch.check_values()
+        return [each.learned(self.runs is not None) for each in self._batch.learners]
+
+    def export(self, path: PathLike, *, run: int = 0, agent: int | None = None) -> None:
+        """Writes one run's greedy policy as a C header (`.h`), as `.json` or as `.csv`."""
+        self._batch.check_values()
+        run = self._run(run)
+        export(self._batch.learner(agent).learned(False).of_runs(slice(run, run + 1)), path)
 
     def limit_play(self) -> LimitPlay:
         """In a repeated game, the cycle that greedy play enters from the last state."""

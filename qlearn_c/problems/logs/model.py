@@ -13,9 +13,11 @@ from ..._support.native import Array
 from ..arrays import arguments_of, terminal_states
 from ..numbering import MISSING, Coded, numbers_in, refuse_other_spellings, space_of
 from ..spaces import Space
+from .evidence import FOLDS, Evidence, folds_of, gather
 from .starts import Rows, find_starts
 from .steps import Steps
 
+FLATTERS = "Its values are estimates, which flatter a policy that was fitted to it."
 THIN = 10
 """A pair that was seen fewer times than this is counted in the summary."""
 
@@ -49,6 +51,8 @@ class _Reader:
         self.state, self.following = (numbers_in(states, c) for c in (steps.state, steps.following))
         self.used = steps.usable.copy()
         self.notes: list[str] = []
+        self.episodes = 0
+        """How many the starts were counted from."""
         if dropped := int((~self.used).sum()):
             self.notes.append(f"Dropped for a missing value: {counted(dropped, 'row')}.")
 
@@ -105,26 +109,31 @@ class _Reader:
             )
         self.notes += [doubt] if doubt else []
         counts = np.bincount(firsts[firsts != MISSING], minlength=self.states.size) * possible
+        self.episodes = int(counts.sum())
         return counts / counts.sum() if counts.any() else None
 
-    def outcomes(self) -> tuple[Array, Array, list[Array]]:
-        """Returns the counts by pair, and each distinct outcome's pair and columns."""
+    def _episodes(self) -> Array:
+        """Returns a number for each row's episode: by its column, or else by the rows' order."""
+        steps = self.steps
+        if steps.episode is not None and (ranks := steps.episode.ranks(self.used)) is not None:
+            return ranks
+        begins = np.append(False, (steps.over | self.terminal[self.following])[:-1]) | steps.first
+        if steps.step is not None and (ranks := steps.step.ranks(slice(None))) is not None:
+            begins |= ranks == 0
+        return self._rows(begins.cumsum())
+
+    def evidence(self) -> Evidence:
         states, actions = self.states.size, self.actions.size
         state, following = self._rows(self.state), self._rows(self.following)
         keys = state.astype(np.int64) * actions
         keys += self._rows(numbers_in(self.actions, self.steps.action))
-        counts = np.bincount(keys, minlength=states * actions)
         keys *= 2 * states
         keys += 2 * np.where(following == MISSING, state, following)
         keys += self._rows(self.steps.terminated)
-        order = np.argsort(keys, kind="stable")
-        keys = keys[order]
-        first = np.flatnonzero(np.diff(keys, prepend=-1))
-        distinct, times = keys[first], np.diff(first, append=len(keys))
-        rewards = np.add.reduceat(self._rows(self.steps.reward)[order], first) / times
-        pairs, successors = np.divmod(distinct // 2, states)
-        columns = [times / counts[pairs], successors, rewards, distinct % 2 == 1]
-        return counts.reshape(states, actions), pairs, columns
+        keys *= FOLDS
+        keys += folds_of(self._episodes())
+        weight = None if self.steps.weight is None else self._rows(self.steps.weight)
+        return gather(keys, states, self._rows(self.steps.reward), weight)
 
 
 def _coverage_notes(counts: Array, mask: Array) -> Iterator[str]:
@@ -169,23 +178,33 @@ def read_log(
     axes = states.axis("state"), actions.axis("action")
     reader = _Reader(steps, states, actions, terminal_states(terminal, axes, states.size))
     reader.settle_stops(terminal is not None or bool(steps.over.any()))
-    counts, pairs, columns = reader.outcomes()
+    evidence = reader.evidence()
+    pairs, columns = evidence.outcomes(evidence.weight)
+    counts = np.bincount(evidence.pair, evidence.count, states.size * actions.size)
+    counts = counts.astype(np.int64).reshape(states.size, actions.size)
     idle = reader.terminal | ~counts.any(axis=1)
     # A state keeps its most seen action in any case.
     mask = (counts >= np.clip(counts.max(axis=1, keepdims=True), 1, min_count)) & ~idle[:, None]
     start = reader.start(~idle) if start is None else start
 
     used = counted(int(reader.used.sum()), "logged step")
-    notes = [f"The model is from {used}, and its values are estimates.", *reader.notes]
+    weighted = ", weighted by their propensities" * (steps.weight is not None)
+    notes = [f"The model is from {used}{weighted}. {FLATTERS}", *reader.notes]
     notes += _coverage_notes(counts, mask)
     if steps.unused and not steps.has_end_column:
         notes.append(
             f"No column was taken for terminated. Not used: {str(steps.unused[:8])[1:-1]}."
         )
+    acting = ~idle[evidence.pair // actions.size]
+    evidence = evidence._replace(terminated=evidence.terminated | idle[evidence.next_state])
+    evidence = Evidence(
+        *(each[acting] for each in evidence[:-1]), np.array([1.0 * reader.episodes])
+    )  # type: ignore[call-arg]
     arguments = arguments_of(pairs, columns, idle, axes, start, mask, None)
     return arguments | {
         "mask": arguments["mask"] & counts.any(axis=0),  # no policy gets an action that none took
         "spaces": (states, actions) if "label" in (states.kind, actions.kind) else None,
         "counts": counts,
+        "evidence": evidence,
         "notes": tuple(notes),
     }

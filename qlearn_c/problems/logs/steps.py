@@ -23,6 +23,10 @@ _ALIASES = {name: each for name, each in ALIASES.items() if name != "probability
         *("trajectory", "trajectoryid", "trajid", "trajids"),
     },
     "step": {"step", "stepid", "stepindex", "stepnumber", "stepcount", "timestep", "t"},
+    "propensity": {
+        *("propensity", "propensities", "propensityscore", "pscore"),
+        *("actionprob", "actionprobs", "actionprobability", "behaviorprob", "behaviourprob"),
+    },
 }
 
 
@@ -108,6 +112,19 @@ class Steps:
             coded(name, found[name]) if name in found else None for name in ("episode", "step")
         )
         self.usable = self._usable(ends)
+        self.weight = None
+        """The inverse of each row's propensity, if the log has those."""
+        if "propensity" in found:
+            self.weight = self._weights(columns.names["propensity"], found["propensity"])
+
+    def _weights(self, name: object, column: object) -> Array:
+        chances = np.where(self.usable, reals_of(str(name), column), 1)
+        if (at := checks.first_where(~((chances >= 1e-12) & (chances <= 1 + 1e-6)))) is not None:
+            raise ValueError(
+                f"row {at[0]} has {chances[at]} as its {name}, the probability of the action that "
+                "was taken: make it above 0 and at most 1, or give columns={'propensity': None}"
+            )
+        return np.asarray(1 / chances)
 
     def _usable(self, ends: Array) -> Array:
         usable = ~np.isnan(self.reward)

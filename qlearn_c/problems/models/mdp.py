@@ -22,6 +22,7 @@ from ...article.game import Game
 from .. import arrays
 from ..gymnasium import model
 from ..interface import Interface
+from ..logs.evidence import Evidence
 from ..logs.model import read_log
 from ..outcomes import Outcomes, checked, start_distribution
 from ..spaces import Space
@@ -62,6 +63,8 @@ class MDP(Interface["MDP", "MDP"]):
     """What was assumed in reading that log, or in enumerating a simulator."""
     enumerated: bool = False
     """Whether it comes from a simulator, and so says nothing of states that are never reached."""
+    evidence: Evidence | None = None
+    """For the library's own use: the log that this was read from, in brief."""
 
     path, environment, can_start_anywhere = "model", lib.QL_TABLE, True
 
@@ -95,6 +98,10 @@ class MDP(Interface["MDP", "MDP"]):
             if np.shape(self.counts) != shape:
                 raise ValueError(f"counts must have shape {shape}")
             settle("counts", frozen(checks.numeric("counts", self.counts).astype(np.int64)))
+        if self.evidence is not None:
+            if self.counts is None:
+                raise ValueError("a log's model must have its counts")
+            settle("evidence", self.evidence.checked(*shape))
         settle("notes", tuple(map(str, self.notes)))
 
     @classmethod
@@ -326,24 +333,26 @@ class MDP(Interface["MDP", "MDP"]):
         return [(p, states.value(following), r, ends) for p, following, r, ends in found]
 
     @cached_property
-    def _unlogged(self) -> Array:
-        assert self.counts is not None
+    def unknown(self) -> Array | None:
+        if self.counts is None:
+            return ~self.structure.reached if self.enumerated else None
         logged = np.asarray(self.counts.any(axis=1))
         from_logged = np.repeat(self.counts.ravel() > 0, np.diff(self.outcomes.first))
         logged[self.outcomes.next_state[from_logged]] = True
         return np.asarray(~logged)
 
     def check_known(self, state: int) -> None:
-        if self.enumerated and not self.structure.reached[state]:
+        if self.unknown is None or not self.unknown[state]:
+            return
+        if self.enumerated:
             raise ValueError(
                 f"no episode of {self.name} acts in the state {self.numbering[0].value(state)}, so "
                 "its model has no action there: make reset lead to it, or choose one yourself"
             )
-        if self.counts is not None and self._unlogged[state]:
-            raise ValueError(
-                f"the log has no step from the state {self.states[state]!r}, so no action is known "
-                "to be good there: log some, or choose one yourself"
-            )
+        raise ValueError(
+            f"the log has no step from the state {self.states[state]!r}, so no action is known "
+            "to be good there: log some, or choose one yourself"
+        )
 
     @property
     def starts(self) -> Array:

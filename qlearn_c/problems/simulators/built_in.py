@@ -48,6 +48,9 @@ class BuiltIn(NamedTuple):
     def pilot(self, parameters: Mapping[str, Any], limit: int) -> None:
         """Its variables have their usual ranges already."""
 
+    def carries_over(self, record: Array) -> bool:
+        return False
+
     def failure(self, record: Array) -> Exception:
         return ValueError(f"a record of {self.function} is damaged: train again")
 

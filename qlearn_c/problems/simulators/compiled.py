@@ -11,6 +11,7 @@ from ..._support import checks
 from ..._support.extras import require
 from ..._support.native import Array, lib
 from ...compiling.records import MAX_RECORD_WORDS
+from ..parameters import checked_parameters
 from ..problem import Problem
 from ..spaces import Space
 
@@ -37,6 +38,9 @@ class Program(Protocol):
 
     def step(self, record: Array, action: int) -> Step:
         """Changes the record, as the compiled function would. It raises where that fails."""
+
+    def carries_over(self, record: Array) -> bool:
+        """Whether an episode may depend on the one before it."""
 
     def failure(self, record: Array) -> BaseException:
         """Why the compiled function failed on this record."""
@@ -117,6 +121,10 @@ class Compiled(Problem):
 
     def with_time_limit(self, time_limit: int | None) -> Compiled:
         return replace(self, time_limit=time_limit)
+
+    def with_parameters(self, **parameters: object) -> Compiled:
+        """The same problem, with other values of its parameters."""
+        return replace(self, defaults=dict(checked_parameters(self, parameters)))
 
     def difference(self, other: object) -> str | None:
         if not isinstance(other, Compiled):

@@ -31,6 +31,7 @@ class Layout:
                 declared = {"player": range(players), **declared}
             for name, given in declared.items():
                 word = add_field(self.fields, name, role, given, word, "s")
+        self._variables = {role: dict(roles[role]) for role in ("state", "hidden")}
         self.state = [each for each in self.fields if each.role == "state"]
         if not self.state:
             raise ValueError('state is empty: declare a variable, such as {"position": range(10)}')
@@ -43,6 +44,26 @@ class Layout:
         self.changing = sum(f.initial.size for f in self.fields if f.role != "parameters")
         self.backup, self.words = word, word + 1 + self.changing
         checks.integer("the numbers in a simulator's record", self.words, 1, MAX_RECORD_WORDS)
+
+    def with_parameters(self, given: Mapping[str, object]) -> Layout:
+        """Each value takes the type of the one that it replaces."""
+        values = {each.name: each.initial for each in self.fields if each.role == "parameters"}
+        for name, value in given.items():
+            if not values:
+                raise ValueError(f"there is no parameter {name}: declare it in parameters=")
+            old, new = values[checks.one_of("parameter", name, values)], checks.numeric(name, value)
+            if new.ndim != old.ndim or (old.size and not new.size):
+                form = f"an array of {old.ndim} dimensions" if old.ndim else "one number"
+                raise ValueError(f"{name} is declared as {form}, got shape {new.shape}: give that")
+            with np.errstate(invalid="ignore"):
+                values[name] = new.astype(old.dtype)
+            if old.dtype.kind == "i" and (values[name] != new).any():
+                raise ValueError(
+                    f"{name} is declared with whole numbers, and {new[values[name] != new][0]} is "
+                    "none: for fractions, declare it with floats"
+                )
+        variables = self._variables
+        return Layout(self.actions, self.masked, self.players, **variables, parameters=values)
 
     @property
     def space(self) -> Space:

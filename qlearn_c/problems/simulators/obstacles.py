@@ -13,8 +13,8 @@ from typing import Any
 from ..._support.native import Array, Struct, ffi, lib
 from ...compiling.bytecode import attribute_reads
 from ...compiling.program import OutOfTime, at_most, explain
-from ...compiling.records import Field, State
-from ...compiling.snapshot import MODULE_NAME, calling_line, codes_in
+from ...compiling.records import Field, Stale, State, Watched
+from ...compiling.snapshot import MODULE_NAME, codes_in
 from ...compiling.walking import Continuous, Walker
 from .compiled import RESET
 from .program import SimulatorProgram
@@ -149,23 +149,6 @@ def failed_call(program: SimulatorProgram, record: Array, walk: Struct) -> BaseE
     return NoModel(f"a step that can happen fails ({error})", "mend that, however rare it is")
 
 
-class _Watched(State):
-    """Refuses to give a variable's old value, if that may differ from episode to episode."""
-
-    def __init__(self, program: SimulatorProgram, record: Array, unset: Collection[str]) -> None:
-        super().__init__(program.layout.fields, record)
-        vars(self).update(_program=program, _unset=set(unset))
-
-    def __getattr__(self, name: str) -> Any:
-        if name in self._unset:
-            raise carried_over(self._program, name, calling_line())
-        return super().__getattr__(name)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        self._unset.discard(name)
-        super().__setattr__(name, value)
-
-
 def watch_reset(program: SimulatorProgram, record: Array, varying: Collection[Field]) -> None:
     """Refuses a reset that reads or leaves one of those variables, on its first few paths."""
     walk, scalars = (
@@ -175,8 +158,10 @@ def watch_reset(program: SimulatorProgram, record: Array, varying: Collection[Fi
     with contextlib.suppress(OutOfTime), at_most(_SECONDS):
         for _ in range(_CALLS):
             own = record.copy()
-            s = _Watched(program, own, scalars)
-            with contextlib.suppress(ArithmeticError):  # a path that is too unlikely
-                _walk_once(program, own, RESET, s)
+            try:
+                with contextlib.suppress(ArithmeticError):  # a path that is too unlikely
+                    _walk_once(program, own, RESET, Watched(program.layout.fields, own, scalars))
+            except Stale as stale:
+                raise carried_over(program, *stale.args) from None
             if not lib.ql_walk_on(walk.c):
                 return

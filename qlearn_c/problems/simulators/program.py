@@ -14,7 +14,7 @@ import numpy as np
 from ..._support.native import Array, lib
 from ...compiling.outline import outline_of
 from ...compiling.program import OutOfTime, Program, at_most, explain, failure_at
-from ...compiling.records import State
+from ...compiling.records import State, Watched
 from ...compiling.snapshot import digest_of, snapshot_of
 from ..interface import PILOT_STEPS
 from .compiled import PYTHON, RESET, Step
@@ -22,12 +22,14 @@ from .interpreter import Interpreter
 from .layout import Layout
 
 _TRIAL_SECONDS = 0.25
+_RESETS = 16
 _BEHAVIOUR = {1: "behaviour in one step", 20: "behaviour in 20 steps", 200: "behaviour"}
 """The traits of a trial, by the number of steps that each covers."""
 
 _TRIALS: dict[str, dict[str, str]] = {}
 """The traits of the trials that have been made, by a digest of all that they depend on."""
 _PILOTS: dict[str, Array] = {}
+_CARRIES: dict[str, bool] = {}
 
 
 class SimulatorProgram(Program):
@@ -93,6 +95,25 @@ class SimulatorProgram(Program):
     def failure(self, record: Array) -> BaseException:
         action, before = int(record[lib.QL_FAILURE]) - 1, self.layout.before_failure(record)
         return explain(self.where(before, action), lambda: self.step(before, action))
+
+    def carries_over(self, record: Array) -> bool:
+        """Returns False only if `reset` was seen to set every variable, and to read no old value."""
+        changing = [each for each in self.layout.fields if each.role != "parameters"]
+        unset = {f.name for f in changing if not f.initial.ndim and f.word != self.player_word}
+        if (key := digest_of((self.digest, record.tobytes()))) not in _CARRIES:
+            _CARRIES[key] = True
+            with contextlib.suppress(Exception, OutOfTime), at_most(_TRIAL_SECONDS):
+                for seed in range(_RESETS):
+                    fresh, used = record.copy(), record.copy()
+                    fresh[lib.QL_GENERATOR] = used[lib.QL_GENERATOR] = seed
+                    for each in changing:
+                        each.view(used)[...] += 1
+                    for own in (fresh, used):
+                        self.interpreter.step(own, RESET, s=Watched(self.layout.fields, own, unset))
+                    if (fresh != used).any():
+                        return True
+                _CARRIES[key] = False
+        return _CARRIES[key]
 
     def traits(self) -> dict[str, str]:
         fixed = [f for f in self.layout.fields if f.role == "hidden" or f.initial.ndim]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -64,6 +65,15 @@ class Simulator:
             parameters={} if parameters is None else parameters,
         )
         self._problem()
+
+    def with_parameters(self, **parameters: object) -> Simulator:
+        """The same simulator, with other numbers or arrays as its parameters.
+
+        It is compiled again only if an array's shape changes.
+        """
+        other = copy.copy(self)
+        other._layout = self._layout.with_parameters(parameters)
+        return other
 
     def _problem(self, with_trial: bool = False) -> Compiled:
         layout = self._layout

@@ -1,0 +1,135 @@
+"""What C calls while it plays: a policy's function, and an environment that Python steps."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._support.native import Array, ffi, lib
+from ..compiling.policy_program import Observed, PolicyProgram
+from ..engine.stepping import innermost, mask_in, outcome_of, read_observation
+from ..problems.gymnasium.playing import Resetter
+from ..problems.gymnasium.stepped import Stepped
+from ..problems.policies import Observation, choice_of, observation_at
+from ..problems.problem import Problem
+from ..problems.simulators.compiled import RESET, mask_words
+
+
+class Callbacks:
+    """Keeps the error that a callback raises, which C cannot pass on."""
+
+    def __init__(self) -> None:
+        self.error: BaseException | None = None
+        self.made: list[object] = []
+
+    def address_of(self, ctype: str, function: Callable[..., Any], failed: int | None) -> int:
+        def keep(kind: object, error: BaseException, traceback: Any) -> None:
+            self.error = error.with_traceback(traceback)
+
+        self.made.append(ffi.callback(ctype, function, error=failed, onerror=keep))
+        return int(ffi.cast("uintptr_t", self.made[-1]))
+
+
+class SteppedCode:
+    """A Gymnasium environment as a `ql_advance`, for one lane."""
+
+    def __init__(self, problem: Stepped, callbacks: Callbacks) -> None:
+        inner, self._problem = innermost(problem), problem
+        self._step, self._reset = inner.step, Resetter(inner, problem.name, problem.reset_options)
+        self._truncated = lib.QL_HEADER_WORDS + mask_words(problem.n_actions)
+        self.observation: object = None
+        self.fields = {
+            "code": callbacks.address_of("ql_advance", self._advance, None),
+            "record_words": self._truncated + 1,
+            "truncated_word": self._truncated,
+            "masked_records": problem.masked,
+            "first_record": np.zeros(self._truncated + 1, np.uint64),
+        }
+
+    def _advance(
+        self, _: int, stride: int, records: Any, actions: Any, rewards: Any, to: Any, seen: Any
+    ) -> None:
+        problem, record = self._problem, records[0]
+        states, choices = problem.spaces
+        record[lib.QL_FAILURE] = 1
+        if actions[0] == RESET:
+            (observation, info), terminated = self._reset(record[lib.QL_GENERATOR] >> 32), False
+        else:
+            answer = outcome_of(problem, self._step(choices.value(actions[0])))
+            observation, rewards[0], terminated, record[self._truncated], info = answer
+        self.observation, to[0] = observation, lib.QL_TERMINATED * terminated
+        try:
+            if stride:
+                for d, each in enumerate(read_observation(problem, states.flatten, observation)):
+                    seen[d * stride] = each
+            elif states.finite:
+                to[0] |= read_observation(problem, states.number, observation)
+        except ValueError:  # The last observation may lie outside the space.
+            if not terminated:
+                raise
+        if problem.masked and not terminated:
+            mask = mask_in(problem, observation, info)
+            ffi.memmove(record + lib.QL_HEADER_WORDS, mask, len(mask))
+        record[lib.QL_FAILURE] = 0
+
+
+def observer(problem: Problem, stepped: SteppedCode | None) -> Callable[[Any, int, Any], object]:
+    """Returns a function from what a `ql_policy_code` is given to the observation."""
+    space, layout = problem.numbering[0], getattr(problem.code, "layout", None)
+    if stepped is not None:
+        return lambda *_: stepped.observation
+    if layout is not None:
+        fields = [(f.name, "int64_t *" if f.integer else "double *", f.word) for f in layout.state]
+        return lambda record, *_: Observation(
+            (name, ffi.cast(ctype, record)[word]) for name, ctype, word in fields
+        )
+    if space.finite:
+        return lambda _, state, __: observation_at(problem, state)
+    return lambda _, __, variables: space.assemble(variables[0 : len(space.variables)])
+
+
+def _compiled(function: object, problem: Problem) -> int | None:
+    """Returns the address of the function's compiled code, if it can have any."""
+    (space, actions), layout = problem.numbering, getattr(problem.code, "layout", None)
+    if not problem.runs_in_c or actions.kind != "number":
+        return None
+    if layout is not None:
+        observed = Observed(tuple(layout.state), layout.backup + 1)
+    elif space.kind == "number":
+        observed = Observed(first_state=space.start)
+    elif not space.finite:
+        observed = Observed(dimensions=len(space.variables))
+    else:
+        return None
+    with contextlib.suppress(ImportError, TypeError, ValueError):
+        choices = range(actions.start, actions.start + actions.count)
+        compiled = PolicyProgram(function, observed, choices).compiled()
+        return compiled and int(compiled.address)
+    return None
+
+
+def _drawn(chances: Array, allowed: Array | None, draw: int) -> int:
+    if allowed is not None:
+        chances = chances * allowed if (chances * allowed).any() else allowed * 1.0
+    return int(np.searchsorted(chances.cumsum(), draw * 2.0**-32 * chances.sum(), "right"))
+
+
+def code_of(
+    function: Callable[[Any], object],
+    problem: Problem,
+    observe: Callable[[Any, int, Any], object],
+    callbacks: Callbacks,
+) -> int:
+    """Returns the address of a `ql_policy_code`: compiled if it can be, and else a callback."""
+
+    def choose(record: Any, state: int, variables: Any, mask: Any, draw: int) -> int:
+        choice = choice_of(function(observe(record, state, variables)), problem)
+        if isinstance(choice, int):
+            return choice
+        allowed = np.frombuffer(ffi.buffer(mask, len(choice)), bool) if mask else None
+        return _drawn(choice, allowed, draw)
+
+    return _compiled(function, problem) or callbacks.address_of("ql_policy_code", choose, -1)

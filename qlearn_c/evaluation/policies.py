@@ -1,0 +1,155 @@
+"""Any form of a policy, made ready to be played on a problem."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._support import checks
+from .._support.labels import is_labelled
+from .._support.native import Array, lib
+from ..problems.games.players import players_of
+from ..problems.learned import Learned, best_allowed
+from ..problems.policies import choice_of, observation_at, read_policy
+from ..problems.problem import Problem
+
+_FEW_STATES = 2**17
+"""Up to here, a function is asked about every state ahead of play, and so are tiles."""
+_PROBES = 20_000
+"""The fewest calls that must agree before a function is taken to depend on the state alone."""
+
+
+@dataclass(eq=False)
+class Policy:
+    """The fields are those of `struct ql_policy`. A state without a choice has -1."""
+
+    runs: int | None = None
+    actions: Array | None = None
+    values: Array | None = None
+    chances: Array | None = None
+    coding: Any = None
+    horizon: int | None = None
+    unknown: Array | None = None
+    function: Callable[[Any], object] | None = None
+    """It chooses if no array is given. Otherwise it only explains a state without a choice."""
+
+    @property
+    def by_function(self) -> bool:
+        return self.actions is None and self.values is None and self.chances is None
+
+
+def of_learned(given: Learned, problem: Problem) -> Policy:
+    own = given.on(problem)
+    own = own if problem.changing_masks else own.as_last_seen()
+    gives_variables = problem.environment in (lib.QL_COMPILED, lib.QL_CALLER)
+    if own.coding and (0 < problem.n_states <= _FEW_STATES or not gives_variables):
+        own = own.by_state(problem.numbering[0])
+    runs, unknown = len(own.values) if own.has_runs else None, own.unknown
+    if own.chances is not None:
+        return Policy(runs, chances=own.chances[None])
+    policy = Policy(runs, own.actions, own.values, None, own.coding, own.horizon, unknown)
+    several_masks = problem.n_problems > 1 and problem.mask is not None
+    if own.coding or problem.changing_masks or several_masks:
+        return policy
+    if own.actions is None:
+        policy.actions = best_allowed(own.values, problem.mask)
+    elif problem.mask is not None:
+        allowed = problem.mask[np.arange(problem.n_states), own.actions]
+        policy.actions = np.where(allowed, own.actions, best_allowed(own.values, problem.mask))
+    policy.values = None
+    return policy
+
+
+def _of_choices(choices: list[Any], actions: int) -> Policy:
+    """Each state's choice is an action's number, probabilities, or -1."""
+    if all(type(each) is int for each in choices):
+        return Policy(actions=np.array([choices]))
+    rows = np.zeros((len(choices), actions))
+    for row, each in zip(rows, choices, strict=True):
+        if type(each) is not int:
+            row[:] = each
+        else:
+            row[max(each, 0)] = 1 if each >= 0 else -1
+    return Policy(chances=rows[None])
+
+
+def _tabulated(function: Callable[[Any], object], problem: Problem) -> Policy | None:
+    """Returns None if its answers vary, as those of one that is random or has a memory do."""
+
+    def ask(state: int) -> Any:
+        with contextlib.suppress(Exception):  # It is raised again if an episode comes here.
+            return choice_of(function(observation_at(problem, state)), problem)
+        return -1
+
+    choices, order = list(map(ask, range(problem.n_states))), list(range(problem.n_states))
+    random.Random(0).shuffle(order)
+    for k in range(_PROBES):
+        first, again = choices[state := order[k % len(order)]], ask(state)
+        if type(first) is not type(again) or (first is not again and np.any(first != again)):
+            return None
+    return _of_choices(choices, problem.n_actions)
+
+
+def _of_mapping(given: Mapping[Any, object], problem: Problem) -> Policy:
+    if not problem.n_states:
+        raise ValueError(f"{problem.name}'s states are continuous: give a function, not a dict")
+    checks.memory("this policy", 16 * problem.n_states, "give a function in place of the dict")
+    choices: list[Any] = [-1] * problem.n_states
+    for state, choice in given.items():
+        choices[problem.numbering[0].number(state, "the policy's state")] = choice_of(
+            choice, problem
+        )
+    return _of_choices(choices, problem.n_actions)
+
+
+def _of_array(given: Any, problem: Problem) -> Policy:
+    states, counts = problem.n_states, tuple(each.count for each in problem.numbering[0].variables)
+    if states and not is_labelled(given) and np.ndim(given) > 1:
+        table = checks.numeric("policy", given)
+        if table.dtype.kind != "f" and table.shape[1:] == (states,) and table.shape != counts:
+            return Policy(
+                len(table), checks.indices("a policy's actions", table, problem.n_actions)
+            )
+        by_run = table.shape[1:] == (states, problem.n_actions) and table.shape[:-1] != counts
+        if table.dtype.kind == "f" and by_run:
+            return Policy(len(table), chances=np.array([read_policy(p, problem) for p in table]))
+    rows = read_policy(given, problem)
+    if (rows.max(axis=1) == 1).all():
+        return Policy(actions=rows.argmax(axis=1)[None])
+    return Policy(chances=rows[None])
+
+
+def _of_one(given: Any, problem: Problem) -> Policy:
+    if hasattr(given, "greedy_policies"):
+        learned = given.greedy_policies()
+        return of_learned(learned[min(problem.player, len(learned) - 1)], problem)
+    if isinstance(given, Mapping):
+        return _of_mapping(given, problem)
+    if not callable(given):
+        return _of_array(given, problem)
+    few = problem.runs_in_c and 0 < problem.n_states <= _FEW_STATES
+    policy = (_tabulated(given, problem) if few else None) or Policy()
+    policy.function = given
+    return policy
+
+
+def policies_for(given: Any, problem: Problem) -> list[Policy]:
+    """Returns each player's policy."""
+    players, own = problem.n_agents, getattr(given, "greedy_policies", None)
+    if own is not None and len(own()) != players:
+        raise ValueError(
+            f"{problem.name} has {players} and this policy has {len(own())} players: give a list "
+            "with a policy for each player, such as result.to_agent(agent=0)"
+        )
+    if players == 1:
+        return [_of_one(given, problem)]
+    if not isinstance(given, list | tuple):
+        given = [given] * players
+    if len(given) != players:
+        raise ValueError(f"{problem.name} has {players} players: give a policy for each")
+    return [_of_one(each, player) for each, player in zip(given, players_of(problem), strict=True)]
