@@ -43,9 +43,10 @@ INLINE void prepare_explorer(const struct context *context, struct pack *pack, i
         return;
     float *first = context->job->learner.first_novelty + number(context->job, run);
     if (run->steps == run->episode_start) {
-        const uint8_t *excluded = uses(context, QL_CHANGING_MASKS) ? excluded_in(context, pack, lane) : 0;
+        bool masked = uses(context, QL_CHANGING_MASKS);
+        const uint8_t *excluded = masked ? excluded_in(context, pack, lane) : NULL;
         const float *row = explorer_of(context) + pack->row.at[lane];
-        *first = -FLT_MAX;
+        *first = -0x1p127f;
         for (uint32_t a = 0; a < context->is.actions; a++)
             *first = row[a] > *first && !(excluded && excluded[a]) ? row[a] : *first;
     }

@@ -116,4 +116,15 @@ struct ql_induction {
 /* Returns 1 when done, or 0 after about `seconds`. */
 int ql_induct(struct ql_induction *work, double seconds);
 
+/* State s has the links first[s] to first[s + 1] - 1, none of which leads back to s itself. */
+struct ql_chain {
+    uint32_t states;
+    const uint32_t *first, *to;
+    const double *share;
+    const double *stay; /* 1 / (1 - the share of the link that is left out) */
+};
+
+/* Sweeps x = b + P x in place, forward and then backward. A `b` of NULL is all zeros. */
+void ql_relax(const struct ql_chain *chain, const double *b, double *x);
+
 #endif

@@ -128,17 +128,19 @@ def skewed_estimate(values: Array, bounds: tuple[float, float]) -> Estimate:
     """Estimates over the first axis a metric that a few runs can pull far from the rest.
 
     This is Gaffke's interval, which allows for one more run at the worst or at the best value.
-    With few runs those are the `bounds`, since a rare failure may not have shown; with many, they
-    lie twice as far from the mean as the sample's own extremes, within the bounds.
+    Those are the `bounds`, since a rare failure may not have shown. But if the runs are many and
+    the bounds far, they lie twice as far from the mean as the sample's own extremes.
     """
     count, mean, _ = moments(values)
     seen = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     many, limits = count >= ENOUGH_RUNS, []
     usable = np.where(many, seen[1] - seen[0] > 1e-9 * np.abs(mean), count > 1)
     # Bounds far beyond all that was seen would give an interval that says nothing.
-    usable &= many | (bounds[1] - bounds[0] <= 100 * np.fmax(-seen[0], seen[1]))
+    span, size = bounds[1] - bounds[0], np.fmax(-seen[0], seen[1])
+    usable &= many | (span <= 100 * size)
+    by_sample = (many & (span > 10 * size)) | ~usable
     for side, bound, extreme in zip((-1, 1), bounds, seen, strict=True):
-        beyond = np.where(many | ~usable, side * (2 * extreme - mean), np.inf)
+        beyond = np.where(by_sample, side * (2 * extreme - mean), np.inf)
         extreme = side * np.fmax(np.minimum(side * bound, beyond), side * extreme)
         limit = side * np.minimum(side * _limit(values, extreme, side), side * extreme)
         limits.append(np.where(usable, limit, np.nan))
@@ -147,11 +149,11 @@ def skewed_estimate(values: Array, bounds: tuple[float, float]) -> Estimate:
 
 def _margins(values: Array) -> Array:
     """Returns how far the mean's interval reaches down and up."""
-    many = len(values) >= ENOUGH_RUNS and np.ptp(values) > 1e-9 * abs(values.mean())
+    if len(values) > 1 and np.ptp(values) <= 1e-9 * abs(values.mean()):
+        return np.zeros(2)
+    many = len(values) >= ENOUGH_RUNS
     found = skewed_estimate(values, (-math.inf, math.inf)) if many else estimate(values)
-    return np.array([found.mean - found.low, found.high - found.mean]) * bool(
-        len(values) < 2 or np.ptp(values)
-    )
+    return np.array([found.mean - found.low, found.high - found.mean])
 
 
 def crossed_estimate(values: Array, less: Array | None = None) -> Estimate:

@@ -15,6 +15,8 @@ from .._support.extras import require
 from ..article.game import Game, train_article
 from ..article.table import QTable
 from ..envs import CATALOGUE
+from ..evaluation.comparison import compare
+from ..exact.solution import Solution
 from ..exact.solving import solve
 from ..problems.conversion import as_mdp, as_problem
 from ..problems.models.maps import NotAMap
@@ -24,11 +26,14 @@ from ..settings.options import OPTIONS
 from ..settings.resolving import PARAMETER, resolve
 from ..storage.stored import load
 from ..studies.sweep import sweep
+from ..training.result import Result
 from ..training.train import train
 from .outputs import check_outputs, deliver, refuse_outputs
 from .parser import MAP_OPTIONS
 from .reports import report_on
-from .values import PARSERS, defined, literal, python_file, setting
+from .values import PARSERS, defined, literal, policy, python_file, setting
+
+_SOLVING = ("gamma", "average_reward", "horizon", "caution")
 
 
 def _given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -129,14 +134,76 @@ def _train(options: Namespace) -> None:
     deliver(report_on(train(env, **given, **_work(options))), options)
 
 
-def _solve(options: Namespace) -> None:
-    mdp = as_mdp(_problem(options), options.action_mask)
-    check_outputs(options)
+def _solution(options: Namespace, env: object) -> Solution:
+    mdp = as_mdp(env, options.action_mask)
     if options.time_limit is not None:
         mdp = mdp.with_time_limit(options.time_limit)
-    deliver(
-        report_on(solve(mdp, **_given(options, ["gamma", "average_reward", "horizon"]))), options
-    )
+    return solve(mdp, **_given(options, _SOLVING))
+
+
+def _refuse_solving(options: Namespace) -> None:
+    for name in (each for each in _SOLVING if getattr(options, each) not in (None, False)):
+        raise ValueError(f"--{name.replace('_', '-')} is for an optimal policy: leave it out")
+
+
+def _solve(options: Namespace) -> None:
+    env = _problem(options)
+    check_outputs(options)
+    deliver(report_on(_solution(options, env)), options)
+
+
+def _head(name: str) -> bytes:
+    if not os.path.isfile(name):
+        return b""
+    with open(name, "rb") as file:
+        return file.read(8)
+
+
+def _is_saved(name: str) -> bool:
+    return name.endswith(".npz") or _head(name).startswith(b"PK\x03\x04")
+
+
+def _saved_policy(name: str) -> Any:
+    if not hasattr(saved := load(name), "greedy_policies"):
+        raise ValueError(
+            f"{name} holds a {saved.kind}, which has no policy: name a result or agent"
+        )
+    return saved
+
+
+def _compare(options: Namespace) -> None:
+    env = _problem(options)
+    check_outputs(options)
+    if options.set:
+        if not hasattr(env, "with_parameters"):
+            raise ValueError(
+                f"--set is for a simulator's parameters, and {options.problem} is none"
+            )
+        env = env.with_parameters(**{name: literal(text) for name, text in options.set})
+    if "optimal" not in options.policies:
+        _refuse_solving(options)
+
+    def read(text: str) -> object:
+        if text == "optimal":
+            return _solution(options, env)
+        return _saved_policy(text) if _is_saved(text) else setting("policy", policy(text))
+
+    policies = {text: read(text) for text in options.policies}
+    work = _given(options, ["episodes", "seed", "time_limit", "threads", "action_mask"])
+    deliver(report_on(compare(env, policies, **work)), options)
+
+
+def _export(options: Namespace) -> None:
+    check_outputs(options)
+    if _is_saved(options.problem):
+        _refuse_solving(options)
+        source = _saved_policy(options.problem)
+    else:
+        source = _solution(options, _problem(options))
+    if (which := _given(options, ["run", "agent"])) and not isinstance(source, Result):
+        raise ValueError(f"--{min(which)} is for a saved result: leave it out")
+    for path in options.files:
+        source.export(path, **which)
 
 
 def _sweep(options: Namespace) -> None:
@@ -150,12 +217,9 @@ def _sweep(options: Namespace) -> None:
 
 
 def _show(options: Namespace) -> None:
-    name, head = options.problem, b""
+    name, head = options.problem, _head(options.problem)
     check_outputs(options)
-    if os.path.isfile(name):
-        with open(name, "rb") as file:
-            head = file.read(8)
-    if name.endswith(".npz") or head.startswith(b"PK\x03\x04"):
+    if _is_saved(name):
         shown: Any = load(name)
     elif head[6:] == b"\0\0":  # the top half of a table's number of actions; text has no such pair
         shown = QTable.read(name)
@@ -170,5 +234,7 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     "train": _train,
     "solve": _solve,
     "sweep": _sweep,
+    "compare": _compare,
+    "export": _export,
     "show": _show,
 }

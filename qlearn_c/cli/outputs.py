@@ -13,6 +13,7 @@ from .._support import checks
 from .._support.extras import require
 from .._support.files import check_writable, is_special, replacing
 from .._support.tables import csv_text, json_text
+from ..exporting.files import ending_of
 from .reports import Report
 from .values import python_file
 
@@ -35,11 +36,17 @@ def _flat(values: object) -> list[object]:
 
 def check_outputs(options: Namespace) -> None:
     """Finds the mistakes that would otherwise show only after the work is done."""
-    given = [getattr(options, name, None) for name in ("algorithm", "policy", "set")]
+    given = [getattr(options, name, None) for name in ("algorithm", "policy", "policies", "set")]
     inputs = [path for each in _flat(given) if (path := python_file(each))]
     inputs += [python_file(options.problem) or options.problem] if "problem" in options else []
+    inputs += getattr(options, "policies", [])
     taken = {os.path.realpath(path): "the input" for path in inputs}
     checkpoint = getattr(options, "checkpoint", None)
+    for path in getattr(options, "files", []):
+        ending_of(path)
+        check_writable(path)
+        if os.path.realpath(path) in taken:
+            raise ValueError(f"{path} would overwrite the input: use another name")
     for flag, path in _asked(options).items():
         if path == "-" or os.path.isdir(path) or not Path(path).absolute().parent.is_dir():
             raise ValueError(f"--{flag} {path}: name a file in a folder that exists")

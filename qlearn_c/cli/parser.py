@@ -17,6 +17,10 @@ _SCHEDULE_HELP = (
     "alpha visits:POWER. Add :episodes=N for a span, or to decay :unit=episodes.\n"
     "An algorithm or a policy of your own is FILE.py:NAME."
 )
+_POLICY_HELP = (
+    "a saved result or agent; FILE.py:NAME for a function or any other policy; optimal; random; an "
+    "action; or probabilities such as 0.5,0.5. The others are compared with the first"
+)
 MAP_OPTIONS = ("slip", "wind", "king_moves", "step_reward", "goal_reward", "hole_reward")
 
 _EXAMPLES = {
@@ -32,6 +36,11 @@ _EXAMPLES = {
         "qlearn sweep cliff_walking --algorithm sarsa q_learning --epsilon 0.1 0.2 --episodes 500",
         "qlearn sweep maze.txt --alpha 0.1 0.3 --runs 1000 --checkpoint study.npz --csv rows.csv",
     ],
+    "compare": [
+        "qlearn compare FrozenLake8x8-v1 lake.npz optimal random --plot policies.png",
+        "qlearn compare shop.py:shop shop.npz shop.py:base_stock --set price 4",
+    ],
+    "export": ["qlearn export lake.npz lake.h", "qlearn export Taxi-v4 taxi.json taxi.csv"],
     "show": ["qlearn show lake.npz --plot lake.png", "qlearn show dyna_maze"],
 }
 
@@ -111,6 +120,16 @@ def _add_work(parser: argparse.ArgumentParser, runs: str) -> None:
     add("--checkpoint", metavar="FILE", help="save as it goes, and carry on from FILE if it exists")
 
 
+def _add_solving(parser: argparse.ArgumentParser) -> None:
+    _add_settings(parser, ["gamma", "time_limit"])
+    add = parser.add_argument_group("for the optimal policy").add_argument
+    add(
+        "--average-reward", action="store_true", help="in place of gamma, if the problem never ends"
+    )
+    add("--horizon", type=int, help="solve for so many steps, by backward induction")
+    add("--caution", type=float, help="for a log's model: 1 by default, and 0 trusts every pair")
+
+
 def _add_outputs(parser: argparse.ArgumentParser, **outputs: str) -> None:
     group = parser.add_argument_group("files to write")
     for name, text in outputs.items():
@@ -152,13 +171,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("solve", "find the optimal values and policy")
     _add_problem(sub)
-    _add_settings(sub, ["gamma", "time_limit"])
-    sub.add_argument(
-        "--average-reward",
-        action="store_true",
-        help="in place of gamma, for a problem that never ends",
-    )
-    sub.add_argument("--horizon", type=int, help="solve for so many steps, by backward induction")
+    _add_solving(sub)
     _add_outputs(sub, plot=board, json=figures, csv="each state's value and action")
 
     sub = command("sweep", "compare settings over many seeds")
@@ -177,6 +190,24 @@ def build_parser() -> argparse.ArgumentParser:
         json=figures,
         csv="a row for each configuration",
     )
+
+    sub = command("compare", "play policies on common random numbers")
+    _add_problem(sub)
+    add = sub.add_argument
+    add("policies", nargs="+", metavar="POLICY", help=_POLICY_HELP)
+    add("--episodes", type=number, default=1000, help="for each policy (default 1000)")
+    add("--seed", type=int, default=0, help="default 0")
+    add("--threads", type=int, help="default: all cores")
+    add("--set", nargs=2, action="append", metavar=("NAME", "X"), help="a simulator's parameter")
+    _add_solving(sub)
+    _add_outputs(sub, plot="a picture of the intervals", json=figures, csv="a row for each policy")
+
+    sub = command("export", "write a policy as a C header, as JSON or as CSV")
+    _add_problem(sub, "a saved result or agent; or, for its optimal policy, ")
+    sub.add_argument("files", nargs="+", metavar="FILE", help="ending in .h, .json or .csv")
+    sub.add_argument("--run", type=int, help="which of a result's runs (default 0)")
+    sub.add_argument("--agent", type=int, help="which of a game's agents")
+    _add_solving(sub)
 
     sub = command("show", "print a saved file, or a problem")
     _add_problem(sub, "a saved result, study or table, ")

@@ -13,6 +13,7 @@ from .. import plot
 from .._support.intervals import estimate
 from ..article.game import GAMES, ArticleRun
 from ..article.table import QTable
+from ..evaluation.comparison import Comparison
 from ..evaluation.games import has_cycles
 from ..exact.evaluation import evaluate, is_per_step
 from ..exact.solution import Solution
@@ -50,6 +51,11 @@ def _labels(model: Any) -> dict[str, object]:
     states, actions = model.numbering
     named = {"states": states, "actions": actions}
     return {name: list(map(space.value, range(space.size))) for name, space in named.items()}
+
+
+def _of_a_log(fitted: Solution | Result) -> dict[str, object]:
+    found = {"held_out": fitted.held_out, "logged": fitted.logged}
+    return {name: each._asdict() for name, each in found.items() if each is not None}
 
 
 @singledispatch
@@ -95,11 +101,13 @@ def _(solution: Solution) -> Report:
     best = solution.value if finite else evaluate(mdp, solution.policy)
     per_step = not finite and is_per_step(mdp, None)
     measure = "reward per step" if per_step else "value" if finite else "return"
+    line = f"\n{measure} of this policy: {best:.6g}" * (mdp.counts is None)
     return Report(
-        lambda: f"{solution}\n{measure} of this policy: {best:.6g}",
+        lambda: f"{solution}{line}",
         json=lambda: {
             "gamma": solution.gamma,
-            "optimal_return": best,
+            "optimal_return": best if mdp.counts is None else None,
+            **_of_a_log(solution),
             "per_step": per_step,
             **_labels(solution.mdp),
             "v": v,
@@ -110,6 +118,16 @@ def _(solution: Solution) -> Report:
         if mdp.labelled or mdp.enumerated or finite
         else lambda: _rows(state=range(len(v)), value=v, action=solution.policy),
         plot=lambda: plot.policy(solution),
+    )
+
+
+@report_on.register
+def _(table: Comparison) -> Report:
+    return Report(
+        table.__repr__,
+        json=lambda: {"measure": table.measure, "rows": table.rows()},
+        csv=table.rows,
+        plot=lambda: plot.comparison(table),
     )
 
 
@@ -134,6 +152,7 @@ def _(result: Result) -> Report:
                 if result.settings.until_stable
                 else {}
             ),
+            **_of_a_log(result),
             "learned_return": score.learned,
             "learned_return_error": score.error,
             "optimal_return": score.optimal,

@@ -36,7 +36,7 @@ def _reaching(found: Estimate, exact: float | None) -> Estimate:
 
 
 class Comparison(Mapping[Any, Estimate]):
-    """What `compare` returns: each policy's `Estimate` by name. In a game, its fields are arrays."""
+    """What `compare` returns: each policy's `Estimate` by name. In a game, these hold arrays."""
 
     def __init__(
         self,

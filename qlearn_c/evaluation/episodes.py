@@ -72,14 +72,13 @@ class Episodes:
     ) -> None:
         """If `apart`, each run has random numbers of its own, and no rows will be asked for."""
         self._count = checks.integer("episodes", episodes, 1, MAX_EPISODES)
-        counts = {each.runs for each in policies} | {
-            problem.n_problems if isinstance(problem, ProblemList) else None
-        }
-        if len(counts := counts - {None}) > 1:
+        counts = {each.runs for each in policies if each.runs}
+        counts |= {len(problem)} if isinstance(problem, ProblemList) else set()
+        if len(counts) > 1:
             raise ValueError(
-                f"there are {min(counts)} runs or problems here, and {max(counts)} there: use as many"
-            )  # type: ignore[type-var]
-        self._runs: int | None = max(counts, default=None)  # type: ignore[type-var]
+                f"{min(counts)} runs or problems meet {max(counts)} here: use the same number"
+            )
+        self._runs = max(counts, default=None)
         self._problem, self._measure, self.seed = problem, measure, seed
         numbers = np.arange(self._runs or 1) * apart
         uncounted = STRETCH // 2 * measure.per_step
@@ -120,7 +119,7 @@ class Episodes:
 
     @property
     def estimate(self) -> Estimate:
-        """The mean of `returns`, with an interval that counts the spread of episodes and of runs."""
+        """The mean of `returns`, with an interval for the spread of episodes and of runs."""
         return stacked([crossed_estimate(each) for each in self.by_player])
 
     @property
@@ -152,7 +151,7 @@ class Episodes:
         ):
             lines.append(
                 f"{who} had not ended after {self._measure.cap:,} steps in "
-                f"{counted(capped, 'episode')}, whose returns count those steps: give a time_limit."
+                f"{counted(capped, 'episode')}, which count as ended: give a time_limit."
             )
         return lines
 
@@ -164,7 +163,7 @@ class Episodes:
         return "\n".join(
             [
                 f"{self._measure.noun} {means}",
-                f"{played}, of {self._plays.lengths.mean():,.4g} steps on average, seed {self.seed}",
+                f"{played}, of {self.lengths.mean():,.5g} steps on average, seed {self.seed}",
                 *[FITTED] * is_fitted(self._problem),
                 *self.remarks(),
             ]

@@ -59,7 +59,7 @@ def exact_worth(
 
     drawn = policy.chances is not None
     choices = _actions(policy, mdp) if policy.chances is None else _chances(policy.chances, mdp)
-    lacking = ~choices.any(axis=-1) if drawn else choices < 0
+    lacking = np.asarray(~choices.any(axis=-1) if drawn else choices < 0)
     anything = mdp.structure.allowed.argmax(axis=1)
     each_action = np.arange(mdp.n_actions)
     if drawn:

@@ -45,7 +45,8 @@ class Plays(NamedTuple):
 
     def followed_by(self, later: Plays) -> Plays:
         joined = (np.concatenate(pair, axis=1) for pair in zip(self[:3], later[:3], strict=True))
-        return Plays(*joined, self.unknown_steps + later.unknown_steps)  # type: ignore[call-arg]
+        returns, lengths, last = joined
+        return Plays(returns, lengths, last, self.unknown_steps + later.unknown_steps)
 
 
 def _is_plain(problem: Problem, policy: Policy) -> bool:
@@ -188,7 +189,8 @@ class Match:
         if lanes.refused_action >= 0:
             action = problem.numbering[1].value(lanes.refused_action)
             return ValueError(
-                f"{who} takes the masked action {action!r} in the state {seen!r}: take an allowed one"
+                f"{who} takes the masked action {action!r} in the state {seen!r}: take an "
+                "allowed one"
             )
         try:
             if policy.function:

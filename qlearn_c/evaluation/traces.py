@@ -28,7 +28,7 @@ def _tidy(values: Array) -> list[float]:
 class Trace:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._parts = problem, list[Array]()
-        layout = getattr(problem.code, "layout", None)
+        layout: Any = getattr(problem.code, "layout", None)
         self._fields = [
             each
             for each in (layout.fields if layout else ())

@@ -99,6 +99,7 @@ def best_average(mdp: MDP, tick: Tick, tolerance: float, problems: int = 1) -> t
             if sweep == 256 and solver.reached.sum() <= MAX_STATES:
                 v = solver.by_policy_iteration(v, tick)
                 continue
-        v = (v + rise / 2).reshape(problems, -1)
-        v = (v - problems * (v * mdp.start.reshape(v.shape)).sum(axis=1, keepdims=True)).ravel()
+        each = (v + rise / 2).reshape(problems, -1)
+        at_start = problems * (each * mdp.start.reshape(each.shape)).sum(axis=1, keepdims=True)
+        v = (each - at_start).ravel()
     return rise, q - rise[:, None]

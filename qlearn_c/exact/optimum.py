@@ -19,6 +19,7 @@ from ..problems.models.structure import ROUNDING
 from ..problems.outcomes import Outcomes
 from .average import best_average
 from .elimination import MAX_STATES, eliminate
+from .krylov import LARGE, iterate_policies
 from .solution import Solution
 
 _HORIZON = 1e9
@@ -88,6 +89,18 @@ class _Solver:
             weights, np.where(stops, 1, self.leak[at]), np.where(stops, self.v, self.constant[at])
         )
 
+    def by_policy_iteration(self, floor: float) -> Array | float:
+        """Returns a close lower bound, if the problem is large and its pairs have many outcomes."""
+        outcomes, reward = self.mdp.outcomes, self.mdp.structure.allowed_reward
+        if len(outcomes.reward) < max(LARGE, 2 * self.allowed.sum()) or self.mdp.grid:
+            return floor
+        start, enough = np.zeros(len(reward)), self.enough * (1 - self.gamma) / 4
+        if not (found := iterate_policies(outcomes, reward, self.gamma, start, enough, self.tick)):
+            return floor
+        v, _, miss = found
+        slack = miss + 4 * np.spacing(np.abs(v).max())
+        return np.asarray(np.maximum(v - slack / (1 - self.gamma), floor))
+
     def lower_bound(self, floor: float) -> Array | float:
         """Where nothing ends, the least rise of a synchronous sweep will repeat for ever (MacQueen,
         1966). That bound closes in as fast as the problem mixes, however near to 1 γ is."""
@@ -95,8 +108,10 @@ class _Solver:
         ends = np.logical_or.reduceat(
             mdp.outcomes.terminated, mdp.outcomes.first[: -1 : mdp.n_actions]
         )
-        if gamma < 0.9 or (ends & lasting).any() or not lasting.any():
+        if gamma < 0.9 or not lasting.any():
             return floor
+        if (ends & lasting).any():
+            return self.by_policy_iteration(floor)
         v, reward, earlier = np.zeros(mdp.n_states), mdp.structure.allowed_reward, np.inf
         for sweep in itertools.count(1):
             before, (v, _) = v, mdp.graph.back_up(reward, gamma, v)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +12,12 @@ from .._support.native import Array
 from ..problems.interface import DEFAULT_CAP
 from ..problems.models.graph import Graph
 from ..problems.outcomes import Outcomes
+from .krylov import Chain
 
 _MOST_STEPS = 10_000
 """A longer time limit counts only where an episode cannot end."""
 _DENSE_STATES = 800
-_MOST_ITERATIONS = 3000
+_MOST_SWEEPS, _MOST_PRODUCTS = 5000, 10**7
 _AVERAGE_HORIZON = 1e7
 """A reward per step is the mean over about so many steps."""
 
@@ -41,53 +42,14 @@ class Sensitivity(NamedTuple):
     """Each state's value as a start."""
 
 
-def _iterate(product: Callable[[Array], Array], b: Array) -> Array:
-    """Solves product(x) = b by van der Vorst's BiCGSTAB, or else by plain sweeps."""
-    x, r, p, v = np.zeros_like(b), b, np.zeros_like(b), np.zeros_like(b)
-    shadow, enough = np.cos(np.arange(len(b))) + 0.5, 1e-9 * np.abs(b).max()
-    rho = alpha = omega = 1.0
-    with np.errstate(all="ignore"):
-        for _ in range(_MOST_ITERATIONS):
-            if not np.abs(r).max() > enough:
-                break
-            rho, last = (shadow * r).sum(), rho
-            p = r + rho / last * alpha / omega * (p - omega * v)
-            alpha = rho / (shadow * (v := product(p))).sum()
-            t = product(r := r - alpha * v)
-            omega = (t * r).sum() / (t * t).sum() if t.any() else 1
-            x, r = x + alpha * p + omega * r, r - omega * t
-        if np.abs(b - product(x)).max() <= 1000 * enough:
-            return x
-    x = b.copy()
-    for _ in range(DEFAULT_CAP):
-        x += (r := b - product(x))
-        if np.abs(r).max() <= enough:
-            break
-    return x
-
-
-def _values_and_visits(
-    source: Array, to: Array, share: Array, reward: Array, start: Array
-) -> tuple[Array, Array]:
-    """Solves v = reward + P v and d = start + d P."""
-    states = len(start)
-    if states <= _DENSE_STATES:
-        system = np.eye(states) - np.bincount(source * states + to, share, states**2).reshape(
-            states, -1
-        )
-        return np.linalg.solve(system, reward), np.linalg.solve(system.T, start)
-    source, to, share = source[share > 0], to[share > 0], share[share > 0]
-
-    def solved(rows: Array, columns: Array, shares: Array, b: Array) -> Array:
-        first = np.searchsorted(rows, np.arange(states + 1)).astype(np.uint32)
-        outcomes = Outcomes(
-            first, shares, columns.astype(np.int32), shares, np.zeros(len(rows), bool)
-        )
-        graph, nothing = Graph(outcomes, 1), np.zeros(states)
-        return _iterate(lambda x: x - graph.back_up(nothing, 1, x)[0], b)
-
-    order = np.argsort(to, kind="stable")
-    return solved(source, to, share, reward), solved(to[order], source[order], share[order], start)
+def _solved(source: Array, to: Array, share: Array, b: Array) -> Array:
+    """Solves x = b + P x."""
+    if (states := len(b)) <= _DENSE_STATES:
+        moves = np.bincount(source * states + to, share, states**2).reshape(states, states)
+        return np.linalg.solve(np.eye(states) - moves, b)
+    order = np.argsort(source, kind="stable")
+    chain = Chain(source[order], to[order], share[order], states)
+    return chain.solve(b, 1e-7, _MOST_SWEEPS)[0]
 
 
 def _can_end(links: Links, source: Array, states: int) -> Array:
@@ -99,50 +61,100 @@ def _can_end(links: Links, source: Array, states: int) -> Array:
     return graph.way_out(np.ones(states, bool), np.diff(first) == 0).exists
 
 
-def _in_the_long_run(links: Links, source: Array, start: Array, cap: int | None) -> Sensitivity:
-    """Without a cap, the worth is the reward per step."""
-    states, goes_on = len(start), ~links.terminated
-    if cap is None:
-        kept, scale = np.full(states, 1 - 1 / _AVERAGE_HORIZON), 1 / _AVERAGE_HORIZON
-    else:
-        kept, scale = np.where(_can_end(links, source, states), 1 - 1e-13, 1 - 1 / cap), 1
-    onward = goes_on * kept[source]
-    reward = np.bincount(source, links.probability * links.reward, states)
-    v, d = _values_and_visits(source, links.next_state, links.probability * onward, reward, start)
-    ahead = links.reward + onward * v[links.next_state]
-    return Sensitivity(scale * float(start @ v), scale * d[source], ahead, scale * v)
-
-
-def _step_by_step(
-    links: Links, source: Array, start: Array, taken: Callable[[int], Array], cap: int
+def _in_the_long_run(
+    links: Links, source: Array, start: Array, cap: int | None, doubt: Array | float, brief: bool
 ) -> Sensitivity:
-    states, onward = len(start), links.probability * ~links.terminated
-    masses = [start]
-    while len(masses) < cap and masses[-1].sum() > 1e-9:
-        checks.memory("this estimate", 8 * states * len(masses), "use a shorter time limit")
-        flow = masses[-1][source] * onward * taken(len(masses) - 1)
-        masses.append(np.bincount(links.next_state, flow, states))
-    v, (visits, weighted) = np.zeros(states), np.zeros((2, len(source)))
-    for step in reversed(range(len(masses))):
-        ahead, active = links.reward + ~links.terminated * v[links.next_state], taken(step)
-        visits += (mass := masses[step][source] * active)
-        weighted += mass * ahead
+    """Each step may be the last by a small chance, which stands for the cap."""
+    states, to = len(start), links.next_state.astype(np.int64)
+    if cap is None:
+        scale = 1 / (_AVERAGE_HORIZON if states <= _DENSE_STATES else DEFAULT_CAP)
+        leak = np.full(states, scale)
+    else:
+        trapped, scale = ~_can_end(links, source, states), 1
+        leak = np.where(trapped, np.maximum(1 / cap, doubt), 1e-13)
+    onward = ~links.terminated * (1 - leak[source])
+    share = links.probability * onward
+    v = _solved(source, to, share, np.bincount(source, links.probability * links.reward, states))
+    visits = start if brief else scale * _solved(to, source, share, start)[source]
+    return Sensitivity(scale * float(start @ v), visits, links.reward + onward * v[to], scale * v)
+
+
+def _powers(step: Callable[[Array], Array], x: Array, count: int) -> Iterator[Array]:
+    """Yields x, step(x), and so on. Once a step only scales it, the rest are found by scaling."""
+    factor, first = None, np.abs(x).max()
+    for _ in range(count):
+        yield x
+        if factor is not None:
+            x = factor * x
+            continue
+        before, x = x, step(x)
+        size, at = np.abs(before).max(), np.abs(before).argmax()
+        if size <= 1e-15 * first:
+            factor = 0.0
+        elif np.abs(x - x[at] / before[at] * before).max() <= 1e-10 * size:
+            factor = x[at] / before[at]
+
+
+def _within_a_limit(
+    links: Links, source: Array, start: Array, cap: int, brief: bool
+) -> Sensitivity:
+    """For the derivatives of a large chain, the steps are taken together in blocks."""
+    states, to, goes_on = len(start), links.next_state, ~links.terminated
+    share, blocks = links.probability * goes_on, min(cap, max(16, _MOST_PRODUCTS // len(source)))
+    block = np.arange(cap) * blocks // cap
+    masses, values = np.zeros((2, blocks, states))
+    v, reward = np.zeros(states), np.bincount(source, links.probability * links.reward, states)
+    gains = _powers(lambda x: np.bincount(source, share * x[to], states), reward, cap)
+    for k, gain in zip(block[::-1], gains, strict=True):
+        values[k] += v
+        v += gain
+    if brief:
+        return Sensitivity(float(start @ v), start, links.reward, v)
+    spreads = _powers(lambda x: np.bincount(to, share * x[source], states), start, cap)
+    for k, mass in zip(block, spreads, strict=True):
+        masses[k] += mass
+    visits, ahead = masses.sum(axis=0)[source], np.zeros(len(source))
+    for mass, total, size in zip(masses, values, np.bincount(block), strict=True):
+        ahead += mass[source] * total[to] / size
+    ahead = links.reward + goes_on * ahead / np.where(visits > 0, visits, 1)
+    return Sensitivity(float(start @ v), visits, ahead, v)
+
+
+def _by_step(links: Links, actions: int, start: Array, policy: Array) -> Sensitivity:
+    states, (source, action) = len(start), np.divmod(links.pair.astype(np.int64), actions)
+    checks.memory("this estimate", 8 * policy.size, "use a shorter horizon")
+    to, goes_on, masses = links.next_state, ~links.terminated, [start]
+    for own in policy[:-1]:
+        flow = masses[-1][source] * links.probability * (goes_on & (own[source] == action))
+        masses.append(np.bincount(to, flow, states))
+    v: Array = np.zeros(states)
+    visits, weighted = np.zeros((2, len(source)))
+    for own, mass in zip(policy[::-1], masses[::-1], strict=True):
+        ahead, active = links.reward + goes_on * v[to], own[source] == action
+        visits += (taken := mass[source] * active)
+        weighted += taken * ahead
         v = np.bincount(source, links.probability * ahead * active, states)
     return Sensitivity(float(start @ v), visits, weighted / np.where(visits > 0, visits, 1), v)
 
 
 def sensitivity(
-    links: Links, actions: int, start: Array, cap: int | None, by_step: Array | None = None
+    links: Links,
+    actions: int,
+    start: Array,
+    cap: int | None,
+    by_step: Array | None = None,
+    doubt: Array | float = 0,
+    brief: bool = False,
 ) -> Sensitivity:
     """Each state has the links of one pair at most, unless `by_step` has its action at each step.
 
-    An episode stops at the cap. Without one, the worth is the reward per step.
+    An episode stops at the cap. Without one, the worth is the reward per step. A loop may only
+    seem endless: `doubt` is each state's probability of ending after all. If `brief`, `visits` need
+    not be found.
     """
-    source, action = np.divmod(links.pair.astype(np.int64), actions)
     if by_step is not None:
-        return _step_by_step(
-            links, source, start, lambda t: by_step[t, source] == action, len(by_step)
-        )
+        return _by_step(links, actions, start, by_step)
+    source = links.pair.astype(np.int64) // actions
     if cap is not None and cap <= _MOST_STEPS:
-        return _step_by_step(links, source, start, lambda _: np.ones(1), cap)
-    return _in_the_long_run(links, source, start, cap)
+        return _within_a_limit(links, source, start, cap, brief)
+    return _in_the_long_run(links, source, start, cap, doubt, brief)

@@ -87,7 +87,7 @@ def solve(
     with ProgressBar(None if horizon else False, "solving") as bar:
         solver = functools.partial(_solved, gamma, horizon, tolerance)
         best = (
-            Fit(model, solver, caution, horizon).solution()
+            Fit(model, solver, gamma, horizon, caution).solution()
             if logged
             else solver(model, False, bar.tick)
         )

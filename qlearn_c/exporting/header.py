@@ -62,7 +62,8 @@ class _Header:
                 if each.kind == "label"
                 else what
             )
-            yield f" *     observation[{d}] is {_quoted(label)}: {what if each.finite else 'any number'}"
+            what = what if each.finite else "any number"
+            yield f" *     observation[{d}] is {_quoted(label)}: {what}"
 
     def _head(self) -> Iterator[str]:
         macro, policy = self.macro, self.policy
@@ -70,8 +71,8 @@ class _Header:
         yield from (" *", *self._variable_lines(), " *")
         words = (
             f"It gives {self.none} for an observation that is not of this form, or of which the "
-            f"policy knows nothing. To keep the tables in a memory of their own, define {macro}_MEMORY, "
-            f"{macro}_READ_FLOAT and {macro}_READ_ACTION before this file is included. */"
+            f"policy knows nothing. To keep the tables in a memory of their own, first define "
+            f"{macro}_MEMORY, {macro}_READ_FLOAT and {macro}_READ_ACTION. */"
         )
         yield from (f" * {line}" for line in textwrap.wrap(words, 96))
         yield from (f"#ifndef {macro}_POLICY_H", f"#define {macro}_POLICY_H", "")
@@ -147,15 +148,17 @@ class _Header:
         x = x * {tilings}.0f;
         part = (long)x;
         for (k = 0; k < {tilings}; k++)
-            rows[k] += (tile + (part + shifts[k * {macro}_VARIABLES + d] >= {tilings})) * strides[d];
+            rows[k] += strides[d] *
+                       (tile + (part + shifts[k * {macro}_VARIABLES + d] >= {tilings}));
     }}""".splitlines()
 
     def _by_values(self) -> Iterator[str]:
         policy, macro = self.policy, self.macro
         tilings = policy.coding.tilings if policy.coding else 1
         yield ""
-        yield "/* Returns the best action that is allowed. `allowed` has a flag for each, or is null. */"
-        yield f"static inline int {self.name}_act_masked(const float *observation, const unsigned char *allowed)"
+        yield "/* Returns the best allowed action. `allowed` has a flag for each, or is null. */"
+        arguments = "const float *observation, const unsigned char *allowed"
+        yield f"static inline int {self.name}_act_masked({arguments})"
         yield "{"
         yield from _array(
             "float", "weights", map(_float, policy.values.ravel()), f" {macro}_MEMORY"

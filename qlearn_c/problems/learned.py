@@ -54,13 +54,13 @@ class Learned:
     problem: Problem
     """The one that it was learned on."""
     values: Array
-    """(runs, slots, actions), with -inf for the actions that are never allowed. It may be a view."""
+    """(runs, slots, actions), with -inf for the actions that are never allowed."""
     has_runs: bool = False
     """Whether what is found of it gets an axis of runs."""
     coding: Any = None
     """Its tiles, if it has any."""
     excluded: Array | None = None
-    """Where masks change, the actions that the last one forbade. Overlapping tiles have two rows."""
+    """Where masks change, what the last one forbade. Overlapping tiles have only two rows."""
     actions: Array | None = None
     """A solution's own choices among ties: (1, states), or (horizon, states)."""
     horizon: int | None = None

@@ -160,11 +160,10 @@ class Defaults:
         rule, budget = self.settled.rule, self.settled.episodes or self.settled.steps or 0
         # Shared weights can diverge when they learn from actions so far off their policy.
         takes_none = isinstance(self.problem, Player) or self.settled.tilings > 1
-        return (
-            None
-            if self._has_own_way or takes_none or (rule and rule.chooses)
-            else budget // 3 or None
-        )
+        if self._has_own_way or takes_none or (rule and rule.chooses):
+            return None
+        # An on-policy method learns the explorer's own values, which it then has to unlearn.
+        return budget // (30 if self.kind.on_policy else 3) or None
 
     def initial_q(self) -> float | None:
         """Where nothing ends, it is the worth of the mean reward, so that an offset cancels."""

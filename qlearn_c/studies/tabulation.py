@@ -15,7 +15,8 @@ from ..settings.features import Tiles
 from ..settings.options import OPTIONS
 from ..settings.rule import FrozenRule
 from ..settings.schedules import Schedule
-from ..training.summary import FREE_LOOP, cannot_converge
+from ..training.diagnosis import cannot_converge
+from ..training.summary import FREE_LOOP
 from .design import Design
 from .state import StudyState
 

@@ -220,7 +220,8 @@ class Agent(Stored[Training]):
         mask = None if next_mask is None else [self._actions.allowed(next_mask, "next_mask")]
         columns = observation, action, reward, next_observation, terminated, truncated
         chosen = None if next_action is None else [next_action]
-        update = functools.partial(self._replay, *([each] for each in columns), mask, chosen)
+        listed: list[Any] = [*([each] for each in columns), mask, chosen]
+        update = functools.partial(self._replay, *listed)
         with self._guard.reading():
             return self._explainer.rows(update, observation, reward)
 

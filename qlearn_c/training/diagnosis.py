@@ -13,16 +13,23 @@ from ..engine.batch import Batch
 from ..engine.segments import advance
 from ..engine.starting import Group, start_batch
 from ..evaluation.scoring import Optimum
+from ..problems.problem import Problem
 from ..settings.resolving import resolve
 
 ENOUGH_OF_GAP = 0.9
 _MOST_DRIFT = 0.2
 """The share of their size by which values may have yet to move."""
-_PROBE_ALPHA, _PROBES = 2.0**-6, 8
+_PROBE_ALPHA, _PROBES = 2.0**-14, 8
+
+
+def cannot_converge(problem: Problem, gamma: float | None) -> bool:
+    return gamma == 1 and problem.model is not None and problem.model.structure.has_free_loop
 
 
 def _remedy(batch: Batch) -> str:
     settings = batch.settings
+    if cannot_converge(batch.problem, settings.discount):
+        return "use a gamma below 1"
     if settings.kind.counts or settings.tilings > 1 or not batch.problem.n_states:
         return "train longer"
     return 'train longer, or try the algorithm "certainty_equivalence" with no other setting'

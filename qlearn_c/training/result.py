@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._support import checks
 from .._support.console import printable
 from .._support.files import PathLike
+from .._support.intervals import Estimate, Z
 from .._support.labels import aligned
 from .._support.native import Array
 from ..article.table import QTable
@@ -21,6 +22,7 @@ from ..evaluation.episodes import Episodes, Measure
 from ..evaluation.policies import policies_for
 from ..evaluation.scoring import Score, is_per_step, performance
 from ..exact.limit_play import LimitPlay
+from ..exact.worth import Worth
 from ..exporting.files import export
 from ..problems.conversion import as_problem
 from ..problems.gymnasium.layers import is_environment
@@ -167,13 +169,18 @@ class Result(Trained):
         It is exact where there is a model, unless the episodes are so long and the problem so large
         that this would take seconds. Otherwise it is sampled, and `error` says how precisely.
 
-        In a game it is each agent's, when all play greedily.
+        In a game it is each agent's, when all play greedily. For a log it is `held_out`'s mean.
         """
         batch = self._batch
         batch.check_values()
         with self._bar(progress, "scoring") as bar:
             if batch.problem.model is None or env is not None:
                 self._attach(env)
+            if (worth := self._state.worth(bar.tick)) is not None:
+                mean, low, high, _ = worth.held_out
+                both = np.full(len(batch), mean), np.full(len(batch), (high - low) / (2 * Z))
+                learned, error = map(self._by_run, both)
+                return Score.of(learned, error, worth.per_step, None, bar.tick)
             if batch.problem.n_agents > 1:
                 both = games.final_payoffs(batch, range(len(batch)), self.seed, bar.tick)
                 learned, error = map(self._by_run, both)
@@ -183,6 +190,21 @@ class Result(Trained):
             learned = self._by_run(found.rates if endless else found.returns)
             error = found.error * (np.nan if endless and found.steps.any() else 1)
             return Score.of(learned, self._by_run(error), endless, self._state.optimum, bar.tick)
+
+    def _worth(self) -> Worth | None:
+        self._batch.check_values()
+        with self._bar(None, "scoring") as bar:
+            return self._state.worth(bar.tick)
+
+    @property
+    def held_out(self) -> Estimate | None:
+        """For a log: the greedy policy's worth, estimated by training again without each fold."""
+        return None if (worth := self._worth()) is None else worth.held_out
+
+    @property
+    def logged(self) -> Estimate | None:
+        """For a log: the worth of the logged behaviour, on the same measure."""
+        return None if (worth := self._worth()) is None else worth.logged
 
     def rollout(
         self,

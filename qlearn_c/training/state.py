@@ -15,7 +15,9 @@ from .._support.progress import Tick
 from ..engine.batch import Batch
 from ..engine.curve import MAX_BINS, merged_bins
 from ..engine.starting import Group, start_batch
+from ..evaluation.cross_fitting import CrossFit
 from ..evaluation.scoring import Optimum, exact_performance, is_per_step
+from ..exact.worth import Worth
 from ..problems.problem import Problem
 from ..storage import archive
 from ..storage.batches import pack_batch, unpack_batch
@@ -47,6 +49,7 @@ class Training:
     quiet: bool = False
     """Whether it was trained with `progress=False`, which then holds for scoring too."""
     _optimum: Optimum | None = None
+    _cross_fit: CrossFit | None = None
 
     @classmethod
     def new(
@@ -62,6 +65,13 @@ class Training:
         if self._optimum is None and model is not None:
             self._optimum = Optimum(model, settings.discount, settings.limit_on(model))
         return self._optimum
+
+    def worth(self, tick: Tick) -> Worth | None:
+        """Returns what the greedy policies are worth, if the model is from a log."""
+        if getattr(self.batch.problem, "evidence", None) is None:
+            return None
+        self._cross_fit = self._cross_fit or CrossFit(self.batch, self.seed)
+        return self._cross_fit.worth(self.batch, tick)
 
     @property
     def failed(self) -> bool:
@@ -112,4 +122,5 @@ class Training:
         )
 
     def copy(self) -> Training:
-        return replace(self, batch=self.batch.copy(), greedy=copy.copy(self.greedy), notes=[])
+        batch, greedy = self.batch.copy(), copy.copy(self.greedy)
+        return replace(self, batch=batch, greedy=greedy, notes=[], _cross_fit=None)

@@ -13,6 +13,7 @@ from .._support.intervals import estimate, skewed_estimate
 from .._support.progress import Tick, TooCostly, silently, within
 from ..engine.batch import Batch
 from ..engine.curve import per_step
+from ..evaluation.episodes import is_fitted
 from ..evaluation.scoring import (
     Optimum,
     Performance,
@@ -24,7 +25,7 @@ from ..problems.listing import policy_text
 from ..problems.problem import Problem
 from ..settings.calls import has_not_learned
 from ..settings.options import NEARLY_ONE, Settings
-from .diagnosis import far_from_optimum, unfinished
+from .diagnosis import cannot_converge, far_from_optimum, unfinished
 from .state import Training
 
 _EFFORT = 10**9
@@ -114,6 +115,12 @@ def _headline(state: Training, found: Performance, endless: bool) -> Iterator[st
     how = [f"the first {counted(len(values), 'run')}"] * (len(values) < len(batch))
     how += [f"sampled in {int(found.steps.sum()):,} steps"] * bool(found.steps.any())
     measure = "reward per step" if endless else "return"
+    if state.optimum and (worth := state.worth(silently)):
+        yield from worth.lines()
+        yield "Training trusts every pair of the log alike: ql.solve is more cautious, and faster."
+        yield from far_from_optimum(batch, values, state.optimum, within(_EFFORT // 4))
+        return
+    how += ["in the fitted model"] * is_fitted(batch.problem)
     yield f"greedy {measure} {learned}{beside}" + f" ({', '.join(how)})" * bool(how)
     if state.optimum:
         yield from far_from_optimum(batch, values, state.optimum, within(_EFFORT // 4))
@@ -198,10 +205,6 @@ FREE_LOOP = (
     "With gamma 1, a loop that costs nothing is worth as much as the way to the end, so these "
     "settings cannot converge to a policy that ends: use a gamma below 1, or leave alpha out."
 )
-
-
-def cannot_converge(problem: Problem, gamma: float | None) -> bool:
-    return gamma == 1 and problem.model is not None and problem.model.structure.has_free_loop
 
 
 def _warnings(batch: Batch, found: Performance | None, endless: bool) -> Iterator[str]:

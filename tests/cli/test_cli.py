@@ -5,9 +5,10 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from helpers import ROOT, linux_only
+from helpers import ROOT, linux_only, toy
 
 import qlearn_c as ql
 from qlearn_c.cli import main
@@ -128,7 +129,48 @@ def test_what_is_said(run, line, said):
     assert (status, said in out) == (0, True)
 
 
+SHOP_FILE = """
+import qlearn_c as ql
+
+def reset(s, rng):
+    s.stock = 0
+
+def step(s, order, rng):
+    stock = min(s.stock + order, 9)
+    s.stock = stock - min(stock, rng.poisson(3.0))
+    return s.price * (stock - s.stock) - 2 * order, False
+
+def base_stock(s):
+    return max(0, 5 - s.stock)
+
+shop = ql.Simulator(reset, step, {"stock": range(10)}, 6, parameters={"price": 5.0})
+"""
+
+
+def test_compare_and_export_give_what_python_does(run):
+    lake = toy("FrozenLake-v1")
+    assert run("train FrozenLake-v1 --steps 50000 --runs 2 --seed 0 --save a.npz")[0] == 0
+    policies = {"a.npz": ql.load("a.npz"), "optimal": ql.solve(lake, 0.9), "1": 1}
+    status, text, _ = run("compare FrozenLake-v1 a.npz optimal 1 --gamma 0.9 --json c.json")
+    table = ql.compare(lake, policies)
+    assert (status, text) == (0, f"{table}\n")
+    assert json.loads(Path("c.json").read_text())["rows"] == table.rows()
+    assert run("export a.npz a.h a.csv --run 1")[::2] == (0, "")
+    written = Path("a.h").read_text()
+    policies["a.npz"].export("a.h", run=1)
+    assert Path("a.h").read_text() == written and Path("a.csv").exists()
+    for line, said in (
+        ("export a.npz a.txt", "ending of an exported file"),
+        ("export a.npz a.h --gamma 0.5", "--gamma is for an optimal policy"),
+        ("compare FrozenLake-v1 random --set price 4", "a simulator's parameters"),
+        ("compare FrozenLake-v1 a.npz --csv a.npz", "would overwrite the input"),
+    ):
+        assert said in run(line)[2]
+
+
 def test_every_example_in_the_help_works(run):
+    Path("shop.py").write_text(SHOP_FILE)
+    assert run("train shop.py:shop --steps 2000 --save shop.npz")[0] == 0
     for command, lines in _EXAMPLES.items():
         for line in lines:
             assert line in run(f"{command} --help")[1]

@@ -18,7 +18,10 @@ def assert_same(there, here):
     """The room of a growing array may differ, and so may what lies beyond its live entries."""
     theirs = there.internals.batch.arrays()
     for name, ours in here.internals.batch.arrays().items():
-        if not name.endswith(("pending", "traces")) or name.endswith("live_traces"):
+        if name == "links":  # Each run's are followed by spare room.
+            for run, count in enumerate(theirs["link_count"]):
+                assert theirs[name][run, :count].tobytes() == ours[run, :count].tobytes()
+        elif not name.endswith(("pending", "traces")) or name.endswith("live_traces"):
             assert theirs[name].tobytes() == ours.tobytes(), name
 
 

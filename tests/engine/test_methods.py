@@ -211,7 +211,9 @@ def test_sweeping_solves_the_model_of_what_it_saw():
     agent = ql.Agent(16, 4, "prioritized_sweeping", gamma=0.9, planning_steps=50)
     agent.update(s, a, reward, sp, terminated)
     seen = {"s": s, "a": a, "r": reward, "sp": sp, "done": terminated}
-    np.testing.assert_allclose(agent.q, ql.solve(ql.MDP.from_log(seen), 0.9).q, atol=1e-5)
+    np.testing.assert_allclose(
+        agent.q, ql.solve(ql.MDP.from_log(seen), 0.9, caution=0).q, atol=1e-5
+    )
 
 
 def test_ucb_tries_each_allowed_action_once_and_then_follows_its_bounds():

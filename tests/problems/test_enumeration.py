@@ -265,7 +265,7 @@ def floods(s, action, rng):
 
 def test_other_refusals_name_their_cause():
     for call, cause in [
-        (lambda: ql.solve(simulator(floods)), "too many sequences"),
+        (lambda: ql.solve(simulator(floods)), "in too many ways"),
         (lambda: ql.solve(simulator(floods, size=2**27)), "134,217,728 states"),
         (lambda: ql.solve(ql.Simulator(at_zero, floods, {"x": (0, 1)}, 2)), "x is continuous"),
         (lambda: ql.solve(WALKS["masked"][0]), "used as a continuous value"),

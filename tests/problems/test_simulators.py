@@ -18,7 +18,7 @@ from qlearn_c.compiling import distributions, program
 
 @pytest.mark.slow
 def test_the_shop_is_learned_with_defaults():
-    result = ql.train(SHOP, runs=3, seed=0)
+    result = ql.train(SHOP, runs=3, seed=0, tabulate=False)
     exact = ql.evaluate(shop_model(), result.policy)
     assert result.path == "compiled" and exact.min() > 0.99 * 13.792
     np.testing.assert_allclose(result.score().learned, exact, atol=0.1)

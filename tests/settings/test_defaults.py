@@ -72,7 +72,7 @@ def test_every_age_of_the_forest_gets_its_value(start):
     assert np.median(result.policy, axis=0).tolist() == [0, 1] + [0] * 18
 
 
-def test_optimism_does_not_lure_the_policy_to_states_that_are_rarely_reached():
+def test_the_policy_is_not_lured_to_states_that_are_rarely_reached():
     """A forest of 50 ages, which can also be sold for nothing."""
     P, R = np.zeros((3, 51, 51)), np.zeros((51, 3))
     P[0, :, 0], P[1, :, 0], P[2, :, 50] = 0.1, 1, 1
@@ -114,11 +114,6 @@ def test_every_algorithm_learns_with_its_defaults(algorithm):
 @pytest.mark.parametrize("algorithm", ["q_learning", "sarsa", "expected_sarsa", "double_q"])
 def test_default_schedules_suit_a_short_budget(algorithm):
     assert median_return(ql.envs.windy(), algorithm=algorithm, episodes=500) == -15
-
-
-def test_optimism_leaves_terminal_states_at_0():
-    result = ql.train(toy("FrozenLake-v1"), steps=10**6)
-    assert result.settings.initial_q > 0.9 and not result.q[[5, 7, 11, 12, 15]].any()
 
 
 @pytest.mark.parametrize("mdp", [forest(), toy("FrozenLake-v1")])

@@ -94,7 +94,7 @@ class Stepped(Problem):
                 allowed = actions.allowed(info["action_mask"], "action_mask").nonzero()[0].tolist()
             answer = env.step(actions.value(choices.choice(allowed or [0])))
             check_answer(self.name, "step", answer)
-            observation, over, info = answer[0], np.any(answer[2:4]), answer[4]
+            observation, over, info = answer[0], bool(np.any(answer[2:4])), answer[4]
         return np.array(seen)
 
     def pilot(self, parameters: Mapping[str, float]) -> Array | None:

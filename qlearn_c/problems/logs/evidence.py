@@ -21,7 +21,7 @@ class Evidence(NamedTuple):
     next_state: Array
     terminated: Array
     fold: Array
-    count: Array
+    times: Array
     total: Array
     """The sum of the rewards."""
     weight: Array
@@ -41,7 +41,7 @@ class Evidence(NamedTuple):
             raise ValueError("the log's arrays do not fit each other")
         for name, count in (("pair", states * actions), ("next_state", states), ("fold", FOLDS)):
             columns[name] = checks.indices(name, columns[name], count)
-        positive = all((each > 0).all() for each in (self.count, self.weight, self.squared_weight))
+        positive = all((each > 0).all() for each in (self.times, self.weight, self.squared_weight))
         if not positive or (np.diff(columns["pair"]) < 0).any() or not len(self.pair):
             raise ValueError("the log's steps must be sorted, and have positive weights")
         return Evidence(*map(frozen, columns.values()))

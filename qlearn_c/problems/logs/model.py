@@ -180,7 +180,7 @@ def read_log(
     reader.settle_stops(terminal is not None or bool(steps.over.any()))
     evidence = reader.evidence()
     pairs, columns = evidence.outcomes(evidence.weight)
-    counts = np.bincount(evidence.pair, evidence.count, states.size * actions.size)
+    counts = np.bincount(evidence.pair, evidence.times, states.size * actions.size)
     counts = counts.astype(np.int64).reshape(states.size, actions.size)
     idle = reader.terminal | ~counts.any(axis=1)
     # A state keeps its most seen action in any case.

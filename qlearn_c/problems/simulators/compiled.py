@@ -150,8 +150,7 @@ class Compiled(Problem):
         return [said] * bool(self.reason)
 
     def pilot(self, parameters: Mapping[str, float]) -> Array | None:
-        seen: Array | None = self.program and self.code.pilot(parameters, self.episode_cap)
-        return seen
+        return None if self.program is None else self.code.pilot(parameters, self.episode_cap)
 
     def masks_at(
         self, observations: Sequence[object], parameters: Mapping[str, float] | None, player: int

@@ -69,7 +69,8 @@ def _uses_value(line: Line | None) -> NoModel:
 def hidden_variable(program: SimulatorProgram, field: Field) -> NoModel:
     where = _at(lines_read(program).get(field.name))
     return NoModel(
-        f"the hidden variable {field.name}, which is read{where}, takes several values in one state",
+        f"the hidden variable {field.name}, which is read{where}, takes several values in "
+        "one state",
         f"declare it in state, or make it a local variable. Otherwise {ESTIMATE}",
     )
 

@@ -97,7 +97,7 @@ class SimulatorProgram(Program):
         return explain(self.where(before, action), lambda: self.step(before, action))
 
     def carries_over(self, record: Array) -> bool:
-        """Returns False only if `reset` was seen to set every variable, and to read no old value."""
+        """Returns False only if `reset` was seen to set all variables, and read no old value."""
         changing = [each for each in self.layout.fields if each.role != "parameters"]
         unset = {f.name for f in changing if not f.initial.ndim and f.word != self.player_word}
         if (key := digest_of((self.digest, record.tobytes()))) not in _CARRIES:
