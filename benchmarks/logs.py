@@ -105,6 +105,36 @@ def on_logs(
     return np.array([kind.worth(each) for each in fits]), fits
 
 
+def comparisons() -> dict[str, Callable[[int], tuple[Any, list[ql.Estimate]]]]:
+    """Each gives the true difference of two policies, and its estimates for so many seeds."""
+    lake = ql.MDP.from_gymnasium(gymnasium.make("FrozenLake-v1"))
+    cliff, queue = ql.envs.cliff_walking().with_time_limit(200), ql.envs.access_control()
+
+    def fixed(mdp: ql.MDP, ours: Any, theirs: Any, episodes: int) -> Callable[[int], Any]:
+        def estimates(count: int) -> tuple[Any, list[ql.Estimate]]:
+            tables = (ql.compare(mdp, {0: ours, 1: theirs}, episodes, k) for k in range(count))
+            truth = ql.evaluate(mdp, ours) - ql.evaluate(mdp, theirs)
+            return truth, [each.difference(0, 1) for each in tables]
+
+        return estimates
+
+    def trained(count: int) -> tuple[Any, list[ql.Estimate]]:
+        runs = ql.train(lake, steps=10_000, alpha=0.1, epsilon=0.5, runs=20 * count, seed=0).policy
+        best, groups = ql.solve(lake).policy, enumerate(np.split(runs, count))
+        tables = (ql.compare(lake, {0: some, 1: best}, 200, k) for k, some in groups)
+        truth = ql.evaluate(lake, runs).mean() - ql.evaluate(lake, best)
+        return truth, [each.difference(0, 1) for each in tables]
+
+    return {
+        "FrozenLake, 30 episodes": fixed(lake, sloppy(lake, 0), sloppy(lake, 0.2), 30),
+        "the cliff, where a fall is rare": fixed(
+            cliff, sloppy(cliff, 0), sloppy(cliff, 0.003), 1000
+        ),
+        "access control, per step": fixed(queue, sloppy(queue, 0), sloppy(queue, 0.1), 100),
+        "FrozenLake, 20 trained runs": trained,
+    }
+
+
 def main(count: int) -> None:
     rows = []
     for name, kind in [*kinds().items(), *sepsis()]:
@@ -119,6 +149,10 @@ def main(count: int) -> None:
         rows.append(" | ".join([name, *cells, f"{covered:.0%}", f"{width:.1f}"]))
     columns = "behaviour | `caution=0` | default | its `held_out` | the fitted model's claim"
     table(f"log | {columns} | covered | width", rows)
+    found = {name: judged(*each(count)) for name, each in comparisons().items()}
+    table(
+        "comparison | covered | width", [f"{n} | {c:.0%} | {w:.1f}" for n, (c, w) in found.items()]
+    )
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ from peers import (
     numpy_learner,
 )
 from simulators import RIVALS
+from playing import EPISODES
+from playing import rivals as played
 from timing import processor, race, table
 
 import qlearn_c as ql
@@ -212,6 +214,20 @@ def simulators() -> None:
     table("simulator | Numba by hand, M steps/s | 64 runs | one run", rows)
 
 
+def playing() -> None:
+    rows = []
+    for name, (problem, policy, limit, by_hand) in played().items():
+
+        def ours(threads: int, given: Any = (problem, policy), limit: Any = limit) -> Work:
+            options = {"time_limit": limit, "threads": threads}
+            return lambda: len(ql.simulate(*given, EPISODES, **options).returns)
+
+        speeds = race({"hand": by_hand, "one": ours(1), "two": ours(2)})
+        ratios = (f"{speeds[each] / speeds['hand']:.1f}×" for each in ("one", "two"))
+        rows.append(" | ".join([name, f"{1000 * EPISODES / speeds['hand']:.3g}", *ratios]))
+    table("100,000 episodes | Numba by hand, ms | ours on one thread | on two", rows)
+
+
 def games() -> None:
     work = {
         "qlearn_c, 256 runs": ours(MARKET, runs=256, **BASELINE),
@@ -332,7 +348,7 @@ log = pd.DataFrame({"state": column("state", 300), "action": column("action", 5)
                     "reward": random.normal(size=rows), "next_state": column("state", 300)})
 open("/proc/self/clear_refs", "w").write("5")
 before, start = memory("VmRSS"), time.perf_counter()
-ql.MDP.from_log(log)
+ql.solve(ql.MDP.from_log(log)).held_out
 print(f"{time.perf_counter() - start:.2f} | {memory('VmHWM') - before:.0f}")
 """
 
@@ -390,6 +406,7 @@ if __name__ == "__main__":
             backends,
             conditions,
             simulators,
+            playing,
             games,
             game_studies,
             python_loops,

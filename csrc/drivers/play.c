@@ -45,7 +45,7 @@ static const float *tiled_values(const struct ql_policy *policy, const float *we
     return sums;
 }
 
-static int32_t choose_action(const struct ql_match *match, struct ql_lanes *lanes, uint32_t lane,
+INLINE int32_t choose_action(const struct ql_match *match, struct ql_lanes *lanes, uint32_t lane,
                              uint32_t player, const uint8_t *mask)
 {
     const struct ql_policy *policy = &match->policies[player];
@@ -53,7 +53,7 @@ static int32_t choose_action(const struct ql_match *match, struct ql_lanes *lane
     uint32_t actions = match->choices, slot = policy->slots > 1 ? episode->state : 0;
     uint64_t run = policy->by_run ? episode->run : 0, cells = (uint64_t)policy->slots * actions;
     float variables[QL_MAX_DIMENSIONS];
-    for (uint32_t d = 0; d < match->dimensions; d++)
+    for (uint32_t d = 0; UNLIKELY(d < match->dimensions); d++)
         variables[d] = lanes->variables[d][lane];
     lanes->unknown_steps += policy->unknown && policy->unknown[slot];
 

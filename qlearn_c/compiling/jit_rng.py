@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import inspect
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
 from numba.core.errors import TypingError
-from numba.extending import intrinsic, overload_method, register_jitable
+from numba.extending import intrinsic, overload, overload_method, register_jitable
 
 from . import distributions, walking
 from .distributions import GOLDEN_GAMMA, MIX_1, MIX_2
@@ -44,6 +45,18 @@ def _random(rng: Any, size: None = None, dtype: None = None, out: None = None) -
     z = (z ^ (z >> _U(30))) * _U(MIX_1)
     z = (z ^ (z >> _U(27))) * _U(MIX_2)
     return np.int64((z ^ (z >> _U(31))) >> _U(11)) * 2.0**-53
+
+
+@overload(distributions.split, jit_options=INLINED, strict=False)  # type: ignore[untyped-decorator]
+def _split(x: object) -> object:
+    def by_bits(x: float) -> object:
+        bits = np.float64(x).view(np.int64)
+        if not 0 < bits >> 52 < 2047:
+            mantissa, twos = math.frexp(x)
+            return mantissa, np.int64(twos)
+        return np.int64(bits & (2**52 - 1) | 1022 << 52).view(np.float64), (bits >> 52) - 1022
+
+    return by_bits
 
 
 def _is_given(argument: object) -> bool:

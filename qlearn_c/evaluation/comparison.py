@@ -172,13 +172,13 @@ def compare(
                 exact[name] = exact_worth(team[0], models, measure, lambda *_: tick(1, 0))
                 if (runs := played.by_player.shape[1]) > 1:
                     notes.append(f"{who} is the mean of {runs:,} runs, whose spread counts too.")
-                if exact[name] is None and not np.ptp(played.by_player):
-                    notes.append(f"{who} earned the same every time: a rare event would not show.")
                 notes += played.remarks(who)
     except (TypeError, ValueError) as error:
         if name is not None and len(error.args) == 1:
             error.args = (f"{name!r}: {error}",)
         raise
+    if alike := [repr(n) for n, own in returns.items() if exact[n] is None and not np.ptp(own)]:
+        notes.append(f"All episodes paid {', '.join(alike)} the same, but a rare one may not.")
     title = (
         f"{problem.name}, {counted(episodes, 'episode')} on common random numbers, seed {seed}; "
         "95% intervals"

@@ -113,7 +113,8 @@ class Match:
             Struct("ql_policy", laid_out + k, **self._fields_of(each, seat))
             for k, (each, seat) in enumerate(zip(policies, self._seats, strict=True))
         ]
-        variables = not match.c.states or any(each.coding for each in policies)
+        unnumbered = not match.c.states and not hasattr(problem.code, "layout")
+        variables = unnumbered or any(each.coding for each in policies)
         by_state = (s.c.slots > 1 and not p.coding for s, p in zip(structs, policies, strict=True))
         if variables and any(by_state):
             raise ValueError(

@@ -1,7 +1,7 @@
 """The best average reward of a problem that never ends (Sutton and Barto, 10.3).
 
-The method is relative value iteration, at half steps so that periodic chains settle too. The
-least and the largest rise of a value bound the best average reward.
+The method is relative value iteration, at half steps so that periodic chains settle too. A large
+problem first tries longer ones. The least and the largest rise of a value bound the best average reward.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from ..problems.models.mdp import MDP
 from ..problems.models.structure import ROUNDING
 from .chains import gain_and_bias
 from .elimination import MAX_STATES
+from .krylov import LARGE
 
 _MOST_IMPROVEMENTS = 100
 
@@ -77,10 +78,10 @@ def best_average(mdp: MDP, tick: Tick, tolerance: float, problems: int = 1) -> t
     """Each state's best average reward, and the differential action values."""
     refuse_ends(mdp, "the average reward")
     solver, v = _Solver(mdp, problems), np.zeros(mdp.n_states)
-    q = np.empty(solver.reward.shape)
+    q, is_large = np.empty(solver.reward.shape), len(mdp.outcomes.reward) >= LARGE
     for sweep in itertools.count(1):
         rise = mdp.graph.back_up(solver.reward, 1, v, q)[0] - v
-        if sweep % 16 == 0:
+        if sweep % (4 if is_large else 16) == 0:
             tick(0, sweep * len(mdp.outcomes.reward))
             rounding = ROUNDING * (np.abs(v[solver.reached]).max() + solver.scale)
             spread = solver.spread(rise)
@@ -99,7 +100,7 @@ def best_average(mdp: MDP, tick: Tick, tolerance: float, problems: int = 1) -> t
             if sweep == 256 and solver.reached.sum() <= MAX_STATES:
                 v = solver.by_policy_iteration(v, tick)
                 continue
-        each = (v + rise / 2).reshape(problems, -1)
+        each = (v + rise * (0.95 if is_large and sweep <= 64 else 0.5)).reshape(problems, -1)
         at_start = problems * (each * mdp.start.reshape(each.shape)).sum(axis=1, keepdims=True)
         v = (each - at_start).ravel()
     return rise, q - rise[:, None]

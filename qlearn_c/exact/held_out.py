@@ -142,6 +142,20 @@ class Log:
 
     @cached_property
     def logged(self) -> Estimate:
+        mean, variance = self._by_chain
+        own = self._own_mean()
+        return self._estimate(mean if own is None else own, variance * self._design_effect)
+
+    @cached_property
+    def _design_effect(self) -> float:
+        """How many times more the episodes' returns vary than the states account for."""
+        (count, spread), expected = self.steps.episodes, self._by_chain[1]
+        comparable = spread and expected and self.cap and self._own_mean() is not None
+        return max(1, spread / count / expected) if comparable else 1
+
+    @cached_property
+    def _by_chain(self) -> tuple[float, float]:
+        """The logged behaviour's worth on its chain, and the variance of that."""
         steps, states = self.steps, self.mdp.n_states
         found = sensitivity(self.behaviour, 1, self.mdp.start, self.cap)
         counts, visits = np.bincount(self.state, steps.times, states), np.zeros(states)
@@ -150,8 +164,7 @@ class Log:
             self.state, self.behaviour.probability, found.ahead, steps.spread, counts, visits
         )
         variance = (visits**2 * each / np.maximum(counts, 1)).sum() + self._start_variance(found)
-        own = self._own_mean()
-        return self._estimate(found.worth if own is None else own, variance)
+        return found.worth, variance
 
     @cached_property
     def _is_deterministic(self) -> bool:
@@ -263,7 +276,7 @@ class Log:
         # wherever their choices differ.
         unsure = np.atleast_2d(np.ptp(by_fold, axis=0)).any(axis=0)
         variance = (mean.variance * (1 + unsure / 2)).sum() / FOLDS + (mean.shared_error**2).sum()
-        variance += mean.start_variance
+        variance = (variance + mean.start_variance) * self._design_effect
 
         # The fitted model claims more for the pairs that a fold lacks, and for the policy of the
         # whole log. Each claim is believed as far as those like it have come true.

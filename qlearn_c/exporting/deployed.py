@@ -36,16 +36,11 @@ class Deployed:
 
     def _greedy(self, learned: Learned) -> Array:
         """A simulator's own mask counts, where the observation settles it. Then it is fixed."""
-        allowed = None if learned.excluded is None else ~learned.excluded[0]
-        if allowed is not None:
-            states = list(map(self.observations.value, range(len(self.values))))
-            if (
-                own := self.problem.masks_at(states, learned.parameters, learned.player)
-            ) is not None:
-                allowed, self.takes_mask = (
-                    np.where(own.any(axis=1, keepdims=True), own, allowed),
-                    False,
-                )
+        allowed = self.values > -np.inf if learned.excluded is None else ~learned.excluded[0]
+        states = map(self.observations.value, range(len(self.values)))
+        if (own := self.problem.masks_at(states, learned.parameters, learned.player)) is not None:
+            allowed = np.where(own.any(axis=1, keepdims=True), own, allowed)
+            self.takes_mask = False
         return best_allowed(self.values, allowed)[None]
 
     def check_fits_floats(self) -> None:
@@ -66,7 +61,7 @@ class Deployed:
     def shifts(self) -> Array:
         """(tilings, variables): how far each tiling is shifted, in parts of a tile."""
         tiles = self.coding.struct.c
-        thresholds = np.array(tiles.thresholds[0 : tiles.dimensions * tiles.tilings])
+        thresholds = np.array(ffi.unpack(tiles.thresholds, tiles.dimensions * tiles.tilings))
         return np.asarray(
             np.maximum(0, tiles.tilings - 1 - thresholds).reshape(-1, tiles.tilings).T
         )

@@ -36,6 +36,10 @@ def _float(value: float) -> str:
     return f"{np.clip(np.float32(value), -checks.MAX_FLOAT32, checks.MAX_FLOAT32)!s}f"
 
 
+def _plus(term: int) -> str:
+    return f" {'+-'[term < 0]} {abs(term)}" * bool(term)
+
+
 def _array(ctype: str, name: str, items: Iterable[object], memory: str = "") -> Iterator[str]:
     yield f"    static const {ctype} {name}[]{memory} = {{"
     line = "       "
@@ -99,7 +103,7 @@ class _Header:
     def _checks(self, refusal: str) -> Iterator[str]:
         for d, each in enumerate(self.policy.observations.variables):
             x, last = f"observation[{d}]", each.start + each.count - 1
-            whole = f"(float)(long){x} >= {x} && (float)(long){x} <= {x}"
+            whole = f"(float)(long){x} >= {x} &&\n          (float)(long){x} <= {x}"
             inside = f"{x} >= {_float(each.start)} && {x} <= {_float(last)} &&\n          {whole}"
             yield f"    if (!({inside if each.finite else f'{x} <= 0.0f || {x} > 0.0f'}))"
             yield f"        return {refusal};"
@@ -109,8 +113,7 @@ class _Header:
         yield from (f"static inline long {self.name}_state(const float *observation)", "{")
         yield from ("    long state = 0;", *self._checks("-1"))
         for d, each in enumerate(self.policy.observations.variables):
-            shift = f" {'-+'[each.start < 0]} {abs(each.start)}L" * bool(each.start)
-            yield f"    state = state * {each.count}L + (long)observation[{d}]{shift};"
+            yield f"    state = state * {each.count}L + (long)observation[{d}]{_plus(-each.start)};"
         yield from ("    return state;", "}")
 
     def _look_up(self, actions: Array) -> Iterator[str]:
@@ -125,7 +128,7 @@ class _Header:
         yield f"        return {self.none};"
         place = f"step * {actions.shape[1]}L + state" if step else "state"
         yield f"    found = (int){macro}_READ_ACTION(actions[{place}]);"
-        yield from (f"    return found ? found + ({self.first - 1}) : {self.none};", "}")
+        yield from (f"    return found ? found{_plus(self.first - 1)} : {self.none};", "}")
 
     def _tile_rows(self) -> Iterator[str]:
         policy, macro = self.policy, self.macro
@@ -184,7 +187,7 @@ class _Header:
             most = value;
         }}
     }}
-    return best < 0 ? {self.none} : (int)best + ({self.first});
+    return best < 0 ? {self.none} : (int)best{_plus(self.first)};
 }}""".splitlines()
 
     def lines(self) -> Iterator[str]:

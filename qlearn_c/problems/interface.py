@@ -3,7 +3,7 @@ kind it is."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 from .._support.grid import Grid
@@ -127,7 +127,7 @@ class Interface(Generic[Model, Models]):
         return self
 
     def masks_at(
-        self, observations: Sequence[object], parameters: Mapping[str, float] | None, player: int
+        self, observations: Iterable[object], parameters: Mapping[str, float] | None, player: int
     ) -> Array | None:
         """Returns the mask that its code gives at each observation, if that settles it."""
         return None

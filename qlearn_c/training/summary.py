@@ -198,7 +198,8 @@ def training_words(batch: Batch, endless: bool | None) -> Iterator[str]:
     if len(means := means[~np.isnan(means)]):
         measure = "reward per step" if endless else "return"
         ends = f"{means[0]:.4g} at first, {means[-1]:.4g} at last"
-        yield f"training {measure}, including exploration: {ends}"
+        where = " in the fitted model" * is_fitted(batch.problem)
+        yield f"training {measure}{where}, including exploration: {ends}"
 
 
 FREE_LOOP = (

@@ -32,12 +32,13 @@ class Evidence(NamedTuple):
     spread: Array
     """The weighted variance of the rewards."""
     episodes: Array
-    """One number: how many episodes the starts were counted from, or 0."""
+    """How many episodes the starts were counted from, and the variance of their returns. Each is 0
+    if it is unknown."""
 
     def checked(self, states: int, actions: int) -> Evidence:
         """Returns a frozen copy whose indices are in range."""
         columns = {name: checks.numeric(name, each) for name, each in self._asdict().items()}
-        if {each.shape for each in self[:-1]} != {(len(self.pair),)} or self.episodes.shape != (1,):
+        if {each.shape for each in self[:-1]} != {(len(self.pair),)} or self.episodes.shape != (2,):
             raise ValueError("the log's arrays do not fit each other")
         for name, count in (("pair", states * actions), ("next_state", states), ("fold", FOLDS)):
             columns[name] = checks.indices(name, columns[name], count)
@@ -84,4 +85,4 @@ def gather(keys: Array, states: int, reward: Array, weight: Array | None) -> Evi
     rest, fold = np.divmod(keys[first], FOLDS)
     pair, following = np.divmod(rest // 2, states)
     sums = count.astype(np.float64), total, weights, np.add.reduceat(weight**2, first)
-    return Evidence(pair, following, rest % 2 == 1, fold, *sums, mean, spread, np.zeros(1))
+    return Evidence(pair, following, rest % 2 == 1, fold, *sums, mean, spread, np.zeros(2))

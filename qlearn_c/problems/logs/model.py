@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -112,7 +113,8 @@ class _Reader:
         self.episodes = int(counts.sum())
         return counts / counts.sum() if counts.any() else None
 
-    def _episodes(self) -> Array:
+    @cached_property
+    def _episode_numbers(self) -> Array:
         """Returns a number for each row's episode: by its column, or else by the rows' order."""
         steps = self.steps
         if steps.episode is not None and (ranks := steps.episode.ranks(self.used)) is not None:
@@ -121,6 +123,14 @@ class _Reader:
         if steps.step is not None and (ranks := steps.step.ranks(slice(None))) is not None:
             begins |= ranks == 0
         return self._rows(begins.cumsum())
+
+    def spread(self) -> float:
+        """Returns the variance of the episodes' returns, or 0 if the rows do not settle it."""
+        numbers, state = self._episode_numbers, self._rows(self.state)
+        breaks = (np.diff(numbers) == 0) & (self._rows(self.following)[:-1] != state[1:])
+        returns = np.bincount(numbers, self._rows(self.steps.reward))[np.bincount(numbers) > 0]
+        known = self.steps.episode is not None or not breaks.any()
+        return float(returns.var(ddof=1)) if known and len(returns) == self.episodes >= 30 else 0.0
 
     def evidence(self) -> Evidence:
         states, actions = self.states.size, self.actions.size
@@ -131,7 +141,7 @@ class _Reader:
         keys += 2 * np.where(following == MISSING, state, following)
         keys += self._rows(self.steps.terminated)
         keys *= FOLDS
-        keys += folds_of(self._episodes())
+        keys += folds_of(self._episode_numbers)
         weight = None if self.steps.weight is None else self._rows(self.steps.weight)
         return gather(keys, states, self._rows(self.steps.reward), weight)
 
@@ -198,7 +208,7 @@ def read_log(
     acting = ~idle[evidence.pair // actions.size]
     evidence = evidence._replace(terminated=evidence.terminated | idle[evidence.next_state])
     evidence = Evidence(
-        *(each[acting] for each in evidence[:-1]), np.array([1.0 * reader.episodes])
+        *(each[acting] for each in evidence[:-1]), np.array([reader.episodes, reader.spread()])
     )  # type: ignore[call-arg]
     arguments = arguments_of(pairs, columns, idle, axes, start, mask, None)
     return arguments | {

@@ -79,7 +79,8 @@ class Structure:
 
     @cached_property
     def can_terminate(self) -> bool:
-        return bool((self.reached & self._can_terminate).any())
+        ends = np.logical_or.reduceat(self._outcomes.terminated, self._outcomes.first[:-1])
+        return bool((self.usable.ravel() & ends).any())
 
     @cached_property
     def can_end(self) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -153,7 +153,7 @@ class Compiled(Problem):
         return None if self.program is None else self.code.pilot(parameters, self.episode_cap)
 
     def masks_at(
-        self, observations: Sequence[object], parameters: Mapping[str, float] | None, player: int
+        self, observations: Iterable[object], parameters: Mapping[str, float] | None, player: int
     ) -> Array | None:
         if not self.masked or self.program is None:
             return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -56,7 +56,7 @@ class Tabulated(Problem):
         return self if table is self.table else replace(self, table=table)
 
     def masks_at(
-        self, observations: Sequence[object], parameters: Mapping[str, float] | None, player: int
+        self, observations: Iterable[object], parameters: Mapping[str, float] | None, player: int
     ) -> Array | None:
         return self.simulator.masks_at(observations, parameters, player)
 
