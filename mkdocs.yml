@@ -53,6 +53,7 @@ nav:
       - guides/taxi-and-blackjack.md
       - guides/cartpole.md
       - guides/simulator.md
+      - guides/deploy.md
       - guides/log.md
       - guides/game.md
       - guides/study.md
@@ -70,6 +71,8 @@ nav:
       - rules.md
       - agent.md
       - exact.md
+      - comparing.md
+      - export.md
       - studies.md
       - long-jobs.md
       - gpu.md
@@ -78,6 +81,7 @@ nav:
       - api/learning.md
       - api/problems.md
       - api/exact.md
+      - api/comparing.md
       - api/studies.md
       - api/plots.md
       - api/article.md
