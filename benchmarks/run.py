@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import gymnasium
+import markets
 import mdpsolver
 import numpy as np
 from games import BASELINE, BY_HAND, MARKET
@@ -25,9 +26,9 @@ from peers import (
     numba_loop,
     numpy_learner,
 )
-from simulators import RIVALS
 from playing import EPISODES
 from playing import rivals as played
+from simulators import RIVALS
 from timing import processor, race, table
 
 import qlearn_c as ql
@@ -242,6 +243,7 @@ def games() -> None:
             for n, s in speeds.items()
         ],
     )
+    markets.main()
 
 
 _STUDY = """
@@ -251,7 +253,10 @@ ql.sweep(market, {}, until_stable=10**5, **options)
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
 result, start = ql.train(market, **options), time.perf_counter()
 result.limit_play(), result.impulse_response()
-print(f"{peak:.0f} | {result.q.nbytes / 2**20:.0f} | {time.perf_counter() - start:.2f}")
+middle = time.perf_counter()
+result.best_response()
+seconds = f"{middle - start:.2f} | {time.perf_counter() - middle:.2f}"
+print(f"{peak:.0f} | {result.q.nbytes / 2**20:.0f} | {seconds}")
 """
 
 

@@ -9,6 +9,8 @@ from .engine.threads import backends
 from .evaluation.comparison import Comparison, compare
 from .evaluation.episodes import Episodes, simulate
 from .evaluation.scoring import Score
+from .evaluation.strategies import limit_play
+from .exact.best_response import BestResponse
 from .exact.evaluation import evaluate
 from .exact.limit_play import LimitPlay
 from .exact.prediction import policy_values
@@ -45,6 +47,7 @@ __all__ = [
     "Agent",
     "ArticleRun",
     "Best",
+    "BestResponse",
     "Comparison",
     "Curve",
     "Episodes",
@@ -73,6 +76,7 @@ __all__ = [
     "envs",
     "evaluate",
     "exponential",
+    "limit_play",
     "linear",
     "load",
     "play_game",

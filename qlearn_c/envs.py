@@ -20,7 +20,7 @@ from ._support.grid import Grid
 from ._support.native import Array
 from .article.game import Game
 from .problems.games.markets import first_price_auction, logit_pricing, second_price_auction
-from .problems.games.repeated import RepeatedGame
+from .problems.games.repeated import RepeatedGame, catalogued
 from .problems.models.boards import landings
 from .problems.models.listed import ProblemList
 from .problems.models.mdp import MDP
@@ -193,6 +193,7 @@ def acrobot() -> Compiled:
     return built_in.ACROBOT.problem("acrobot", 500)
 
 
+@catalogued
 def prisoners_dilemma(
     memory: int = 1,
     *,

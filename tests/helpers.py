@@ -1,8 +1,10 @@
 """Problems and checks that several test files share."""
 
 import contextlib
+import functools
 import math
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -216,3 +218,9 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
+
+
+@functools.cache
+def example(name):
+    """The names that an example defines."""
+    return runpy.run_path(ROOT / "examples" / f"{name}.py")

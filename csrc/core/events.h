@@ -91,6 +91,7 @@ INLINE void store_lane(const struct context *context, struct pack *pack, int i,
     for (int k = 0; k < 4; k++)
         run->step_random[k] = pack->random[k].at[i];
     run->episode_return = pack->episode_return[i];
+    store_environment(context, pack, i, number(context->job, run));
     store_observation(context, pack, i, run);
     pack->exploring.at[i] = 0;
     run->action = pack->action.at[i];

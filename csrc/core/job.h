@@ -12,10 +12,11 @@
 #include <stdint.h>
 
 #define QL_TERMINATED 0x80000000
+#define QL_TURN 0x40000000
 #define QL_NO_ACTION 0xFFFFFFFF
 #define QL_MAX_SHARED 4 /* outcomes of a pair, where all pairs have the same probabilities */
 #define QL_MAX_CALL 8   /* records in one call of a compiled environment */
-#define QL_MAX_AGENTS 16
+#define QL_MAX_AGENTS 16 /* jobs of one game */
 #ifndef QL_MAX_TILINGS
 #define QL_MAX_TILINGS 64
 #define QL_MAX_DIMENSIONS 16
@@ -26,7 +27,7 @@
 
 /* ---- The configuration says what runs. ---- */
 
-enum ql_environment_kind { QL_TABLE = 1, QL_REPEATED, QL_COMPILED, QL_CALLER };
+enum ql_environment_kind { QL_TABLE = 1, QL_REPEATED, QL_COMPILED, QL_CALLER, QL_STAGED, QL_CROWD };
 enum ql_movers { QL_ALONE = 1, QL_TOGETHER, QL_IN_TURN };
 enum ql_features_kind { QL_DENSE = 1, QL_TILES };
 
@@ -62,7 +63,8 @@ enum ql_option {
     QL_Q_BY_BIN = 1 << 20,
     QL_ERROR_BY_BIN = 1 << 21,
     QL_JOURNAL = 1 << 22,
-    QL_EXPLORER = 1 << 23
+    QL_BY_STEP = 1 << 23, /* A player who takes turns discounts by the game's steps. */
+    QL_EXPLORER = 1 << 24
 };
 
 struct ql_configuration {
@@ -112,11 +114,29 @@ struct ql_table {
     const int32_t *start_bounds;
 };
 
-/* A repeated game, as one of its players sees it. */
+/* A repeated game or a game's table, as one of its players sees it. */
 struct ql_game {
-    const float *payoffs; /* the player's own, by joint action */
+    const float *payoffs; /* in a repeated game, the player's own by joint action */
     uint32_t joint_actions, own_actions;
     uint32_t stride; /* the joint actions from one of its own actions to the next */
+
+    /* Its observations have QL_TURN added where players take turns and it is to move. */
+    const struct ql_outcome *own_outcomes; /* in the order of the table's */
+    const uint32_t *views;                 /* its observation of each state */
+    uint32_t state_stride; /* the pairs of a state; 0 if all states have the same outcomes */
+    uint32_t sees_all;     /* whether its observation is the state */
+};
+
+/* What one run of a game's table has beside its players. */
+struct ql_world {
+    uint32_t random[4], state;
+};
+
+/* In a crowd, player k of run i has the row i * members + k of each array but the records. */
+struct ql_crowd {
+    uint32_t members;
+    const uint32_t *teams; /* by player, the job that it belongs to */
+    uint64_t stable_after; /* in place of until_stable */
 };
 
 /* A record is the memory of one run of a compiled environment, or of a user's rule. It begins with
@@ -124,13 +144,15 @@ struct ql_game {
 enum ql_header { QL_GENERATOR, QL_FAILURE, QL_HEADER_WORDS };
 
 struct ql_environment {
-    uint32_t players;   /* A game is an array of jobs, one for each player. */
+    uint32_t players;   /* A game is an array of jobs, one for each player or team. */
     uint64_t cap;       /* the steps after which an episode is truncated */
     uint64_t later_cap; /* the same, once an episode has reached `cap` and none has ended */
 
     struct ql_table table;   /* A repeated game uses only its starts. */
     uint32_t *problem_index; /* which of the table's problems each run has */
     struct ql_game game;
+    struct ql_world *worlds;
+    struct ql_crowd crowd;
 
     uint64_t code; /* tells the driver which function takes a compiled environment's steps */
     uint64_t *records;
@@ -329,6 +351,7 @@ struct ql_learner {
     uint8_t *excluded; /* the masks last seen; see features/masks.h */
     struct ql_greedy *best_actions;
     struct ql_move *moves;
+    float *move_discounts; /* gamma to the power of the steps since each move */
     double *average_reward;
     float *novelty, *first_novelty; /* see learners/explorer.h */
 

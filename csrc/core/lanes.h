@@ -124,6 +124,12 @@ struct pack {
     floats best;                /* above `others` only if no action ties with the greedy one */
 
     struct shortcuts *shortcuts; /* the driver's own; see driver.h */
+
+    /* For a game's table, and for players who take turns. */
+    words world, chance[4]; /* as in struct ql_world */
+    words turn, complete;   /* all ones if it is to move, and if its transition is complete */
+    words move_action;      /* as in struct ql_move, as is the next */
+    floats move_reward, move_discount, step_gamma;
 };
 
 /* What only one lane at a time needs. */
@@ -164,6 +170,11 @@ INLINE vu bits_of(vf values)
     vu bits;
     copy_bytes(&bits, &values, sizeof bits);
     return bits;
+}
+
+INLINE vu select_u(vu mask, vu yes, vu no)
+{
+    return no ^ ((yes ^ no) & mask);
 }
 
 /* Returns the values, with zero wherever the mask is set. */

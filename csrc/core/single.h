@@ -35,18 +35,14 @@ INLINE uint32_t first_action(const struct ql_job *job, struct ql_configuration c
     return choose_with(&context, &pack, run, explore, draw_word(run->event_random));
 }
 
-/* Gives one player's run the generators of (key, stream) and its first observation. The key has
- * 8 words. A game's first player must be seeded before the others. */
-INLINE void seed_run(const struct ql_job *first, uint32_t player, uint64_t index,
-                     const uint64_t *key, uint64_t stream)
+/* Gives a learner's run the generators of (key, stream). The key has 8 words. */
+INLINE void seed_learner(const struct ql_job *job, struct ql_run *run, const uint64_t *key,
+                         uint64_t stream)
 {
-    struct ql_configuration any = {ANY, ANY, ANY, ANY, ANY, ANY, ALL_OPTIONS};
-    struct context all = context_of(first, any, index, NULL), context = agent_of(&all, player);
-    const struct ql_job *job = context.job;
-    struct ql_run *run = &job->learner.runs[index];
-    /* Planning draws often, and must not depend on what the environment draws. Nor must a repeated
-     * game's player, whose key gives the same starts as the other players' keys. */
-    bool apart = setting_of(job, run)->planning || context.is.environment == QL_REPEATED;
+    /* Planning draws often, and must not depend on what the environment draws. Nor must a game's
+     * player, whose key gives the same starts as the other players' keys. */
+    uint32_t kind = job->configuration.environment;
+    bool apart = setting_of(job, run)->planning || kind == QL_REPEATED || kind == QL_STAGED;
     for (int k = 0; k < 4; k++) {
         uint64_t bits = split_mix(key[k], stream);
         run->step_random[k] = (uint32_t)bits;
@@ -54,10 +50,24 @@ INLINE void seed_run(const struct ql_job *first, uint32_t player, uint64_t index
         run->environment_random[k] = apart ? (uint32_t)split_mix(key[4 + k], stream) : 0;
     }
     run->action = QL_NO_ACTION;
-    if (uses(&context, QL_OWN_UPDATE))
-        rule_record_of(job, index)[QL_GENERATOR] = split_mix(key[3], ~stream);
+    if (has_option(job, QL_OWN_UPDATE))
+        rule_record_of(job, number(job, run))[QL_GENERATOR] = split_mix(key[3], ~stream);
+}
+
+/* Seeds one player's run, and gives it its first observation. A game's first player must be seeded
+ * before the others. */
+INLINE void seed_run(const struct ql_job *first, uint32_t player, uint64_t index,
+                     const uint64_t *key, uint64_t stream)
+{
+    struct ql_configuration any = {ANY, ANY, ANY, ANY, ANY, ANY, ALL_OPTIONS};
+    struct context all = context_of(first, any, index, NULL), context = agent_of(&all, player);
+    const struct ql_job *job = context.job;
+    struct ql_run *run = &job->learner.runs[index];
+    seed_learner(job, run, key, stream);
     if (context.is.environment == QL_COMPILED && player == 0)
         record_of(job, index)[QL_GENERATOR] = split_mix(key[7], ~stream);
+    for (int k = 0; staged(&context) && player == 0 && k < 4; k++)
+        world_of(&context, index)->random[k] = (uint32_t)(split_mix(key[4 + k], stream) >> 32);
 
     struct tile_rows tiles;
     struct exchange exchange;

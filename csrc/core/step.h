@@ -38,20 +38,22 @@ INLINE uint64_t among_live(uint64_t bits, unsigned live)
 INLINE void move(const struct context *context, const struct ql_table *table, words *joint,
                  struct pack *packs, const struct lane *lanes, unsigned live, uint32_t round)
 {
-    if (takes_turns(context)) {
-        note_masks(context, packs, 1, false);
-        begin_episode(context, packs, 0, lanes->run, packs->explore.at[0]);
-    }
     UNROLL(4)
     for (unsigned p = 0; p < packs_for(live); p++) {
+        if (takes_turns(context) && !signs(turn_of(context, &packs[p])))
+            continue;
+        if (takes_turns(context) && WIDTH == 1) {
+            note_masks(context, packs, 1, false);
+            begin_episode(context, packs, 0, lanes->run, packs->explore.at[0]);
+        }
         vu action = act(context, &packs[p], lanes + p * WIDTH, live_in(p, live), round);
-        submit_action(context, table, &packs[p], lanes + p * WIDTH, &joint[p], action);
+        submit_action(context, table, &packs[p], &joint[p], action);
     }
 }
 
-/* One agent receives its rewards, and sets a bit of `due` for each lane that has an event. Returns
- * whether its transition is complete, in which case it also has its next observations. */
-INLINE bool receive(const struct context *context, const struct ql_table *table, const words *joint,
+/* One agent receives its rewards, and sets a bit of `due` for each lane that has an event. Where
+ * its transition is complete, it also gets its next observations. */
+INLINE void receive(const struct context *context, const struct ql_table *table, const words *joint,
                     struct pack *packs, const struct lane *lanes, unsigned live, uint32_t round,
                     uint64_t *due)
 {
@@ -63,13 +65,12 @@ INLINE bool receive(const struct context *context, const struct ql_table *table,
                 << (p * WIDTH);
         if (!takes_turns(context))
             next_draw(pack);
-        else if (!complete_move(context, pack, lanes->run))
-            return false;
+        else if (!complete_move(context, pack))
+            continue;
         observe(context, pack);
         read_greedy(context, pack);
         note_masks(context, pack, live_in(p, live), true);
     }
-    return true;
 }
 
 /* One agent learns. Returns a bit for each lane whose greedy action may have changed. */
@@ -79,6 +80,8 @@ INLINE uint64_t learn(const struct context *context, const words *joint, struct 
     PREPARE_SHORTCUT(context, packs, packs_for(live));
     uint64_t greedy_may_have_changed = 0;
     for (unsigned p = 0; p < packs_for(live); p++) {
+        if (takes_turns(context) && !signs(packs[p].complete.all))
+            continue;
         const struct lane *own = lanes + p * WIDTH;
         uint64_t bits = ALL_LANES;
         record_steps(context, &packs[p], own, live_in(p, live));
@@ -98,27 +101,25 @@ INLINE uint64_t learn(const struct context *context, const words *joint, struct 
 INLINE uint64_t step(const struct context *context, const struct ql_table *table,
                      struct pack *packs, const struct lane *lanes, unsigned live, uint32_t round)
 {
-    words joint[PACKS] = ZEROS; /* a repeated game's joint action */
+    words joint[PACKS] = ZEROS; /* a game's joint action, and then its table's outcome */
     uint64_t due = 0, stale[QL_MAX_AGENTS];
-    bool complete[QL_MAX_AGENTS];
     UNROLL(2)
     for (uint32_t k = 0; k < context->agents; k++) {
         struct context own = agent_of(context, k);
-        if (is_to_move(&own, PACK(k, 0)))
+        if (own.is.environment != QL_CALLER) /* A caller has made its move already. */
             move(&own, table, joint, PACK(k, 0), LANES_OF(k), live, round);
     }
     for (unsigned p = 0; p < packs_for(live); p++)
-        step_environment(context, table, &packs[p], live_in(p, live));
+        step_environment(context, table, &packs[p], &joint[p], live_in(p, live));
     UNROLL(2)
     for (uint32_t k = 0; k < context->agents; k++) {
         struct context own = agent_of(context, k);
-        complete[k] = receive(&own, table, joint, PACK(k, 0), LANES_OF(k), live, round, &due);
+        receive(&own, table, joint, PACK(k, 0), LANES_OF(k), live, round, &due);
     }
     UNROLL(2)
     for (uint32_t k = 0; k < context->agents; k++) {
         struct context own = agent_of(context, k);
-        bool learns = !takes_turns(context) || complete[k];
-        stale[k] = learns ? learn(&own, joint, PACK(k, 0), LANES_OF(k), live, round) : 0;
+        stale[k] = learn(&own, joint, PACK(k, 0), LANES_OF(k), live, round);
     }
     UNROLL(2)
     for (uint32_t k = 0; k < context->agents; k++) {

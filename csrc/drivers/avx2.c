@@ -13,6 +13,7 @@
 #endif
 
 #define TRAIN ql_train_avx2
+#define TEAM ql_team_avx2
 #define WIDTH 8
 #define PACKS 4
 #include "vectors.h"

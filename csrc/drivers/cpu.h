@@ -18,9 +18,9 @@ uint64_t ql_built_in(const char *name);
 int ql_backend_usable(enum ql_backend backend);
 
 /* Gives run i the generators of (key, streams[i]) and its first state. `keys` has 8 words for each
- * player. Records must hold their starting values and parameters already. */
-void ql_seed(const struct ql_job *job, const uint64_t *keys, const uint64_t *streams,
-             uint64_t count);
+ * player. Records must hold their starting values and parameters already.
+ * Returns 0, or -1 if memory ran out. */
+int ql_seed(const struct ql_job *job, const uint64_t *keys, const uint64_t *streams, uint64_t count);
 
 /* Returns whether the job's runs are faster side by side than one after another. */
 int ql_gains_by_lanes(const struct ql_job *job);

@@ -1,7 +1,7 @@
 /* The choices that are made at run time: of a backend, and of a built-in environment. */
 #include <string.h>
 
-#include "queue.h"
+#include "crowd.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -17,6 +17,14 @@ static bool supports(unsigned features, unsigned saved)
     return (a & saved) == saved && __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
            (b & features) == features;
 }
+#endif
+
+#if defined(__x86_64__)
+#define VECTOR_TEAMS ql_team_avx2
+#elif defined(__aarch64__)
+#define VECTOR_TEAMS ql_team_neon
+#else
+#define VECTOR_TEAMS ql_team_scalar
 #endif
 
 typedef bool trainer(const struct ql_job *, struct claim);
@@ -57,18 +65,31 @@ int ql_overdue(double *since, const volatile double *patience)
     return true;
 }
 
+/* Returns whether players who take turns can do so in the lanes of a vector. */
+static bool turns_suit_lanes(const struct ql_job *job)
+{
+    bool suits = job->configuration.environment == QL_STAGED;
+    for (uint32_t k = 0; k < job->environment.players; k++) {
+        struct ql_configuration is = job[k].configuration;
+        suits &= is.target == QL_MAX && is.update == QL_ONE_STEP && !(is.options & ~(uint32_t)TURNS_IN_LANES);
+    }
+    return suits;
+}
+
 int ql_train(const struct ql_job *job, enum ql_backend backend, struct ql_queue *queue,
              double seconds)
 {
     struct claim claim = {queue, 0, 0, {now(), seconds}};
-    bool turns = job->configuration.movers == QL_IN_TURN;
-    return find_backend(turns ? QL_SCALAR : backend)(job, claim) ? 0 : -1;
+    if (job->configuration.environment == QL_CROWD)
+        return ql_train_crowd(job, backend == QL_SCALAR ? ql_team_scalar : VECTOR_TEAMS, claim) ? 0 : -1;
+    bool alone = job->configuration.movers == QL_IN_TURN && !turns_suit_lanes(job);
+    return find_backend(alone ? QL_SCALAR : backend)(job, claim) ? 0 : -1;
 }
 
 /* Where nearly all work goes lane by lane, more lanes would only crowd the cache. */
 int ql_gains_by_lanes(const struct ql_job *job)
 {
-    bool gains = job->configuration.movers != QL_IN_TURN;
+    bool gains = job->configuration.movers != QL_IN_TURN || turns_suit_lanes(job);
     for (uint32_t k = 0; k < job->environment.players; k++) {
         uint32_t update = job[k].configuration.update;
         gains &= update != QL_SWEEPING && (update != QL_TRACES || suits_dense_traces(&job[k]));
@@ -81,7 +102,8 @@ int ql_gains_by_greedy(const struct ql_job *job)
     struct ql_configuration is = job->configuration;
     uint32_t harmless = QL_NOISE | QL_OWN_PROBLEMS | QL_FIRST_BEST | QL_COUNTS | QL_ACTIONS_BY_BIN |
                         QL_OPTIMAL_BY_BIN | QL_Q_BY_BIN | QL_ERROR_BY_BIN;
-    return is.actions >= 10 && is.movers == QL_ALONE && is.features == QL_DENSE &&
+    return is.actions >= 10 && is.movers == QL_ALONE && is.environment != QL_CROWD &&
+           is.features == QL_DENSE &&
            is.target == QL_MAX && is.update == QL_ONE_STEP && !(is.options & ~harmless);
 }
 

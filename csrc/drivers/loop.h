@@ -59,10 +59,10 @@ INLINE void train_claimed(const struct ql_job *job, struct claim claim,
     uint32_t round = 0, rounds_per_look = 1 + (uint32_t)((1 << 18) / (queue->step_cost * LANES));
     uint32_t look = rounds_per_look, shared = job->environment.table.shared;
     uint64_t stop = queue->stop, finished;
-    bool plain_game = context->is.environment == QL_REPEATED && compiled.target != ANY;
+    bool plain_game = context->is.movers != QL_ALONE && compiled.target != ANY;
     for (;;) {
-        for (struct ql_run *run; live < most && (run = ql_next_run(job, &claim)); live++)
-            load_run(context, packs, lanes, live, number(job, run), stop, round);
+        for (int64_t index; live < most && (index = ql_next_run(job, &claim)) >= 0; live++)
+            load_run(context, packs, lanes, live, (uint64_t)index, stop, round);
         if (live == 0) {
             __atomic_store_n(&queue->idle, true, __ATOMIC_RELAXED);
             return;
@@ -72,7 +72,8 @@ INLINE void train_claimed(const struct ql_job *job, struct claim claim,
         struct context usual = first;
         usual.agents = plain_game ? 2 : 1;
         if (live == LANES && (is_plain(context) ? shared == 1 : plain_game && first.agents == 2))
-            finished = take_steps(&usual, 1, packs, lanes, LANES, stop, &round, look);
+            finished = take_steps(&usual, staged(context) ? shared : 1, packs, lanes, LANES, stop,
+                                  &round, look);
         else if (is_plain(context) && live == LANES && shared == 3)
             finished = take_steps(context, 3, packs, lanes, LANES, stop, &round, look);
         else

@@ -5,6 +5,7 @@
 #include <arm_neon.h>
 
 #define TRAIN ql_train_neon
+#define TEAM ql_team_neon
 #define WIDTH 4
 #define PACKS 8
 #include "vectors.h"

@@ -45,72 +45,71 @@ static const float *tiled_values(const struct ql_policy *policy, const float *we
     return sums;
 }
 
+/* `column` is where the player's variables lie. */
 INLINE int32_t choose_action(const struct ql_match *match, struct ql_lanes *lanes, uint32_t lane,
-                             uint32_t player, const uint8_t *mask)
+                             uint32_t player, uint32_t state, uint32_t column, const uint8_t *mask)
 {
-    const struct ql_policy *policy = &match->policies[player];
+    const struct ql_policy *policy = &match->policies[player * match->policy_stride];
     const struct ql_episode *episode = &lanes->episodes[lane];
-    uint32_t actions = match->choices, slot = policy->slots > 1 ? episode->state : 0;
-    uint64_t run = policy->by_run ? episode->run : 0, cells = (uint64_t)policy->slots * actions;
+    uint32_t actions = match->choices, slot = policy->slots > 1 ? state : 0;
+    uint64_t row = (policy->by_run ? episode->run : 0) * policy->members;
+    row += policy->members > 1 ? player : 0;
     float variables[QL_MAX_DIMENSIONS];
     for (uint32_t d = 0; UNLIKELY(d < match->dimensions); d++)
-        variables[d] = lanes->variables[d][lane];
+        variables[d] = lanes->variables[(size_t)d * lanes->columns + column];
     lanes->unknown_steps += policy->unknown && policy->unknown[slot];
 
     if (policy->code)
         return ((ql_policy_code *)(uintptr_t)policy->code)(
-            lanes->records[lane], episode->state, variables, mask, players_draw(episode, player));
+            lanes->records[lane], state, variables, mask, players_draw(episode, player), player);
     if (policy->chances) {
-        struct ql_prediction given = {policy->chances + run * cells, actions, actions};
-        if (given.policy[(uint64_t)slot * actions] < 0)
+        const float *own = policy->chances + (row * policy->slots + slot) * actions;
+        struct ql_prediction given = {own, actions, 0};
+        if (*own >= 0)
+            return (int32_t)given_action(&given, 0, mask, players_draw(episode, player));
+        if (*own > -2)
             return -1;
-        return (int32_t)given_action(&given, slot, mask, players_draw(episode, player));
     }
     if (policy->actions) {
         if (policy->horizon && episode->step >= policy->horizon)
             return -1;
-        uint64_t row = policy->horizon ? episode->step : run;
-        int32_t action = policy->actions[row * policy->slots + slot];
+        int32_t action = policy->actions[(policy->horizon ? episode->step : row) * policy->slots + slot];
         if (action < 0 || !mask || mask[action] || !policy->values)
             return action;
     }
-    const float *table = policy->values + run * cells;
+    const float *table = policy->values + row * policy->slots * actions;
     if (policy->tiles.tilings)
         return best_allowed(tiled_values(policy, table, actions, variables, lanes->scratch),
                             actions, mask);
     return best_allowed(table + (uint64_t)slot * actions, actions, mask);
 }
 
-/* Returns whether the player has an action that is allowed. */
+/* Sets the column's action, and returns whether the player has one that is allowed. */
 INLINE bool take_action(const struct ql_match *match, struct ql_lanes *lanes, uint32_t lane,
-                        uint32_t player, uint32_t *into)
+                        uint32_t player, uint32_t state, uint32_t column)
 {
-    const struct ql_episode *episode = &lanes->episodes[lane];
     const uint8_t *mask = NULL;
+    uint64_t choices = match->choices;
     if (match->environment.masked_records)
-        mask = mask_of(lanes->records[lane]);
+        mask = mask_of(lanes->records[lane]) + match->together * player * choices;
     else if (match->mask)
-        mask = match->mask + episode->first_pair + (uint64_t)episode->state * match->choices;
+        mask = match->mask + lanes->episodes[lane].first_pair +
+               ((uint64_t)player * match->states + state) * choices;
     uint32_t count = match->games ? match->games[player].own_actions : match->choices;
-    int32_t action = choose_action(match, lanes, lane, player, mask);
-    *into = (uint32_t)action;
-    if (*into < count && (!mask || mask[action]))
+    int32_t action = choose_action(match, lanes, lane, player, state, column, mask);
+    if ((lanes->actions[column] = (uint32_t)action) < count && (!mask || mask[action]))
         return true;
     lanes->failed_lane = lane, lanes->failed_player = player, lanes->refused_action = action;
+    lanes->seen[column] = state;
     return false;
 }
 
-INLINE struct ql_outcome table_step(const struct ql_table *table, uint32_t pair, uint64_t stream)
+INLINE uint32_t outcome_of(const struct ql_table *table, uint32_t pair, uint64_t stream)
 {
     if (table->shared == 1)
-        return table->outcomes[pair];
-    uint32_t random = (uint32_t)(split_mix(stream, 0) >> 32), which = 0;
-    if (!table->shared)
-        return table->outcomes[guided_outcome(table, pair, random)];
-    UNROLL(3)
-    for (uint32_t k = 0; k < QL_MAX_SHARED - 1; k++)
-        which += (int32_t)random > table->shared_bounds[k];
-    return table->outcomes[pair * table->shared + which];
+        return pair;
+    uint32_t random = (uint32_t)(split_mix(stream, 0) >> 32);
+    return table->shared ? shared_outcome(table, pair, random) : guided_outcome(table, pair, random);
 }
 
 static float noise_of(float deviation, uint64_t stream)
@@ -122,27 +121,50 @@ static float noise_of(float deviation, uint64_t stream)
 }
 
 static void trace(const struct ql_match *match, struct ql_lanes *lanes, uint32_t next,
-                  uint32_t mover, const float *rewards, const uint32_t *actions)
+                  uint32_t mover)
 {
-    uint32_t players = match->environment.players;
+    size_t players = match->environment.players;
     uint64_t *entry = lanes->trace + lanes->traced;
     struct ql_entry head = {lanes->episodes[0].step, next, mover};
     copy_bytes(entry, &head, sizeof head);
     char *rest = (char *)entry + sizeof head;
-    copy_bytes(rest, rewards, 4 * players);
-    copy_bytes(rest + 4 * players, actions, 4 * players);
-    for (uint32_t d = 0; d < match->dimensions; d++)
-        copy_bytes(rest + 8 * players + 4 * d, lanes->variables[d], 4);
+    copy_bytes(rest, lanes->rewards, 4 * players);
+    copy_bytes(rest + 4 * players, lanes->actions, 4 * players);
+    for (size_t d = 0; d < match->dimensions; d++)
+        copy_bytes(rest + 8 * players + 4 * d, lanes->variables + d * lanes->columns, 4);
     lanes->traced += lanes->entry_words;
     for (uint32_t k = 0; k < lanes->kept_words; k++)
         lanes->trace[lanes->traced - lanes->kept_words + k] =
             lanes->records[0][lanes->first_kept_word + k];
 }
 
+INLINE bool trace_is_full(const struct ql_lanes *lanes)
+{
+    return lanes->trace && lanes->traced + 2 * lanes->entry_words > lanes->trace_room;
+}
+
 /* A state that is out of range counts as state 0, as in training. */
 INLINE uint32_t state_in(const struct ql_match *match, uint32_t next)
 {
     return next < match->states ? next : 0;
+}
+
+/* Calls a compiled environment for `count` lanes, from the one given. */
+INLINE void call(const struct ql_match *match, struct ql_lanes *lanes, uint32_t lane, uint32_t count)
+{
+    call_environment(match->environment.code, count, match->dimensions ? lanes->columns : 0,
+                     lanes->records + lane, lanes->actions + lane, lanes->rewards + lane,
+                     lanes->seen + lane, lanes->variables + lane);
+}
+
+static uint32_t drawn_start(const struct ql_table *table, uint32_t problem, uint64_t stream)
+{
+    const struct ql_starts *starts = table->starts + problem;
+    uint32_t draw = (uint32_t)(split_mix(stream, 0) >> 32);
+    uint32_t place = starts->uniform
+                         ? scale_word(draw, starts->count)
+                         : search(table->start_bounds + starts->first, starts->count, draw);
+    return table->start_states[starts->first + place];
 }
 
 /* Starts the next item in the lane. Returns QL_GO_ON if it has. */
@@ -159,46 +181,31 @@ static int begin(struct ql_match *match, struct ql_lanes *lanes, uint32_t lane)
     uint64_t item = lanes->next++, run = item < match->episodes ? 0 : item / match->episodes;
     uint64_t number = match->first_episode + item - run * match->episodes;
     uint32_t problem = environment->problem_index ? environment->problem_index[run] : 0;
-    episode->item = item, episode->run = run, episode->step = 0;
+    episode->item = item, episode->run = run, episode->step = 0, episode->earned = 0;
     episode->stream = split_mix(match->keys[run], number);
     episode->first_pair = problem * match->states * match->choices;
-    episode->returns[0] = 0;
-    for (uint32_t k = 1; k < environment->players; k++)
-        episode->returns[k] = 0;
     if (match->plain)
         episode->actions = match->policies->actions + match->policies->by_run * run * match->states;
 
-    if (match->kind == QL_COMPILED) {
+    if (match->kind != QL_COMPILED) {
+        episode->state = match->first_states
+                             ? *match->first_states
+                             : drawn_start(&environment->table, problem, episode->stream);
+    } else {
         uint64_t *record = lanes->records[lane];
-        uint32_t action = QL_NO_ACTION, next = 0;
-        float rewards[QL_MAX_AGENTS];
-        if (number == 0)
+        if (number == 0 || match->first_states)
             copy_bytes(record, match->first_record, 8 * (size_t)environment->record_words);
-        record[QL_GENERATOR] = episode->stream;
-        call_environment(environment->code, 1, match->dimensions ? QL_LANES : 0, &record, &action,
-                         rewards, &next, &lanes->variables[0][lane]);
-        episode->state = state_in(match, next);
+        record[QL_GENERATOR] = episode->stream, lanes->actions[lane] = QL_NO_ACTION;
+        if (match->first_states)
+            copy_bytes(lanes->seen, match->first_states, 4 * (size_t)environment->players);
+        else
+            call(match, lanes, lane, 1);
+        episode->state = state_in(match, lanes->seen[lane]);
         if (record[QL_FAILURE])
             return lanes->failed_lane = lane, QL_ENVIRONMENT_FAILED;
-    } else if (match->first_states) {
-        episode->state = match->first_states[run];
-    } else {
-        const struct ql_table *table = &environment->table;
-        const struct ql_starts *starts = table->starts + problem;
-        uint32_t place = 0;
-        if (starts->count > 1) {
-            uint32_t draw = (uint32_t)(split_mix(episode->stream, 0) >> 32);
-            place = starts->uniform
-                        ? scale_word(draw, starts->count)
-                        : search(table->start_bounds + starts->first, starts->count, draw);
-        }
-        episode->state = table->start_states[starts->first + place];
     }
-    if (lanes->trace) {
-        float rewards[QL_MAX_AGENTS] = {0};
-        uint32_t actions[QL_MAX_AGENTS] = {0};
-        trace(match, lanes, episode->state, 0, rewards, actions);
-    }
+    if (lanes->trace)
+        trace(match, lanes, episode->state, 0);
     return QL_GO_ON;
 }
 
@@ -207,8 +214,10 @@ static int finish(struct ql_match *match, struct ql_lanes *lanes, uint32_t lane,
 {
     struct ql_episode *episode = &lanes->episodes[lane];
     uint32_t players = match->environment.players;
-    for (uint32_t k = 0; k < players; k++)
-        match->returns[episode->item * players + k] = episode->returns[k];
+    if (players == 1)
+        match->returns[episode->item] = episode->earned;
+    for (uint32_t k = 0; players > 1 && k < players; k++)
+        match->returns[episode->item * players + k] = lanes->totals[k], lanes->totals[k] = 0;
     match->lengths[episode->item] = episode->step;
     match->last[episode->item] = next;
     int status = begin(match, lanes, lane);
@@ -218,79 +227,58 @@ static int finish(struct ql_match *match, struct ql_lanes *lanes, uint32_t lane,
     uint64_t *record = lanes->records[lane];
     *episode = lanes->episodes[last];
     lanes->records[lane] = lanes->records[last], lanes->records[last] = record;
-    for (uint32_t d = 0; d < match->dimensions; d++)
-        lanes->variables[d][lane] = lanes->variables[d][last];
+    for (size_t d = 0; d < match->dimensions; d++)
+        lanes->variables[d * lanes->columns + lane] = lanes->variables[d * lanes->columns + last];
     return QL_GO_ON;
 }
 
-/* Takes a step in every lane, `rounds` times. A game and a trace have one lane. */
-INLINE int play_rounds(struct ql_match *match, struct ql_lanes *lanes, uint32_t rounds,
-                       uint32_t kind, bool plain)
+/* Takes a lone player's step in every lane, `rounds` times. A trace has one lane. */
+INLINE int play_alone(struct ql_match *match, struct ql_lanes *lanes, uint32_t rounds, uint32_t kind,
+                      bool plain)
 {
-    const struct ql_environment environment = match->environment;
-    const uint32_t players = plain ? 1 : environment.players, choices = match->choices;
-    const uint64_t uncounted = match->uncounted;
-    uint32_t actions[QL_MAX_AGENTS] = {0}, next[QL_LANES] = {0}, mover = 0;
-    float rewards[QL_MAX_AGENTS] = {0};
+    const struct ql_table table = match->environment.table;
+    const uint64_t uncounted = match->uncounted, cap = match->environment.cap;
+    const uint32_t choices = match->choices;
     for (uint32_t live; rounds > 0 && (live = lanes->live) > 0; rounds--) {
-        if (!plain && lanes->trace && lanes->traced + 2 * lanes->entry_words > lanes->trace_room)
+        if (!plain && trace_is_full(lanes))
             return QL_ALL_PLAYED;
-        if (kind == QL_COMPILED) {
-            if (players > 1)
-                mover = (uint32_t)(lanes->records[0][environment.player_word] % players);
-            for (uint32_t i = 0; i < live; i++) {
-                struct ql_episode *episode = &lanes->episodes[i];
-                lanes->records[i][QL_GENERATOR] = episode->stream += NEXT_STEP;
-                if (plain)
-                    actions[i] = (uint32_t)episode->actions[episode->state];
-                else if (!take_action(match, lanes, i, mover, actions + i))
-                    return QL_POLICY_FAILED;
-            }
-            call_environment(environment.code, live, match->dimensions ? QL_LANES : 0,
-                             lanes->records, actions, rewards, next, lanes->variables[0]);
+        for (uint32_t i = 0; (kind == QL_COMPILED || !plain) && i < live; i++) {
+            struct ql_episode *episode = &lanes->episodes[i];
+            episode->stream += NEXT_STEP;
+            if (kind == QL_COMPILED)
+                lanes->records[i][QL_GENERATOR] = episode->stream;
+            if (plain)
+                lanes->actions[i] = (uint32_t)episode->actions[episode->state];
+            else if (!take_action(match, lanes, i, 0, episode->state, i))
+                return QL_POLICY_FAILED;
         }
+        if (kind == QL_COMPILED)
+            call(match, lanes, 0, live);
         for (uint32_t i = live; i-- > 0;) {
             struct ql_episode *episode = &lanes->episodes[i];
-            struct ql_outcome outcome = {next[i], rewards[i]};
+            struct ql_outcome outcome;
             bool truncated = false;
             if (kind == QL_COMPILED) {
                 if (UNLIKELY(lanes->records[i][QL_FAILURE]))
                     return lanes->failed_lane = i, QL_ENVIRONMENT_FAILED;
+                outcome = (struct ql_outcome){lanes->seen[i], lanes->rewards[i]};
+                episode->state = state_in(match, outcome.next);
                 truncated =
                     !plain && match->truncated_word && lanes->records[i][match->truncated_word];
-            } else if (kind == QL_TABLE) {
-                uint64_t stream = episode->stream += NEXT_STEP;
-                if (!plain && !take_action(match, lanes, i, 0, actions))
-                    return QL_POLICY_FAILED;
-                uint32_t pair = episode->first_pair + episode->state * choices +
-                                (plain ? (uint32_t)episode->actions[episode->state] : *actions);
-                outcome = table_step(&environment.table, pair, stream);
-                if (!plain && environment.table.noise && environment.table.noise[pair] > 0)
-                    outcome.reward += noise_of(environment.table.noise[pair], stream);
             } else {
-                uint32_t joint = 0, joints = match->games->joint_actions;
-                episode->stream += NEXT_STEP;
-                for (uint32_t k = 0; k < players; k++) {
-                    if (!take_action(match, lanes, i, k, actions + k))
-                        return QL_POLICY_FAILED;
-                    joint += actions[k] * match->games[k].stride;
-                }
-                for (uint32_t k = 0; k < players; k++)
-                    rewards[k] = match->games[k].payoffs[joint];
-                outcome.next = (uint32_t)(((uint64_t)episode->state * joints + joint) % match->states);
-                outcome.reward = rewards[0];
+                uint64_t stream = plain ? episode->stream += NEXT_STEP : episode->stream;
+                uint32_t action = plain ? (uint32_t)episode->actions[episode->state] : lanes->actions[i];
+                uint32_t pair = episode->first_pair + episode->state * choices + action;
+                outcome = table.outcomes[outcome_of(&table, pair, stream)];
+                if (!plain && table.noise && table.noise[pair] > 0)
+                    outcome.reward += noise_of(table.noise[pair], stream);
+                episode->state = outcome.next;
             }
-
-            episode->state = kind == QL_COMPILED ? state_in(match, outcome.next) : outcome.next;
-            episode->returns[0] += outcome.reward;
-            for (uint32_t k = 1; k < players; k++)
-                episode->returns[k] += rewards[k];
             uint64_t step = ++episode->step;
-            for (uint32_t k = 0; UNLIKELY(step == uncounted) && k < players; k++)
-                episode->returns[k] = 0;
+            episode->earned = UNLIKELY(step == uncounted) ? 0 : episode->earned + outcome.reward;
             if (!plain && lanes->trace)
-                rewards[0] = outcome.reward, trace(match, lanes, outcome.next, mover, rewards, actions);
-            if (UNLIKELY(outcome.next & QL_TERMINATED || step >= environment.cap || truncated)) {
+                *lanes->rewards = outcome.reward, trace(match, lanes, outcome.next, 0);
+            if (UNLIKELY(outcome.next & QL_TERMINATED || step >= cap || truncated)) {
                 int status = finish(match, lanes, i, outcome.next);
                 if (status != QL_GO_ON)
                     return status;
@@ -300,16 +288,88 @@ INLINE int play_rounds(struct ql_match *match, struct ql_lanes *lanes, uint32_t 
     return QL_GO_ON;
 }
 
+/* Has those who are to move choose. Returns whether all could. */
+static bool choose_actions(const struct ql_match *match, struct ql_lanes *lanes, uint32_t *mover)
+{
+    const struct ql_environment *game = &match->environment;
+    uint32_t state = lanes->episodes->state;
+    for (uint32_t k = 0; k < game->players; k++) {
+        uint32_t seen = match->kind == QL_STAGED ? match->games[k].views[state] : state;
+        if (match->kind == QL_COMPILED && match->together)
+            seen = state_in(match, lanes->seen[k]);
+        else if (match->kind == QL_COMPILED && lanes->records[0][game->player_word] % game->players == k)
+            seen |= QL_TURN;
+        if (!match->together && !(seen & QL_TURN))
+            continue;
+        *mover = k;
+        if (!take_action(match, lanes, 0, k, seen % QL_TURN, match->together ? k : 0))
+            return false;
+    }
+    return true;
+}
+
+/* Sets each player's reward, and returns the game's next state. */
+static uint32_t step_game(const struct ql_match *match, struct ql_lanes *lanes)
+{
+    const struct ql_episode *episode = lanes->episodes;
+    const struct ql_game *games = match->games;
+    uint32_t players = match->environment.players, joint = 0;
+    if (match->kind == QL_COMPILED) {
+        lanes->records[0][QL_GENERATOR] = episode->stream;
+        call(match, lanes, 0, 1);
+        return *lanes->seen;
+    }
+    for (uint32_t k = 0; k < (match->together ? players : 1); k++)
+        joint += lanes->actions[k] * games[k].stride;
+    if (match->kind == QL_REPEATED) {
+        for (uint32_t k = 0; k < players; k++)
+            lanes->rewards[k] = games[k].payoffs[joint];
+        return (uint32_t)(((uint64_t)episode->state * games->joint_actions + joint) % match->states);
+    }
+    const struct ql_table *table = &match->environment.table;
+    uint32_t outcome = outcome_of(table, episode->state * games->state_stride + joint, episode->stream);
+    for (uint32_t k = 0; k < players; k++)
+        lanes->rewards[k] = games[k].own_outcomes[outcome].reward;
+    return table->outcomes[outcome].next;
+}
+
+static int play_with_others(struct ql_match *match, struct ql_lanes *lanes, uint32_t rounds)
+{
+    struct ql_episode *episode = lanes->episodes;
+    for (uint32_t mover = 0; rounds > 0 && lanes->live; rounds--) {
+        if (trace_is_full(lanes))
+            return QL_ALL_PLAYED;
+        episode->stream += NEXT_STEP;
+        if (!choose_actions(match, lanes, &mover))
+            return QL_POLICY_FAILED;
+        uint32_t next = step_game(match, lanes);
+        if (match->kind == QL_COMPILED && lanes->records[0][QL_FAILURE])
+            return lanes->failed_lane = 0, QL_ENVIRONMENT_FAILED;
+        episode->state = match->kind == QL_COMPILED ? state_in(match, next) : next;
+        bool counts = ++episode->step != match->uncounted;
+        for (uint32_t k = 0; k < match->environment.players; k++)
+            lanes->totals[k] = counts ? lanes->totals[k] + lanes->rewards[k] : 0;
+        if (lanes->trace)
+            trace(match, lanes, next, mover);
+        if (next & QL_TERMINATED || episode->step >= match->environment.cap) {
+            int status = finish(match, lanes, 0, next);
+            if (status != QL_GO_ON)
+                return status;
+        }
+    }
+    return QL_GO_ON;
+}
+
 static int play_some(struct ql_match *match, struct ql_lanes *lanes, uint32_t rounds)
 {
     bool plain = match->plain && !lanes->trace;
+    if (match->environment.players > 1)
+        return play_with_others(match, lanes, rounds);
     if (match->kind == QL_TABLE)
-        return plain ? play_rounds(match, lanes, rounds, QL_TABLE, true)
-                     : play_rounds(match, lanes, rounds, QL_TABLE, false);
-    if (match->kind == QL_COMPILED)
-        return plain ? play_rounds(match, lanes, rounds, QL_COMPILED, true)
-                     : play_rounds(match, lanes, rounds, QL_COMPILED, false);
-    return play_rounds(match, lanes, rounds, QL_REPEATED, false);
+        return plain ? play_alone(match, lanes, rounds, QL_TABLE, true)
+                     : play_alone(match, lanes, rounds, QL_TABLE, false);
+    return plain ? play_alone(match, lanes, rounds, QL_COMPILED, true)
+                 : play_alone(match, lanes, rounds, QL_COMPILED, false);
 }
 
 int ql_play(struct ql_match *match, struct ql_lanes *lanes, double seconds)

@@ -10,10 +10,11 @@
 
 /* Returns an action, or -1. `draw` is for a random choice. The mask may be NULL. */
 typedef int32_t ql_policy_code(uint64_t *record, uint32_t state, const float *variables,
-                               const uint8_t *mask, uint32_t draw);
+                               const uint8_t *mask, uint32_t draw, uint32_t player);
 
 /* Of `code`, `chances`, `actions` and `values`, the first that is given chooses. If `actions` gives
- * a masked one, `values` chooses in its place. The arrays have a first axis of runs. */
+ * a masked one, `values` chooses in its place. A row of `chances` may begin with -1 for no choice,
+ * or with -2 for that of the other arrays. The arrays have a first axis of runs and members. */
 struct ql_policy {
     uint64_t code;
     const float *chances;   /* (states, actions) */
@@ -21,6 +22,7 @@ struct ql_policy {
     const float *values;    /* (slots, actions) */
     uint32_t slots;         /* It is 1 if all states are alike. */
     uint32_t by_run;        /* 0 if all runs have the first run's arrays */
+    uint32_t members;       /* It is 1, unless it has arrays for every player. */
     uint64_t horizon;
     struct ql_tiles tiles;
     const uint8_t *unknown; /* by state: whether the policy was made without knowing it */
@@ -35,12 +37,15 @@ struct ql_entry {
 };
 
 struct ql_match {
-    uint32_t kind, states, choices; /* `choices` is the number of actions */
+    uint32_t kind, together, states, choices; /* `choices` is the number of actions */
     struct ql_environment environment;
     const struct ql_game *games;      /* by player */
-    const struct ql_policy *policies; /* by player */
-    const uint8_t *mask;              /* a table's, by problem and pair */
-    const uint32_t *first_states;     /* by run, in place of a table's own starts */
+    const struct ql_policy *policies; /* by player, or one for all */
+    uint32_t policy_stride;           /* 1 or 0 */
+    const uint8_t *mask;              /* a table's, by problem or player, and by pair */
+    /* In place of a reset, each episode of a game may go on from the first record and these: a
+     * table's state, or each player's observation. */
+    const uint32_t *first_states;
     const uint64_t *first_record;
     uint32_t dimensions;     /* of the observation's variables, if a policy needs them; or 0 */
     uint32_t truncated_word; /* the word of a record that says so, if the environment truncates */
@@ -61,7 +66,7 @@ struct ql_episode {
     uint64_t item, run, stream, step;
     uint32_t state, first_pair;
     const int32_t *actions;
-    double returns[QL_MAX_AGENTS];
+    double earned;
 };
 
 /* What one thread keeps from one call to the next. */
@@ -70,7 +75,10 @@ struct ql_lanes {
     uint64_t next, end; /* the items that it has claimed */
     struct ql_episode episodes[QL_LANES];
     uint64_t *records[QL_LANES];
-    float variables[QL_MAX_DIMENSIONS][QL_LANES];
+    /* These are by lane; or in a game, which has one lane, by player. `columns` is their length. */
+    uint32_t columns, *actions, *seen;
+    float *rewards, *variables; /* the latter (dimensions, columns) */
+    double *totals;
     float *scratch; /* room for a value of each action */
     uint64_t unknown_steps;
     uint32_t failed_lane, failed_player;

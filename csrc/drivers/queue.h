@@ -17,8 +17,17 @@ bool ql_train_avx2(const struct ql_job *job, struct claim claim);
 bool ql_train_avx512(const struct ql_job *job, struct claim claim);
 bool ql_train_neon(const struct ql_job *job, struct claim claim);
 
-/* Returns the next run that can take a step, or NULL. */
-struct ql_run *ql_next_run(const struct ql_job *job, struct claim *claim);
+/* Returns the step at which the run will count as stable, unless a greedy action changes first. */
+uint64_t ql_stable_at(const struct ql_job *job, uint64_t index);
+
+/* Returns whether the run has yet to reach `stop`, and nothing keeps it from its next step. */
+bool ql_can_step(const struct ql_job *job, uint64_t index, uint64_t stop);
+
+/* Returns the number of the next run that can take a step, or -1. */
+int64_t ql_next_run(const struct ql_job *job, struct claim *claim);
+
+/* The options with which players who take turns on a table can go side by side. */
+enum { TURNS_IN_LANES = QL_FIXED_MASKS | QL_FIRST_BEST | QL_BY_STEP | QL_GREEDY };
 
 /* On a small table, a pass in vectors over every cell's trace beats a list of the live ones. */
 INLINE bool suits_dense_traces(const struct ql_job *job)

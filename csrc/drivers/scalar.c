@@ -4,4 +4,5 @@
 #include "guess.h"
 
 #define TRAIN ql_train_scalar
+#define TEAM ql_team_scalar
 #include "specialisations.h"

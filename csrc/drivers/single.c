@@ -1,5 +1,6 @@
 /* The entry points that work on one run at a time, outside any loop. */
 #include "calls.h"
+#include "crowd.h"
 
 #include "../core/single.h"
 
@@ -16,12 +17,14 @@ uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, float exp
                                            : first_action(job, six, run, explore, row);
 }
 
-void ql_seed(const struct ql_job *job, const uint64_t *keys, const uint64_t *streams,
-             uint64_t count)
+int ql_seed(const struct ql_job *job, const uint64_t *keys, const uint64_t *streams, uint64_t count)
 {
+    if (job->configuration.environment == QL_CROWD)
+        return ql_seed_crowd(job, keys, streams, count) ? 0 : -1;
     for (uint32_t k = 0; k < job->environment.players; k++)
         for (uint64_t i = 0; i < count; i++)
             seed_run(job, k, i, keys + 8 * k, streams[i]);
+    return 0;
 }
 
 void ql_find_greedy(const struct ql_job *job, uint64_t count)

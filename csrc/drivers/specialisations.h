@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "loop.h"
+#include "teams.h"
 
 enum {
     QL_ANY = ANY,
@@ -14,6 +15,7 @@ enum {
     SOFTMAX = METHODS | QL_SOFTMAX,
     EXPLORER = QL_EXPLORER,
     EXPLORING = QL_EXPLORER | QL_FIXED_MASKS | QL_CHANGING_MASKS,
+    TURNS = TURNS_IN_LANES,
     GAME = QL_GREEDY | QL_FIRST_BEST
 };
 
@@ -51,17 +53,28 @@ enum {
     loop(COMPILED, ALONE, TILES, ANY, ONE_STEP, ANY, NONE)      \
     loop(COMPILED, ALONE, TILES, ANY, ANY, ANY, ALL)            \
     loop(REPEATED, TOGETHER, DENSE, MAX, ONE_STEP, ANY, GAME)   \
-    loop(REPEATED, TOGETHER, DENSE, ANY, ANY, ANY, ALL)
+    loop(REPEATED, TOGETHER, DENSE, ANY, ANY, ANY, ALL)         \
+    loop(STAGED, TOGETHER, DENSE, MAX, ONE_STEP, ANY, GAME)     \
+    loop(STAGED, TOGETHER, DENSE, ANY, ANY, ANY, ALL)           \
+    loop(STAGED, IN_TURN, DENSE, MAX, ONE_STEP, ANY, TURNS)
+
+#define TEAM_LOOPS(loop)                                   \
+    loop(CROWD, ALONE, DENSE, MAX, ONE_STEP, 2, NONE)      \
+    loop(CROWD, ALONE, DENSE, MAX, ONE_STEP, 3, NONE)      \
+    loop(CROWD, ALONE, DENSE, MAX, ONE_STEP, ANY, GAME)    \
+    loop(CROWD, ALONE, ANY, ANY, ANY, ANY, ALL)
 
 /* A backend that names another as OTHERWISE leaves all but tables to that one. Players who take
- * turns need a backend with one lane. */
+ * turns need one lane, but for the loop above. */
 #if defined(OTHERWISE)
 #define EACH_LOOP(loop) TABLE_LOOPS(loop)
 #elif WIDTH > 1
 #define EACH_LOOP(loop) TABLE_LOOPS(loop) OTHER_LOOPS(loop)
 #else
-#define EACH_LOOP(loop) \
-    TABLE_LOOPS(loop) OTHER_LOOPS(loop) loop(COMPILED, IN_TURN, ANY, ANY, ANY, ANY, ALL)
+#define EACH_LOOP(loop)                                     \
+    TABLE_LOOPS(loop) OTHER_LOOPS(loop)                     \
+    loop(COMPILED, IN_TURN, ANY, ANY, ANY, ANY, ALL)        \
+    loop(STAGED, IN_TURN, DENSE, ANY, ANY, ANY, ALL)
 #endif
 
 #define LOOP_NAME(e, m, f, t, u, a, o) train_##e##_##m##_##f##_##t##_##u##_##a##_##o
@@ -90,10 +103,10 @@ static const struct loop {
     void (*train)(const struct ql_job *, struct claim, vf *, float *);
 } LOOPS[] = {EACH_LOOP(LIST_LOOP)};
 
-static bool covers(struct ql_configuration loop, const struct ql_job *job)
+static bool covers(struct ql_configuration loop, const struct ql_job *job, uint32_t jobs)
 {
     bool covered = true;
-    for (uint32_t k = 0; k < job->environment.players; k++) {
+    for (uint32_t k = 0; k < jobs; k++) {
         struct ql_configuration own = job[k].configuration;
 #define FITS(field) (loop.field == ANY || loop.field == own.field)
         covered &= FITS(environment) && FITS(movers) && FITS(features) && FITS(target) &&
@@ -111,7 +124,7 @@ bool TRAIN(const struct ql_job *job, struct claim claim)
     _Static_assert(WIDTH <= QL_MAX_CALL, "a compiled environment is called for a whole pack");
 #endif
     const struct loop *loop = LOOPS;
-    while (!covers(loop->compiled, job))
+    while (!covers(loop->compiled, job, job->environment.players))
         loop++;
     __atomic_store_n(&claim.queue->loop, loop->name, __ATOMIC_RELAXED);
 
@@ -124,3 +137,31 @@ bool TRAIN(const struct ql_job *job, struct claim claim)
     free(block);
     return true;
 }
+
+#ifdef TEAM
+#define DEFINE_TEAM(e, m, f, t, u, a, o)                                                         \
+    static void LOOP_NAME(e, m, f, t, u, a, o)(struct team *team, struct sitting *sitting,       \
+                                               enum phase phase)                                 \
+    {                                                                                            \
+        struct ql_configuration compiled = CONFIGURATION(e, m, f, t, u, a, o);                   \
+        vf fixed[SCRATCH(FIXED_ACTIONS)];                                                        \
+        work_as_team(team, sitting, phase, compiled, a == ANY ? team->row : fixed);              \
+    }
+
+TEAM_LOOPS(DEFINE_TEAM)
+
+struct team_code TEAM(const struct ql_job *job)
+{
+    static const struct team_loop {
+        struct ql_configuration compiled;
+        const char *name;
+        void (*work)(struct team *, struct sitting *, enum phase);
+    } loops[] = {TEAM_LOOPS(LIST_LOOP)};
+    const struct team_loop *loop = loops;
+    while (!covers(loop->compiled, job, 1))
+        loop++;
+    return (struct team_code){loop->work, loop->name, WIDTH, LANES,
+                              sizeof(struct pack), sizeof(struct lane), sizeof(struct tile_rows),
+                              sizeof(struct exchange), SCRATCH(job->configuration.actions) * sizeof(vf)};
+}
+#endif

@@ -1,4 +1,4 @@
-/* Environments that answer through a struct exchange: compiled functions, and the caller. */
+/* Environments that answer through a struct exchange: compiled functions, the caller, a crowd. */
 #ifndef QL_EXCHANGE_H
 #define QL_EXCHANGE_H
 #include "../core/driver.h"
@@ -26,7 +26,8 @@ INLINE void read_exchange(const struct context *context, struct pack *pack)
 INLINE void note_masks(const struct context *context, struct pack *pack, unsigned live,
                        bool stepped)
 {
-    bool exchanges = context->is.environment == QL_COMPILED || context->is.environment == QL_CALLER;
+    uint32_t kind = context->is.environment;
+    bool exchanges = kind == QL_COMPILED || kind == QL_CALLER || kind == QL_CROWD;
     if (exchanges && uses(context, QL_CHANGING_MASKS))
         for (int lane = 0; lane < (int)live; lane++)
             note_mask(context, pack, lane, pack->exchange->masks[lane],

@@ -43,6 +43,16 @@ INLINE vu guided_outcome(const struct ql_table *table, vu pair, vu random)
     return outcome;
 }
 
+INLINE vu shared_outcome(const struct ql_table *table, vu pair, vu random)
+{
+    vu which = splat(0);
+    UNROLL(3)
+    for (uint32_t k = 0; k < QL_MAX_SHARED - 1; k++)
+        if (k < 2 || table->shared > 3)
+            which -= above(random, splat((uint32_t)table->shared_bounds[k]));
+    return pair * table->shared + which;
+}
+
 /* In a large table, all lanes ask for their guides and then for their outcomes before any waits. */
 #define fetches_ahead(context, table) \
     (WIDTH > 1 && (context)->compiled.actions == ANY && (table)->large)
@@ -64,12 +74,7 @@ INLINE void table_sample(const struct context *context, const struct ql_table *t
     if (table->shared == 1) {
         pack->outcome.all = pair;
     } else if (table->shared) {
-        vu random = pack->draw.all * FOR_OUTCOME, which = splat(0);
-        UNROLL(3)
-        for (uint32_t k = 0; k < QL_MAX_SHARED - 1; k++)
-            if (k < 2 || table->shared > 3)
-                which -= above(random, splat((uint32_t)table->shared_bounds[k]));
-        pack->outcome.all = pair * table->shared + which;
+        pack->outcome.all = shared_outcome(table, pair, pack->draw.all * FOR_OUTCOME);
     } else if (fetches_ahead(context, table)) {
         words guide = {guide_of(table, pack->pair.all = pair, pack->draw.all * FOR_OUTCOME)};
         for (int lane = 0; lane < WIDTH; lane++)
@@ -90,7 +95,7 @@ INLINE void table_sample(const struct context *context, const struct ql_table *t
 /* Returns the generator of starts and noise. Only planners and players have a separate one. */
 INLINE uint32_t *table_random(const struct context *context, struct ql_run *run)
 {
-    bool apart = may_update_by_lane(context) || context->is.environment == QL_REPEATED;
+    bool apart = may_update_by_lane(context) || context->is.environment != QL_TABLE;
     return apart ? environment_random(run) : run->event_random;
 }
 

@@ -128,6 +128,8 @@ INLINE unsigned update(const struct context *context, struct pack *pack, const s
         double_q_update(context, pack, lanes, live);
     } else {
         vf value = new_value(context, pack);
+        if (WIDTH > 1 && takes_turns(context))
+            value = select_f(pack->complete.all, value, pack->value.all);
         store(context, pack, lanes, live, value);
         if (reads_greedy(context))
             return may_change_greedy(pack, value);

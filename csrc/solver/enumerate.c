@@ -24,16 +24,17 @@ static uint64_t *hidden_at(const struct ql_enumeration *work, uint32_t place, ui
 
 /* Returns where the index has the outcome, or has room for it. Earlier pairs' count as room. */
 static uint32_t *entry_for(const struct ql_enumeration *work, int32_t next, bool terminated,
-                           double reward)
+                           const double *reward)
 {
-    uint64_t bits = 0;
-    if (!work->mean_rewards)
-        memcpy(&bits, &reward, sizeof bits);
+    uint64_t bits = 0, own;
+    size_t count = work->mean_rewards ? 0 : work->players;
+    for (size_t k = 0; k < count; k++)
+        memcpy(&own, reward + k, sizeof own), bits = bits * GOLDEN_GAMMA + own;
     uint64_t key = (bits ^ bits >> 32) + 2 * (uint64_t)next + terminated;
     uint32_t at = (uint32_t)(key * GOLDEN_GAMMA >> (64 - work->index_bits));
     for (uint32_t i; (i = work->index[at]) > work->first[work->pair];) {
         if (work->next[--i] == next && work->terminated[i] == terminated &&
-            (work->mean_rewards || work->reward[i] == reward))
+            (!count || !memcmp(work->reward + i * count, reward, 8 * count)))
             break;
         at = (at + 1) & ((1u << work->index_bits) - 1);
     }
@@ -41,28 +42,36 @@ static uint32_t *entry_for(const struct ql_enumeration *work, int32_t next, bool
 }
 
 static bool add_outcome(struct ql_enumeration *work, double chance, int32_t next, bool terminated,
-                        double reward)
+                        const double *reward)
 {
+    size_t players = work->players;
     uint32_t first = work->first[work->pair], i;
     if (2 * (work->outcomes - first) >> work->index_bits) {
         memset(work->index, 0, sizeof(uint32_t) << ++work->index_bits);
         for (i = first; i < work->outcomes; i++)
-            *entry_for(work, work->next[i], work->terminated[i], work->reward[i]) = i + 1;
+            *entry_for(work, work->next[i], work->terminated[i], work->reward + i * players) = i + 1;
     }
     uint32_t *entry = entry_for(work, next, terminated, reward);
     if (*entry > first) {
         i = *entry - 1;
         work->probability[i] += chance;
         if (work->mean_rewards)
-            work->reward[i] += (reward - work->reward[i]) * (chance / work->probability[i]);
+            work->reward[i] += (*reward - work->reward[i]) * (chance / work->probability[i]);
         return true;
     }
     if ((i = work->outcomes) == work->most_outcomes)
         return false;
     *entry = ++work->outcomes;
-    work->probability[i] = chance, work->reward[i] = reward;
+    work->probability[i] = chance;
+    for (size_t k = 0; k < players; k++)
+        work->reward[i * players + k] = reward[k];
     work->next[i] = next, work->terminated[i] = terminated;
     return true;
+}
+
+static uint8_t *mask_in(const struct ql_enumeration *work, uint32_t state)
+{
+    return work->allowed + (size_t)state * work->movers * work->width;
 }
 
 /* Notes that the record stands in the state. Of its arrivals, a uniform sample is kept. */
@@ -75,8 +84,7 @@ static enum ql_enumerated arrive(struct ql_enumeration *work, uint32_t state, ui
         work->states[work->found] = state, work->depths[work->found] = depth;
         work->places[state] = ++work->found;
         if (work->masked)
-            memcpy(work->allowed + (size_t)state * work->actions, mask_of(work->record),
-                   work->actions);
+            memcpy(mask_in(work, state), mask_of(work->record), (size_t)work->movers * work->width);
     }
     if (!hidden_words(work))
         return QL_GOING_ON;
@@ -108,17 +116,23 @@ static uint32_t state_or(const struct ql_enumeration *work, uint32_t otherwise)
 
 /* The pair in hand. */
 struct pair {
-    uint32_t place, state, action, depth;
+    uint32_t place, state, depth, actions[QL_MAX_AGENTS];
+    bool allowed;
     uint64_t observed[QL_MAX_OBSERVED];
 };
 
 static void find_pair(const struct ql_enumeration *work, struct pair *pair)
 {
-    pair->place = pair->state = pair->depth = 0, pair->action = QL_NO_ACTION;
+    pair->place = pair->state = pair->depth = 0, pair->actions[0] = QL_NO_ACTION;
+    pair->allowed = true;
     if (!work->pair)
         return;
-    pair->place = (work->pair - 1) / work->actions, pair->action = (work->pair - 1) % work->actions;
+    pair->place = (work->pair - 1) / work->actions;
     pair->state = work->states[pair->place], pair->depth = work->depths[pair->place] + 1;
+    for (uint32_t k = work->movers, rest = work->pair - 1; k--; rest /= work->action_counts[k]) {
+        uint32_t action = pair->actions[k] = rest % work->action_counts[k];
+        pair->allowed &= !work->masked || mask_in(work, pair->state)[k * work->width + action];
+    }
     for (uint32_t k = work->observed, rest = pair->state; k--; rest /= (uint32_t)work->counts[k])
         pair->observed[k] = (uint64_t)work->starts[k] + rest % (uint32_t)work->counts[k];
 }
@@ -135,16 +149,16 @@ static enum ql_enumerated take_path(struct ql_enumeration *work, const struct pa
         own[k] = k >= work->observed ? hidden[k - work->observed]
                                      : (work->pair ? pair->observed : work->initial)[k];
 
-    uint32_t next;
+    uint32_t seen[QL_MAX_AGENTS];
     float rounded;
-    double reward, chance = 1;
+    double reward[QL_MAX_AGENTS], chance = 1;
     work->record[QL_FAILURE] = 0, work->calls++;
     if (work->samples) {
-        ((ql_advance *)(uintptr_t)work->code)(1, 0, &work->record, &pair->action, &rounded, &next, 0);
-        reward = rounded;
+        ((ql_advance *)(uintptr_t)work->code)(1, 0, &work->record, pair->actions, &rounded, seen, 0);
+        *reward = rounded;
     } else {
-        ((precise_advance *)(uintptr_t)work->code)(1, 0, &work->record, &pair->action, &reward,
-                                                   &next, 0);
+        ((precise_advance *)(uintptr_t)work->code)(1, 0, &work->record, pair->actions, reward,
+                                                   seen, 0);
         const struct ql_branch *end = work->walk->branches + work->walk->depth;
         if (work->walk->stop)
             return work->walk->stop == QL_UNLIKELY ? QL_GOING_ON : QL_TOO_MANY_DRAWS;
@@ -155,10 +169,12 @@ static enum ql_enumerated take_path(struct ql_enumeration *work, const struct pa
 
     for (uint32_t k = 0; k < work->variables; k++)
         work->varies[k] |= own[k] != work->initial[k];
-    bool terminated = next == QL_TERMINATED;
+    for (uint32_t k = 0; k < work->players; k++)
+        reward[k] += 0.0; /* -0.0 becomes 0.0 */
+    bool terminated = *seen == QL_TERMINATED;
+    uint32_t next = terminated || work->players > 1 ? state_or(work, pair->state) : *seen;
     enum ql_enumerated status = terminated ? QL_GOING_ON : arrive(work, next, pair->depth);
-    next = terminated ? state_or(work, pair->state) : next;
-    if (!status && !add_outcome(work, chance, (int32_t)next, terminated, reward + 0.0))
+    if (!status && !add_outcome(work, chance, (int32_t)next, terminated, reward))
         return QL_TOO_MANY_OUTCOMES;
     return status;
 }
@@ -184,8 +200,9 @@ static enum ql_enumerated close_idle(struct ql_enumeration *work, uint32_t state
     memset(work->index, 0, work->paths ? sizeof(uint32_t) << work->index_bits : 0);
     work->outcomes = work->first[work->pair], work->walk->known = 0;
     ql_walk_on(work->walk);
-    return add_outcome(work, 1, (int32_t)state, terminated, 0) ? close_pair(work)
-                                                               : QL_TOO_MANY_OUTCOMES;
+    static const double nothing[QL_MAX_AGENTS];
+    bool added = add_outcome(work, 1, (int32_t)state, terminated, nothing);
+    return added ? close_pair(work) : QL_TOO_MANY_OUTCOMES;
 }
 
 enum ql_enumerated ql_enumerate(struct ql_enumeration *work, double seconds)
@@ -203,7 +220,7 @@ enum ql_enumerated ql_enumerate(struct ql_enumeration *work, double seconds)
             break;
         if (at != work->pair)
             find_pair(work, &pair), at = work->pair;
-        if (at && work->masked && !work->allowed[(size_t)pair.state * work->actions + pair.action]) {
+        if (!pair.allowed) {
             status = close_idle(work, pair.state, false);
             continue;
         }

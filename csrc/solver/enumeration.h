@@ -60,12 +60,15 @@ struct ql_enumeration {
     const int64_t *starts, *counts;            /* the range of each observed variable */
     const uint8_t *matters;                    /* by variable: whether the code reads it */
     uint32_t actions, masked, mean_rewards, only_reset;
+    /* An action is the joint one of the `movers`. Each has `width` bytes of a mask. */
+    uint32_t players, movers, width;
+    const uint32_t *action_counts; /* by mover */
     uint64_t time_limit, most_effort;
     struct ql_walk *walk;
 
     uint8_t *varies;   /* by variable: whether any call has changed it */
     uint32_t *places;  /* by state: its place + 1, or 0 */
-    uint8_t *allowed;  /* by state and action */
+    uint8_t *allowed;  /* by state, mover and action */
     uint32_t found, most_found;
     uint32_t *states, *depths; /* by place; a depth is the fewest steps that lead there */
     uint64_t *arrivals;        /* by place */
@@ -74,7 +77,7 @@ struct ql_enumeration {
 
     uint32_t outcomes, most_outcomes, stranded;
     uint32_t *first;
-    double *probability, *reward;
+    double *probability, *reward; /* the latter for each player */
     int32_t *next;
     uint8_t *terminated;
 

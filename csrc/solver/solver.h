@@ -127,4 +127,37 @@ struct ql_chain {
 /* Sweeps x = b + P x in place, forward and then backward. A `b` of NULL is all zeros. */
 void ql_relax(const struct ql_chain *chain, const double *b, double *x);
 
+/* The rewards along some steps, and where those lead. */
+struct ql_stretch {
+    double sum, weight;
+    int64_t to;
+};
+
+/* Problems of one size. Their pairs follow each other, and each has at least one link. */
+struct ql_responses {
+    uint32_t problems, states, actions;
+    const uint32_t *first;
+    const double *reward; /* by pair; -inf if it is masked */
+    const double *weight; /* by link: its probability times the discount */
+    const int32_t *next;  /* by link: a state of the same problem */
+    double tolerance;     /* the change in a value that counts as none */
+    int32_t *policy;      /* by state: an allowed action to start from, and then a best one */
+    double *v;            /* by state: values to start from, and then the best */
+    struct ql_stretch *stretches; /* room for two for each of a problem's states */
+};
+
+/* Returns whether all values have settled. */
+int ql_respond(const struct ql_responses *all);
+
+/* Chains whose states follow each other. The links are in the order of their origins. */
+struct ql_chains {
+    uint64_t count, links, most; /* A chain with more states than `most` is left alone. */
+    const int64_t *sizes, *origin, *end;
+    const double *chance;
+    double *shares; /* by state: at the start, and then in the long run */
+    double *room;   /* for most * (most + 3) numbers */
+};
+
+void ql_find_shares(const struct ql_chains *all);
+
 #endif

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import os
 import warnings
@@ -19,9 +20,10 @@ from ..evaluation.comparison import compare
 from ..exact.solution import Solution
 from ..exact.solving import solve
 from ..problems.conversion import as_mdp, as_problem
+from ..problems.games.variants import made
 from ..problems.models.maps import NotAMap
 from ..problems.models.mdp import MDP
-from ..settings.calls import problem_to_train
+from ..settings.calls import problem_to_train, split_arguments
 from ..settings.options import OPTIONS
 from ..settings.resolving import PARAMETER, resolve
 from ..storage.stored import load
@@ -79,7 +81,8 @@ def _make(name: str, arguments: dict[str, Any]) -> Any:
         raise ValueError(f"{name} does not accept {arguments}: {error!r}") from None
 
 
-def _problem(options: Namespace) -> Any:
+def _problem(options: Namespace, varied: Iterable[str] = ()) -> Any:
+    """Where `varied` names an argument of the problem's function, this returns that function."""
     name, board = options.problem, _given(options, MAP_OPTIONS)
     is_file = os.path.exists(name) and not os.path.isdir(name) and not python_file(name)
     if board and not is_file:
@@ -107,6 +110,8 @@ def _problem(options: Namespace) -> Any:
         raise ValueError(
             f"{name} has no --option {unknown[0]}: it has {', '.join(known) or 'none'}"
         )
+    if any(name in known and name not in OPTIONS for name in varied):
+        return functools.partial(make, **arguments)
     return make(**arguments) if callable(make) else make
 
 
@@ -121,8 +126,9 @@ def _article(options: Namespace) -> None:
 
 
 def _train(options: Namespace) -> None:
-    env = _problem(options)
     given = {name: value for name, (value,) in _settings(options).items()}
+    own, given = split_arguments(env := _problem(options, given), given)
+    env = made(env, own)
     check_outputs(options)
     if options.plot or options.rows or options.curve or options.csv:
         problem = problem_to_train(as_problem(env, options.action_mask), [given], None, None)
@@ -207,7 +213,7 @@ def _export(options: Namespace) -> None:
 
 
 def _sweep(options: Namespace) -> None:
-    env, given = _problem(options), _settings(options)
+    env = _problem(options, given := _settings(options))
     grid = {name: values for name, values in given.items() if len(values) > 1}
     fixed = {name: values[0] for name, values in given.items() if len(values) == 1}
     if options.plot and not grid:

@@ -35,6 +35,7 @@ _EXAMPLES = {
     "sweep": [
         "qlearn sweep cliff_walking --algorithm sarsa q_learning --epsilon 0.1 0.2 --episodes 500",
         "qlearn sweep maze.txt --alpha 0.1 0.3 --runs 1000 --checkpoint study.npz --csv rows.csv",
+        "qlearn sweep logit_pricing --set mu 0.1 0.25 0.5 --set 'agents[0].alpha' 0.05 --runs 20",
     ],
     "compare": [
         "qlearn compare FrozenLake8x8-v1 lake.npz optimal random --plot policies.png",
@@ -101,7 +102,7 @@ def _add_settings(parser: argparse.ArgumentParser, names: Any, nargs: str | None
             nargs="+",
             action="append",
             metavar=("NAME X", "X"),
-            help="a simulator's parameter, or one agent's setting, such as 'agents[0].alpha'",
+            help="the problem's parameter, or one agent's setting, such as 'agents[0].alpha'",
         )
 
 

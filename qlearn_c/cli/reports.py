@@ -11,10 +11,11 @@ import numpy as np
 
 from .. import plot
 from .._support.intervals import estimate
+from .._support.native import lib
 from ..article.game import GAMES, ArticleRun
 from ..article.table import QTable
 from ..evaluation.comparison import Comparison
-from ..evaluation.games import has_cycles
+from ..evaluation.strategies import has_limit
 from ..exact.evaluation import evaluate, is_per_step
 from ..exact.solution import Solution
 from ..problems.models.mdp import MDP
@@ -51,6 +52,22 @@ def _labels(model: Any) -> dict[str, object]:
     states, actions = model.numbering
     named = {"states": states, "actions": actions}
     return {name: list(map(space.value, range(space.size))) for name, space in named.items()}
+
+
+def _of_a_game(result: Result) -> dict[str, object]:
+    game = result.internals.batch.problem
+    found = result.limit_play()._asdict() if has_limit(game) else {}
+    if game.rules is not None:
+        best = result.best_response()
+        found |= {"exploitability": best.exploitability, "forgone": best.forgone}
+    return found
+
+
+def _picture_of(result: Result) -> object:
+    agents = result.internals.batch.problem.n_agents
+    if agents > lib.QL_MAX_AGENTS:
+        return plot.players(result)
+    return plot.strategy(result) if agents > 1 else plot.policy(result)
 
 
 def _of_a_log(fitted: Solution | Result) -> dict[str, object]:
@@ -146,7 +163,7 @@ def _(result: Result) -> Report:
             )
         score = result.score()
         return {
-            **(result.limit_play()._asdict() if has_cycles(result.internals.batch) else {}),
+            **_of_a_game(result),
             **(
                 {"stable": result.stable, "stable_since": result.stable_since}
                 if result.settings.until_stable
@@ -188,9 +205,7 @@ def _(result: Result) -> Report:
         },
         csv=rows,
         rows=result.rows,
-        plot=lambda: (plot.strategy if result.internals.batch.problem.has_payoffs else plot.policy)(
-            result
-        ),
+        plot=lambda: _picture_of(result),
         curve=lambda: plot.curves(result),
     )
 

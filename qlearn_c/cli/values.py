@@ -125,6 +125,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "schedule": schedule,
     "tiles": tiles,
     "flag": literal,
+    "word": literal,
     "strategy": policy,
 }
 """The parser of each kind of option."""

@@ -19,35 +19,43 @@ from .records import dtype_with
 
 def _code(program: PolicyProgram, function: Dispatcher) -> CFunc:
     fields, spare, dimensions, first_state = program.observed
-    count, first = len(fields), fields[0].word if fields else 0
-    dtype = dtype_with([f._replace(word=spare + k) for k, f in enumerate(fields)], spare + count)
+    count, words = len(fields), np.array([each.word for each in fields], np.int64)
+    private = np.array([each.initial.ndim for each in fields], np.int64)
+    copies = [
+        f._replace(word=spare + k, initial=f.initial.ravel()[0]) for k, f in enumerate(fields)
+    ]
+    dtype = dtype_with(copies, spare + count)
     least, most = program.actions[0], program.actions[-1]
 
-    def by_name(address: object, state: int, variables: Array) -> object:
+    def by_name(address: object, state: int, variables: Array, player: int) -> object:
         record = words_at(address)
         for k in range(count):  # The function gets a copy, since it may write to its argument.
-            record[spare + k] = record[first + k]
+            record[spare + k] = record[words[k] + private[k] * player]
         return function(numba.carray(address, 1, dtype)[0])
 
-    def by_floats(address: object, state: int, variables: Array) -> object:
+    def by_floats(address: object, state: int, variables: Array, player: int) -> object:
         return function(numba.carray(variables, dimensions))
 
-    def by_number(address: object, state: int, variables: Array) -> object:
+    def by_number(address: object, state: int, variables: Array, player: int) -> object:
         return function(first_state + np.int64(state))
 
     ask = numba.njit(
         by_name if fields else by_floats if dimensions else by_number, forceinline=True
     )
 
-    def code(address: object, state: int, variables: Array, mask: object, draw: int) -> object:
+    def code(
+        address: object, state: int, variables: Array, mask: object, draw: int, player: int
+    ) -> object:
         try:
-            action = ask(address, state, variables) * 1.0
+            action = ask(address, state, variables, player) * 1.0
         except Exception:
             action = np.nan
         return int(action) - least if least <= action <= most and action == int(action) else -1
 
     floats = types.CPointer(types.float32)
-    signature = types.int32(types.voidptr, types.uint32, floats, types.voidptr, types.uint32)
+    signature = types.int32(
+        types.voidptr, types.uint32, floats, types.voidptr, types.uint32, types.uint32
+    )
     return numba.cfunc(signature)(code)
 
 

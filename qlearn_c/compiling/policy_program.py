@@ -13,7 +13,7 @@ class Observed(NamedTuple):
     """How the function gets its observation: from a record, as floats, or as a number."""
 
     fields: tuple[Field, ...] = ()
-    """A simulator's state variables, which lie side by side in its record."""
+    """The variables of a simulator's that a player sees."""
     spare_word: int = 0
     """Where in the record they may be copied to."""
     dimensions: int = 0
@@ -25,6 +25,6 @@ class PolicyProgram(Program):
 
     def __init__(self, function: object, observed: Observed, actions: range) -> None:
         self.observed, self.actions = observed, actions
-        fields = [(each.name, each.word, each.integer) for each in observed.fields]
+        fields = [(each.name, each.word, each.integer, each.role) for each in observed.fields]
         declarations = "policy", fields, observed[1:], actions
         super().__init__(declarations, [snapshot_of("policy", function, "observation")])

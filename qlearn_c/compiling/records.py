@@ -22,7 +22,7 @@ class Field(NamedTuple):
 
     name: str
     role: str
-    """"state", "hidden" or "parameters"."""
+    """"state", "private", "hidden" or "parameters"."""
     initial: Array
     bounds: Any
     """A range, a pair of floats, or None."""
@@ -39,10 +39,11 @@ class Field(NamedTuple):
         own = record[self.word :].view(np.uint8)[self.byte : self.byte + self.initial.nbytes]
         return own.view(self.initial.dtype).reshape(self.initial.shape)
 
-    def holds(self, value: object) -> bool:
-        if isinstance(self.bounds, range):
-            return value in self.bounds
-        return self.bounds is None or bool(self.bounds[0] <= value <= self.bounds[1])
+    def holds(self, value: Any) -> Any:
+        """Returns whether the value is within the bounds, or whether each of an array's is."""
+        if self.bounds is None:
+            return True
+        return (self.bounds[0] <= value) & (value <= self.bounds[-1])
 
 
 def _declared(name: str, role: str, given: object) -> tuple[Array, object]:
@@ -56,7 +57,7 @@ def _declared(name: str, role: str, given: object) -> tuple[Array, object]:
         if not low < high:
             raise ValueError(f"{name} is {given}: make (low, high) rise")
         return np.array(min(max(low, 0.0), high)), (low, high)
-    if role == "state" or (role == "hidden" and isinstance(given, list | tuple)):
+    if role in ("state", "private") or (role == "hidden" and isinstance(given, list | tuple)):
         also = ", or a number or NumPy array to start from" * (role == "hidden")
         raise TypeError(
             f"{name} is {given!r}: declare it as range(n) if it is an integer, or as (low, high) "
@@ -67,7 +68,13 @@ def _declared(name: str, role: str, given: object) -> tuple[Array, object]:
 
 
 def add_field(
-    fields: list[Field], name: Any, role: str, given: object, word: int, owner: str
+    fields: list[Field],
+    name: Any,
+    role: str,
+    given: object,
+    word: int,
+    owner: str,
+    players: int = 1,
 ) -> int:
     """Returns the next free word."""
     usable = isinstance(name, str) and name.isidentifier() and name[0] != "_"
@@ -75,7 +82,9 @@ def add_field(
         raise ValueError(f"{name!r} cannot follow `{owner}.`: use letters, digits and _")
     if any(name == each.name for each in fields):
         raise ValueError(f"{name} is declared twice: give each its own name")
-    fields.append(Field(name, role, *_declared(name, role, given), word, owner=owner))
+    initial, bounds = _declared(name, role, given)
+    initial = np.full(players, initial) if role == "private" else initial
+    fields.append(Field(name, role, initial, bounds, word, owner=owner))
     return word + fields[-1].initial.size
 
 

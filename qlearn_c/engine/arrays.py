@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from .._support.native import dtype_of, lib
 from ..problems.problem import Problem
-from ..settings.options import OPTIONS, Settings
-from ..settings.schedules import SMALL_ALPHA
+from ..settings.options import Settings
 from .shapes import Shapes
 
 
@@ -27,9 +26,13 @@ class Declared(NamedTuple):
     """Whether the last axis is mere room, of which a file may have more or less."""
     merge: str | None = None
     """Where the first axis is of bins, what merged bins keep: the "sum" or the "last"."""
+    rows: int = 1
+    """How many each run has. In a crowd that is one for each agent, or 0 for the first team's."""
 
 
 Declarations = dict[str, Declared]
+
+_OF_ALL_TEAMS = {"runs", "q", "curve", "observation", "excluded", "best_actions", "stable_since"}
 
 
 def trace_room(shapes: Shapes) -> int:
@@ -123,6 +126,10 @@ def _of_environment(shapes: Shapes) -> Declarations:
         found["problem_index"] = Declared("uint32_t", (), below, lib.QL_OWN_PROBLEMS)
     if problem.words and problem.player == 0:  # The first player keeps them for all.
         found["records"] = Declared("uint64_t", (problem.words,))
+    if problem.environment == lib.QL_STAGED and problem.player == 0 and problem.rules:
+        found["worlds"] = Declared("struct ql_world", (), {"state": len(problem.rules.start)})
+    if shapes.settings.discount:
+        found["move_discounts"] = Declared("float", option=lib.QL_BY_STEP)
     if problem.movers == lib.QL_IN_TURN:
         found["moves"] = Declared("struct ql_move", (), {"action": shapes.table[1] + 1})
     if problem.has_environment and not problem.runs_in_c:
@@ -145,14 +152,13 @@ def _of_learner(shapes: Shapes) -> Declarations:
     learning: tuple[int, ...] = shapes.table
     if settings.kind.target == lib.QL_DOUBLE:
         found["table_pair"] = Declared("float", learning := (slots, 2, actions))
-    if by_visits := settings.alpha.kind == "visits":
+    if settings.alpha.kind == "visits":
         found["visits"] = Declared("uint64_t", learning, option=lib.QL_VISITS)
-    low, high = settings.alpha.extremes
     if rule := settings.rule:
         found["rule_records"] = Declared("uint64_t", (len(rule.start) // 8,))
         found["more_tables"] = Declared("float", (rule.tables - 1, slots, actions))
         found["set_aside"] = Declared("float", (rule.tables, actions))
-    elif by_visits or (low < SMALL_ALPHA and high > 0):
+    elif settings.keeps_residues:
         found["residue"] = Declared("float", learning, option=lib.QL_RESIDUES)
     if settings.explore_for:
         found["novelty"] = Declared("float", shapes.table, option=lib.QL_EXPLORER)
@@ -179,26 +185,31 @@ def _of_recorder(shapes: Shapes) -> Declarations:
 
 
 def declarations(shapes: Shapes) -> Declarations:
-    """Returns the arrays of one agent."""
-    return _of_environment(shapes) | _of_learner(shapes) | _of_recorder(shapes)
+    """Returns the arrays of one agent, or of one of a crowd's teams."""
+    found = _of_learner(shapes) | _of_recorder(shapes)
+    if shapes.crowd is not None:
+        for name, each in found.items():
+            borrowed = shapes.problem.player and (name in _OF_ALL_TEAMS or each.merge)
+            found[name] = each._replace(rows=0 if borrowed else shapes.problem.members)
+    return _of_environment(shapes) | found
 
 
 def size_of(declared: Declared) -> int:
     """Returns the bytes that an array takes for each run."""
-    return math.prod(declared.shape) * dtype_of(declared.ctype).itemsize
+    return declared.rows * math.prod(declared.shape) * dtype_of(declared.ctype).itemsize
 
 
 def bytes_per_run(shapes: Shapes) -> int:
-    return sum(size_of(each) for own in shapes.by_agent for each in declarations(own).values())
+    return sum(size_of(each) for own in shapes.by_job for each in declarations(own).values())
 
 
 def family(problem: Problem, settings: Settings) -> tuple[object, ...]:
     """Runs can share a batch, and so a vector, if they agree on this."""
-    found: list[object] = []
-    for own in Shapes(problem, [settings]).by_agent:
+    found: list[object] = [settings.variant]
+    for own in Shapes(problem, [settings]).by_job:
         each = own.settings
-        found += [getattr(each, name) for name, option in OPTIONS.items() if option.scope != "run"]
+        found += [each.method, own.crowd and own.crowd.teams.tobytes()]
         found += [name in each.defaults for name in ("time_limit", "restart_after")]
-        found += [each.temperature is None, each.ucb is None, own.predicts and each.policy]
+        found += [own.predicts and each.policy]
         found += [tuple(declarations(own)), own.problem.model and each.parameters]
     return tuple(found)

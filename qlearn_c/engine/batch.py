@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from .._support import checks
-from .._support.native import Array, dtype_of, padded, under
+from .._support.native import Array, dtype_of, padded
 from ..problems.problem import Problem
 from . import curve
 from .arrays import Declarations, declarations, size_of
@@ -21,14 +22,14 @@ MAX_BYTES = 2**31
 """The most that all runs' records by bin may take, for one agent."""
 
 
-def _check_room(runs: int, by_agent: Sequence[Declarations]) -> None:
-    by_bin = runs * sum([size_of(each) for each in by_agent[0].values() if each.merge])
+def _check_room(runs: int, by_job: Sequence[Declarations]) -> None:
+    by_bin = runs * sum([size_of(each) for each in by_job[0].values() if each.merge])
     if by_bin > MAX_BYTES:
         raise ValueError(
             f"these records would take {by_bin / 2**30:,.1f} GiB, and {MAX_BYTES // 2**30} is "
             "the most: use fewer bins or runs, or record less"
         )
-    size = runs * sum([size_of(each) for own in by_agent for each in own.values()])
+    size = runs * sum([size_of(each) for own in by_job for each in own.values()])
     checks.memory(
         "these runs", size, "use fewer runs or bins, or ql.sweep, which keeps only statistics"
     )
@@ -49,43 +50,69 @@ class Batch:
     ) -> None:
         """Its arrays are copies of those given, or else zeros."""
         self.shapes, self.edges, self.settings = shapes, edges, shapes.settings
-        by_agent = shapes.by_agent
-        declared = list(map(declarations, by_agent))
+        by_job = shapes.by_job
+        declared = list(map(declarations, by_job))
         _check_room(count, declared)
-        tables = padded((len(by_agent), count, *shapes.table), np.float32)
+        self.members, rows = shapes.problem.members, count * shapes.problem.members
+        if self.members > 1:
+            checks.integer(
+                "the number of all agents' values", self.members * shapes.cells, 1, 2**30
+            )
+        tables = padded((1 if self.members > 1 else len(by_job), rows, *shapes.table), np.float32)
         self.learners: list[Learner] = []
-        for k, own in enumerate(by_agent):
+        """One for each agent; or in a crowd, for each team."""
+        for k, own in enumerate(by_job):
             arrays = {}
             for name, each in declared[k].items():
+                if not each.rows:
+                    arrays[name] = self.learners[0].arrays[name]
+                    continue
                 source = given[shapes.prefix_of(k) + name] if given else None
-                shape = (count, *each.shape) if source is None else source.shape
+                shape = (count * each.rows, *each.shape) if source is None else source.shape
                 arrays[name] = tables[k] if name == "q" else padded(shape, dtype_of(each.ctype))
                 if source is not None:
                     arrays[name][...] = source
             self.learners.append(Learner(own, declared[k], arrays))
-        self.q = tables.swapaxes(0, 1) if len(tables) > 1 else tables[0]
-        self.runs = self.learners[0].runs
+        self.q = tables.swapaxes(0, 1).reshape(count, *shapes.q)
+        self.runs = self.learners[0].runs[:: self.members]
 
     def __len__(self) -> int:
         return len(self.runs)
 
     def arrays(self) -> dict[str, Array]:
         """Returns all agents' arrays, under the names that they have in a file."""
-        named = (under(self.shapes.prefix_of(k), own.arrays) for k, own in enumerate(self.learners))
-        return {name: array for own in named for name, array in own.items()}
+        return {
+            self.shapes.prefix_of(k) + name: array
+            for k, own in enumerate(self.learners)
+            for name, array in own.arrays.items()
+            if own.declared[name].rows
+        }
 
     def copy(self) -> Batch:
         return Batch(self.shapes, self.edges, len(self), self.arrays())
 
     def learner(self, agent: int | None = None) -> Learner:
-        if agent is None and len(self.learners) > 1:
-            raise ValueError(f"this game has {len(self.learners)} agents: say which, with agent=")
-        return self.learners[checks.integer("agent", agent or 0, 0, len(self.learners) - 1)]
+        """Returns one agent's arrays. A crowd's agent gets views, which are only for reading."""
+        count = self.problem.n_agents
+        if agent is None and count > 1:
+            raise ValueError(f"this game has {count:,} agents: say which, with agent=")
+        agent = checks.integer("agent", agent or 0, 0, count - 1)
+        if (crowd := self.learners[0].shapes.crowd) is None:
+            return self.learners[agent]
+        team = self.learners[crowd.teams[agent]]
+        arrays = {n: a[agent::count] for n, a in team.arrays.items() if n != "records"}
+        return Learner(self.shapes.of_agent(agent), team.declared, arrays)
 
     def stacked(self, of: Callable[[Learner], Array]) -> Array:
         """Returns an array by run, which in a game gets a second axis of agents."""
         found = list(map(of, self.learners))
-        return np.stack(found, axis=1) if len(found) > 1 else found[0]
+        if (crowd := self.learners[0].shapes.crowd) is None:
+            return np.stack(found, axis=1) if len(found) > 1 else found[0]
+        whole, *others = (each.reshape(len(self), self.members, *each.shape[1:]) for each in found)
+        for team, own in enumerate(others, 1):
+            whole = whole.copy() if team == 1 else whole
+            whole[:, crowd.teams == team] = own[:, crowd.teams == team]
+        return whole
 
     def array(self, name: str) -> Array | None:
         """Returns the agents' arrays of that name, stacked, or None unless all have one."""
@@ -104,7 +131,7 @@ class Batch:
 
     def _reshape(self, shapes: Shapes) -> None:
         self.shapes = shapes
-        for learner, own in zip(self.learners, shapes.by_agent, strict=True):
+        for learner, own in zip(self.learners, shapes.by_job, strict=True):
             learner.shapes = own
 
     @cached_property
@@ -114,7 +141,7 @@ class Batch:
     @property
     def curve(self) -> Array:
         """(runs, bins) of `struct ql_bin`."""
-        return self.learners[0].arrays["curve"]
+        return self.learners[0].arrays["curve"][:: self.members]
 
     @property
     def totals(self) -> Array:
@@ -185,20 +212,24 @@ class Batch:
             return
         edges = curve.stretched_edges(old, reached, budget, bins)
         shapes = replace(self.shapes, bins=len(edges) - 1)
-        _check_room(len(self), list(map(declarations, shapes.by_agent)))
+        _check_room(len(self), list(map(declarations, shapes.by_job)))
         merged = [
             {
                 name: curve.merged_bins(own.arrays[name], each.merge, old, edges)
                 for name, each in own.declared.items()
                 if each.merge
             }
-            | {"curve": curve.rebinned(own.arrays["curve"], self.spent, old, edges)}
-            for own in self.learners
+            | {
+                "curve": curve.rebinned(
+                    own.arrays["curve"], own.runs[self.settings.unit], old, edges
+                )
+            }
+            for own in self.learners[: 1 if self.members > 1 else None]
         ]
         self.__dict__.pop("job", None)
         self.edges = edges
         self._reshape(shapes)
-        for learner, arrays in zip(self.learners, merged, strict=True):
+        for learner, arrays in zip(self.learners, itertools.cycle(merged)):
             learner.arrays |= arrays
 
     def rows_of(self, observations: Sequence[object]) -> Array:
@@ -221,7 +252,7 @@ class Batch:
         """Returns words for a value that has overflowed or diverged, if any has."""
         for k, each in enumerate(self.learners):
             if cell := each.non_finite_cell():
-                return f"agent {k}'s {cell}" if len(self.learners) > 1 else cell
+                return f"agent {k}'s {cell}" if len(self.learners) > self.members == 1 else cell
         return None
 
     def retire_diverged(self) -> Array:
@@ -229,7 +260,7 @@ class Batch:
         diverged = self.stacked(Learner.non_finite).reshape(len(self), -1).any(axis=1)
         for each in self.learners:
             for count in ("steps", "episodes", "episode_start"):
-                each.runs[count][diverged] = self.budget
+                each.runs[count][diverged.repeat(self.members)] = self.budget
         return np.asarray(diverged)
 
     def verify(self) -> None:

@@ -93,7 +93,8 @@ def _point_to_arrays(job: Struct, learner: Learner) -> None:
 
 def _fill_in(job: Struct, learner: Learner, players: int, edges: Array) -> None:
     shapes, settings, problem = learner.shapes, learner.settings, learner.shapes.problem
-    kinds = problem.environment, problem.movers, lib.QL_TILES if shapes.coding else lib.QL_DENSE
+    movers = problem.movers if shapes.crowd is None else lib.QL_ALONE
+    kinds = problem.environment, movers, lib.QL_TILES if shapes.coding else lib.QL_DENSE
     method = settings.kind.target, settings.update, shapes.table[1], _options(learner)
     job.kept["by group"] = by_group = [_setting(learner, each) for each in shapes.by_group]
     job.set(
@@ -108,8 +109,12 @@ def _fill_in(job: Struct, learner: Learner, players: int, edges: Array) -> None:
         edges=edges,
         bins=shapes.bins,
         by_episodes=settings.unit == "episodes",
-        until_stable=None if problem.player else settings.until_stable,
+        until_stable=None if problem.player or shapes.crowd else settings.until_stable,
     )
+    if shapes.crowd is not None:
+        job.set(
+            members=problem.members, teams=shapes.crowd.teams, stable_after=settings.until_stable
+        )
     _point_to_arrays(job, learner)
     if shapes.predicts and settings.policy:
         states, actions = (rows := settings.policy.probabilities).shape
@@ -124,7 +129,11 @@ class Job:
     def __init__(self, learners: Sequence[Learner], edges: Array) -> None:
         self.c, self._learners = ffi.new("struct ql_job[]", len(learners)), learners
         self.by_agent = [Struct("ql_job", self.c + k) for k in range(len(learners))]
-        self.step_cost = sum([_step_cost(each.shapes) for each in learners])
+        costs, members = (
+            [_step_cost(each.shapes) for each in learners],
+            learners[0].shapes.problem.members,
+        )
+        self.step_cost = max(costs) * members if members > 1 else sum(costs)
         for job, learner in zip(self.by_agent, learners, strict=True):
             _fill_in(job, learner, len(learners), edges)
         for job in self.by_agent[1:]:

@@ -9,6 +9,7 @@ import numpy as np
 from .._support import checks
 from .._support.native import Array, Struct, lib, padded, pointer
 from ..problems.learned import Learned
+from ..settings.options import Settings
 from .arrays import Declarations
 from .curve import per_episode
 from .shapes import Shapes
@@ -25,6 +26,16 @@ def grown(array: Array, room: int) -> Array:
     larger = padded((len(array), room), array.dtype)
     larger[:, : array.shape[1]] = array
     return larger
+
+
+def chances_of(settings: Settings, actions: int) -> Array | None:
+    """Returns (states or 1, actions) for an agent whose fixed strategy is mixed, or explores."""
+    if not settings.policy or settings.exploration.extremes[1] == 0:
+        return None
+    shares, slip = settings.policy.shares, 0 if settings.policy.mixed else settings.exploration.end
+    return np.pad(
+        (1 - slip) * shares + slip / shares.shape[1], ((0, 0), (0, actions - shares.shape[1]))
+    )
 
 
 class Learner:
@@ -70,21 +81,14 @@ class Learner:
     def learned(self, has_runs: bool, group: int = 0) -> Learned:
         """Returns its greedy policies, with the fixed strategy and parameters of that group."""
         problem, settings = self.shapes.problem, self.shapes.by_group[group]
-        game, chances = getattr(problem, "game", problem), None
-        if settings.policy and settings.exploration.extremes[1] > 0:
-            chances, slip = (
-                settings.policy.shares,
-                0 if settings.policy.mixed else settings.exploration.end,
-            )
-            chances = (1 - slip) * chances + slip / chances.shape[1]
-            chances = np.pad(chances, ((0, 0), (0, problem.n_actions - chances.shape[1])))
+        game = getattr(problem, "game", problem)
         return Learned(
             game,
             self.q,
             has_runs,
             self.shapes.coding,
             self.arrays.get("excluded"),
-            chances=chances,
+            chances=chances_of(settings, problem.n_actions),
             unknown=game.model.unknown if game.model and game.n_problems == 1 else None,
             parameters=settings.parameters,
             player=problem.player,
@@ -215,4 +219,6 @@ class Learner:
         if (at := checks.first_where(self.non_finite())) is None:
             return None
         noun = "Q" if self.shapes.tilings == 1 else "the weight "
-        return f"{noun}({at[1]}, {at[2]}) of run {at[0]} is {self.q[at]}"
+        run, agent = divmod(at[0], self.shapes.problem.members)
+        whose = f"agent {agent}'s " * (self.shapes.crowd is not None)
+        return f"{whose}{noun}({at[1]}, {at[2]}) of run {run} is {self.q[at]}"

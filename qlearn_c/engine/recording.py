@@ -22,12 +22,12 @@ def exact_values(problem: Problem, settings: Settings) -> Array:
     """Returns what the table should come to, for all problems; NaN where it learns nothing."""
     model, problems = problem.model, problem.n_problems
     assert model is not None
-    key = settings.discount, settings.policy, settings.policy and settings.exploring_starts
+    key = settings.discount_factor, settings.policy, settings.policy and settings.exploring_starts
     if (known := model.answers.get(key)) is not None:
         return np.asarray(known)
     facts = model.structure
     if settings.policy is None:
-        q = optimum(model, settings.discount, silently, problems=problems).q
+        q = optimum(model, settings.discount_factor, silently, problems=problems).q
         values = np.where(facts.usable & ~facts.absorbing[:, None], q, np.nan)
     else:
         start = facts.exploring_starts if settings.exploring_starts else model.start

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 from .._support.labels import Axis, numbered_axes
-from ..problems.games.players import players_of
+from ..problems.games.players import Player
+from ..problems.games.variants import Variants
 from ..problems.problem import Problem
 from ..settings.features import coding_of
 from ..settings.options import Settings
+from .crowd import Crowd
 
 
 @dataclass(eq=False)
@@ -18,10 +21,14 @@ class Shapes:
     by_group: Sequence[Settings]
     """The settings of each group of runs."""
     bins: int = 1
+    crowd: Crowd | None = None
+    """For one of a crowd's teams, that crowd. `by_group` then has its list of settings."""
 
     def __post_init__(self) -> None:
         self.settings = settings = self.by_group[0]
         """The first group's, for the options on which all runs of a batch agree."""
+        if isinstance(self.problem, Variants):
+            self.problem = self.problem.games[settings.variant]
         self.problem = self.problem.at(settings.parameters)
         tiles, problem = settings.features, self.problem
         self.coding = coding_of(tiles, problem.numbering[0]) if tiles else None
@@ -41,16 +48,28 @@ class Shapes:
         """The labels by which a pandas object is read as a table."""
         return self.problem.axes if self.problem.labelled else numbered_axes(*self.table)
 
+    def of_agent(self, agent: int) -> Shapes:
+        """Returns one agent's shapes, with the problem as that agent sees it."""
+        return Shapes(
+            Player(self.problem, agent), [each.learners[agent] for each in self.by_group], self.bins
+        )
+
     @property
-    def by_agent(self) -> list[Shapes]:
-        """Each agent's shapes, with the problem as that agent sees it."""
-        if self.problem.n_agents == 1:
-            return [self]
+    def by_job(self) -> list[Shapes]:
+        """Each agent's shapes; or in a crowd, each team's."""
+        return [self] if self.problem.n_agents == 1 else self._of_players
+
+    @cached_property
+    def _of_players(self) -> list[Shapes]:
+        if self.problem.members == 1:
+            return list(map(self.of_agent, range(self.problem.n_agents)))
+        crowd = Crowd(self.by_group)
         return [
-            replace(self, problem=player, by_group=[each.learners[k] for each in self.by_group])
-            for k, player in enumerate(players_of(self.problem))
+            Shapes(Player(self.problem, k), crowd.settings_of(k), self.bins, crowd)
+            for k in crowd.leaders
         ]
 
-    def prefix_of(self, agent: int) -> str:
-        """Returns what the names of an agent's arrays begin with, in a file."""
-        return f"agent{agent}." if self.problem.n_agents > 1 else ""
+    def prefix_of(self, job: int) -> str:
+        """Returns what the names of a job's arrays begin with, in a file."""
+        noun = "team" if self.problem.members > 1 else "agent"
+        return f"{noun}{job}." if self.problem.n_agents > 1 else ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from .._support import checks
 from .._support.labels import aligned
-from .._support.native import Array, lib, pointer
+from .._support.native import Array, frozen, lib, pointer, succeeded
 from ..article.table import QTable
 from ..problems.games.players import Player
 from ..problems.problem import Problem
@@ -18,6 +18,7 @@ from ..settings.options import Settings
 from ..settings.resolving import resolve
 from . import curve
 from .batch import Batch
+from .crowd import Crowd
 from .learner import Learner
 from .shapes import Shapes
 
@@ -75,22 +76,23 @@ def group_of(problem: Problem, options: Mapping[str, object], runs: int | None =
 
 def _against_random_rivals(player: Player, gamma: float) -> Array:
     """Returns each action's mean payoff against uniformly random rivals, earned for ever."""
-    own = np.moveaxis(player.payoffs, player.player, 0)
-    means = np.array([math.fsum(each.ravel().tolist()) / each.size for each in own])
-    values = np.pad(means / (1 - gamma), (0, player.n_actions - len(means)))
+    assert player.rules is not None
+    means = player.rules.payoffs_against_chance(player.player, player.n_states)
+    values = np.pad(means / (1 - gamma), ((0, 0), (0, player.n_actions - means.shape[1])))
     return checks.finite("the starting values", values).astype(np.float32) + np.float32(0)
 
 
-def _initial_q(learner: Learner, group: Group, runs: slice) -> Array:
-    shapes, problem, table = learner.shapes, learner.shapes.problem, group.initial_q
-    settings = group.settings.learners[problem.player]
+def _initial_q(
+    learner: Learner, settings: Settings, table: Array | None, runs: slice, agents: int | Array
+) -> Array:
+    shapes, problem = learner.shapes, learner.shapes.problem
     if isinstance(problem, Player):
         if settings.policy is not None:
             return settings.policy.table(problem.n_actions)
         if settings.initial_q is None and table is None:
             return _against_random_rivals(problem, settings.gamma)
         if settings.initial_q is None and table is not None:
-            return table[..., problem.player, :, :] if table.ndim > 2 else table
+            return table[..., agents, :, :] if table.ndim > 2 else table
     elif table is not None:
         return table
     value, model = np.float32((settings.initial_q or 0) / shapes.tilings), problem.model
@@ -103,15 +105,35 @@ def _initial_q(learner: Learner, group: Group, runs: slice) -> Array:
     return np.asarray(value)
 
 
+def _seat_crowd(
+    learner: Learner, crowd: Crowd, group: int, table: Array | None, runs: slice
+) -> None:
+    numbers = crowd.numbers[group]
+    learner.runs.reshape(-1, len(numbers))["setting"][runs] = numbers
+    q, order = (
+        learner.q.reshape(-1, len(numbers), *learner.shapes.table),
+        numbers.argsort(kind="stable"),
+    )
+    for alike in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
+        initial = _initial_q(learner, crowd.settings[numbers[alike[0]]], table, runs, alike)
+        if initial.ndim or initial:
+            q[runs, alike] = initial
+
+
 def _fill_in(learner: Learner, groups: Sequence[Group], numbers: Array) -> None:
     arrays, problem, end = learner.arrays, learner.shapes.problem, 0
     if "problem_index" in arrays:
         arrays["problem_index"][:] = numbers % np.uint64(problem.n_problems)
     for index, group in enumerate(groups):
         runs = slice(end, end := end + len(group.runs))
-        learner.runs["setting"][runs] = index
-        if (initial := _initial_q(learner, group, runs)).ndim or initial:
-            learner.q[runs] = initial
+        if learner.shapes.crowd is None:
+            learner.runs["setting"][runs], own = index, group.settings.learners[problem.player]
+            if (
+                initial := _initial_q(learner, own, group.initial_q, runs, problem.player)
+            ).ndim or initial:
+                learner.q[runs] = initial
+        elif problem.player == 0:  # The teams share these arrays.
+            _seat_crowd(learner, learner.shapes.crowd, index, group.initial_q, runs)
         if "records" in arrays:
             arrays["records"][runs] = problem.code.record(group.settings.parameters or {})
     for name, declared in learner.declared.items():
@@ -123,6 +145,7 @@ def _fill_in(learner: Learner, groups: Sequence[Group], numbers: Array) -> None:
         arrays["more_tables"][:] = learner.q[:, None]
 
 
+@functools.lru_cache(maxsize=1)
 def keys_of(seed: int, evaluating: bool, agents: int) -> Array:
     """Returns 8 words for each agent: 4 of its own, and 4 that all share for the environment."""
     purpose = (1,) if evaluating else ()
@@ -131,7 +154,7 @@ def keys_of(seed: int, evaluating: bool, agents: int) -> Array:
     for agent in range(1, agents):
         own = np.random.SeedSequence(seed, spawn_key=(*purpose, 2, agent))
         keys[agent, :4] = own.generate_state(4, np.uint64)
-    return keys
+    return frozen(keys)
 
 
 def start_batch(
@@ -146,7 +169,11 @@ def start_batch(
     for learner in batch.learners:
         _fill_in(learner, groups, numbers)
     keys = keys_of(seed, evaluating, problem.n_agents)
-    lib.ql_seed(batch.job.c, pointer("uint64_t", keys), pointer("uint64_t", numbers), len(numbers))
+    succeeded(
+        lib.ql_seed(
+            batch.job.c, pointer("uint64_t", keys), pointer("uint64_t", numbers), len(numbers)
+        )
+    )
     if batch.failed:
         raise batch.failure()
     return batch

@@ -73,7 +73,9 @@ class Threads(Worker):
     def _backend_for(self, claim: int) -> str:
         if self._forced:
             return self._forced
-        if claim < _FEWEST_LANES or not lib.ql_gains_by_lanes(self._batch.job.c):
+        if claim * self._batch.members < _FEWEST_LANES or not lib.ql_gains_by_lanes(
+            self._batch.job.c
+        ):
             return "scalar"
         wide = self._batch.problem.model is not None and claim >= _FEWEST_WIDE
         return next(name for name in reversed(_USABLE) if wide or name != "avx512")
@@ -130,7 +132,8 @@ class Threads(Worker):
         """Takes every run to `stop`. Yields between slices, while no thread is at work."""
         if 0 < self._explorers_end < stop and self._batch.progress.min() < self._explorers_end:
             yield from self.advance(self._explorers_end)
-        total, reach, job = len(self._batch), 2**30 // self._batch.shapes.cells, self._job_for(stop)
+        total, job = len(self._batch), self._job_for(stop)
+        reach = 2**30 // (self._batch.shapes.cells * self._batch.members)
         for low in range(0, total, reach):
             runs = np.arange(low, min(low + reach, total), dtype=np.uint32)
             queue = Struct("ql_queue", runs=runs, end=len(runs), stop=stop, step_cost=job.step_cost)

@@ -76,27 +76,36 @@ class SteppedCode:
         record[lib.QL_FAILURE] = 0
 
 
-def observer(problem: Problem, stepped: SteppedCode | None) -> Callable[[Any, int, Any], object]:
-    """Returns a function from what a `ql_policy_code` is given to the observation."""
-    space, layout = problem.numbering[0], getattr(problem.code, "layout", None)
+def layout_of(problem: Problem) -> Any:
+    """Returns that of a simulator's records, if its steps are taken on those."""
+    return getattr(problem.code, "layout", None) if problem.words else None
+
+
+Observer = Callable[[Any, int, Any, int], object]
+
+
+def observer(problem: Problem, stepped: SteppedCode | None) -> Observer:
+    """Returns a function from a record, a state, its variables and a player to the observation."""
+    space, layout = problem.numbering[0], layout_of(problem)
     if stepped is not None:
         return lambda *_: stepped.observation
     if layout is not None:
-        fields = [(f.name, "int64_t *" if f.integer else "double *", f.word) for f in layout.state]
-        return lambda record, *_: Observation(
-            (name, ffi.cast(ctype, record)[word]) for name, ctype, word in fields
+        fields = [(f, "int64_t *" if f.integer else "double *") for f in layout.state]
+        return lambda record, _, __, player: Observation(
+            (f.name, ffi.cast(ctype, record)[f.word + f.initial.ndim * player])
+            for f, ctype in fields
         )
     if space.finite:
-        return lambda _, state, __: observation_at(problem, state)
-    return lambda _, __, variables: space.assemble(variables[0 : len(space.variables)])
+        return lambda _, state, *__: observation_at(problem, state)
+    return lambda _, __, variables, ___: space.assemble(variables[0 : len(space.variables)])
 
 
 def _compiled(function: object, problem: Problem) -> int | None:
     """Returns the address of the function's compiled code, if it can have any."""
-    (space, actions), layout = problem.numbering, getattr(problem.code, "layout", None)
+    (space, actions), layout = problem.numbering, layout_of(problem)
     if not problem.runs_in_c or actions.kind != "number":
         return None
-    if layout is not None:
+    if layout is not None and layout.state:
         observed = Observed(tuple(layout.state), layout.backup + 1)
     elif space.kind == "number":
         observed = Observed(first_state=space.start)
@@ -120,13 +129,13 @@ def _drawn(chances: Array, allowed: Array | None, draw: int) -> int:
 def code_of(
     function: Callable[[Any], object],
     problem: Problem,
-    observe: Callable[[Any, int, Any], object],
+    observe: Observer,
     callbacks: Callbacks,
 ) -> int:
     """Returns the address of a `ql_policy_code`: compiled if it can be, and else a callback."""
 
-    def choose(record: Any, state: int, variables: Any, mask: Any, draw: int) -> int:
-        choice = choice_of(function(observe(record, state, variables)), problem)
+    def choose(record: Any, state: int, variables: Any, mask: Any, draw: int, player: int) -> int:
+        choice = choice_of(function(observe(record, state, variables, player)), problem)
         if isinstance(choice, int):
             return choice
         allowed = np.frombuffer(ffi.buffer(mask, len(choice)), bool) if mask else None

@@ -12,7 +12,7 @@ from .._support import checks
 from .._support.console import printable
 from .._support.grid import counted
 from .._support.intervals import Estimate, crossed_estimate, stacked
-from .._support.native import Array
+from .._support.native import Array, lib
 from .._support.progress import ProgressBar, Tick, silently
 from ..engine.threads import thread_count
 from ..problems.conversion import as_problem
@@ -157,7 +157,12 @@ class Episodes:
 
     @printable
     def __repr__(self) -> str:
-        means = ", ".join(str(crossed_estimate(each)) for each in self.by_player)
+        many = len(self.by_player) > lib.QL_MAX_AGENTS
+        shown = self.by_player.mean(axis=0, keepdims=True) if many else self.by_player
+        means = (
+            ", ".join(str(crossed_estimate(each)) for each in shown)
+            + ", for the mean player" * many
+        )
         runs = "" if self._runs is None else f" of each of {counted(self._runs, 'run')}"
         played = f"{counted(self._count, 'episode')}{runs} on {self._problem.name}"
         return "\n".join(
@@ -186,6 +191,8 @@ def problem_to_play(env: object, given: Sequence[Any], action_mask: bool) -> Pro
 
 def model_of(problem: Problem, time_limit: int | None) -> MDP | ProblemList | None:
     """Returns its model; for a simulator, the table that training would use."""
+    if problem.n_agents > 1:
+        return None
     return problem_to_train(problem, [{"time_limit": time_limit}], None, None).models
 
 
@@ -203,7 +210,9 @@ def measure_for(
                 continue
             runs = min(max(each.runs or 1 for each in team), 8)
             probe = Match(problem.apart(), team, seed, range(runs), FIRST_HORIZON)
-            plays = probe.play(range(1 if probe.calls_python else 8), silently)
+            plays = probe.play(
+                range(1 if probe.calls_python or problem.members > 8 else 8), silently
+            )
             if (plays.lengths < FIRST_HORIZON).any():
                 return Measure(problem.episode_cap, False)
     models = model_of(problem, None)

@@ -1,82 +1,86 @@
-"""What a game's agents have learned, run by run."""
+"""What a game's agents earn, with each other and with those of other runs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from .._support import checks
-from .._support.native import Array
+from .._support.native import Array, lib
 from .._support.progress import Tick
 from ..engine.batch import Batch
-from ..exact.limit_play import LimitPlay, Play
+from ..engine.learner import Learner, chances_of
+from ..exact.limit_play import Limit, LimitPlay
 from ..problems.games.players import players_of
-from ..problems.games.repeated import RepeatedGame
-from ..problems.learned import Learned
-from ..settings.options import Settings
 from .match import Match
-from .policies import of_learned
+from .policies import Policy, of_learned
 from .scoring import is_per_step, sample, standard_error
+from .strategies import POINTS, described, groups_of, has_limit, play_of, plays_of, rules_of
 
-SAMPLED_STEPS = 100_000
-_CHUNK_CELLS = 2**22
-
-
-def plays_at_random(settings: Settings) -> bool:
-    """Whether an agent has a fixed strategy that is mixed, or that explores."""
-    return any(each.policy and each.exploration.extremes[1] > 0 for each in settings.learners)
+_STEPS, _STEPS_OF_ALL, _FEWEST_STEPS = 100_000, 2_000_000, 200
+_BY_VALUES = -2
+"""A row of chances that begins with this leaves the choice to the values."""
 
 
-def has_cycles(batch: Batch) -> bool:
-    return batch.problem.has_payoffs and not any(map(plays_at_random, batch.shapes.by_group))
-
-
-def _plays(batch: Batch) -> Iterator[tuple[slice, Play]]:
-    game = batch.problem
-    if not isinstance(game, RepeatedGame):
-        raise ValueError(f"{game.name} is no RepeatedGame, so it has no limit play: use score()")
-    if not has_cycles(batch):
-        raise ValueError("a fixed strategy here plays at random, so there is no cycle: use score()")
-    batch.check_values()
-    size = max(1, _CHUNK_CELLS // (batch.shapes.cells * game.n_agents))
-    for low in range(0, len(batch), size):
-        runs = slice(low, low + size)
-        policies = batch.stacked(lambda agent, runs=runs: agent.values(runs).argmax(axis=2))  # type: ignore[misc]
-        yield runs, Play(game, policies, batch.runs["state"][runs])
+def sampled_steps(batch: Batch) -> int:
+    """Returns for how many steps a run's greedy play is sampled."""
+    return min(_STEPS, max(_FEWEST_STEPS, _STEPS_OF_ALL // batch.members))
 
 
 def limit_play(batch: Batch) -> LimitPlay:
-    gammas = [[agent.gamma for agent in each.learners] for each in batch.shapes.by_group]
-    by_run = np.array(gammas)[batch.runs["setting"]]
-    parts = [each.limit(by_run[runs]) for runs, each in _plays(batch)]
-    return LimitPlay(*map(np.concatenate, zip(*parts, strict=True)))
+    rules_of(batch.problem)
+    batch.check_values()
+    return described(plays_of(batch), batch.problem)
 
 
 def impulse_response(batch: Batch, agent: int, periods: int, action: int | None) -> Array:
     game, periods = batch.problem, checks.integer("periods", periods, 1, 10**5)
-    checks.memory("this response", 16 * len(batch) * periods * game.n_agents, "use fewer periods")
+    counts = rules_of(game).action_counts
+    checks.memory("this response", 48 * len(batch) * periods * game.n_agents, "use fewer periods")
     agent = checks.integer("agent", agent, 0, game.n_agents - 1)
-    if action is not None and isinstance(game, RepeatedGame):
-        action = checks.integer("action", action, 0, game.action_counts[agent] - 1)
-    return np.concatenate([p.impulse_response(agent, periods, action) for _, p in _plays(batch)])
+    if action is not None:
+        action = checks.integer("action", action, 0, counts[agent] - 1)
+    batch.check_values()
+    limits = (Limit(each, game.terms) for each in plays_of(batch))
+    return np.concatenate([each.impulse_response(agent, periods, action) for each in limits])
 
 
-def _sampled(
-    batch: Batch, learned: list[Learned], run: int, number: int, seed: int, tick: Tick
+def team_of(batch: Batch, first: int, others: int) -> list[Policy]:
+    """Returns the greedy policies of one run's agent 0, and of another run's other agents."""
+    group, game = int(batch.runs["setting"][first]), batch.problem
+    if (crowd := batch.learners[0].shapes.crowd) is None:
+        runs = [first] + [others] * (game.n_agents - 1)
+        return [
+            of_learned(own.learned(True, group).of_runs(slice(run, run + 1)), player)
+            for own, player, run in zip(batch.learners, players_of(game), runs, strict=True)
+        ]
+    values, chances = np.concatenate([batch.q[first, :1], batch.q[others, 1:]]), None
+    for number in np.unique(crowd.numbers[group]).tolist():
+        if (own := chances_of(crowd.settings[number], game.n_actions)) is not None:
+            chances = np.full(values.shape, _BY_VALUES, np.float32) if chances is None else chances
+            chances[crowd.numbers[group] == number] = own
+    return [Policy(None, None, values, chances, batch.shapes.coding, members=game.n_agents)]
+
+
+def sampled(
+    batch: Batch, team: list[Policy], run: int, number: int, seed: int, steps: int, tick: Tick
 ) -> tuple[Array, Array]:
+    """Returns each agent's payoff, and its standard error. An endless crowd goes on from the run's
+    last state, since its agents may have left the first for good."""
     settings, game = batch.shapes.by_group[int(batch.runs["setting"][run])], batch.problem
-    team = [
-        of_learned(own.of_runs(slice(run, run + 1)), player)
-        for own, player in zip(learned, players_of(game), strict=True)
-    ]
-    cap = min(settings.time_limit, SAMPLED_STEPS)
-    last = batch.runs["state"][run : run + 1].copy() if game.has_payoffs else None
-    match = Match(game, team, seed, [number], cap, settings.parameters, first_states=last)
-    plays = sample(match, SAMPLED_STEPS, 1, lambda *_: tick(run / len(batch), 0))
+    endless, last = is_per_step(batch), {}
+    if endless and game.environment == lib.QL_CROWD and not batch.shapes.coding:
+        last["first_states"] = batch.stacked(lambda each: each.runs["state"])[run].copy()
+        last["first_record"] = batch.learners[0].arrays["records"][run].copy()
+    cap = min(settings.time_limit, steps if endless else _STEPS)
+    plays = sample(
+        Match(game, team, seed, [number], cap, settings.parameters, **last), steps, 1, tick
+    )
     returns = plays.returns[0]
-    if is_per_step(batch):
-        return returns.sum(axis=0) / plays.lengths.sum(), np.full(len(team), np.nan)
+    if endless:
+        return returns.sum(axis=0) / plays.lengths.sum(), np.full(game.n_agents, np.nan)
     return returns.mean(axis=0), standard_error(returns)
 
 
@@ -84,13 +88,74 @@ def final_payoffs(
     batch: Batch, numbers: Sequence[int], seed: int, tick: Tick
 ) -> tuple[Array, Array]:
     """(runs, agents) of greedy play, for as many runs as have numbers; and the standard errors."""
-    if has_cycles(batch):
-        payoffs = np.concatenate([each.payoffs() for _, each in _plays(batch)])[: len(numbers)]
+    if has_limit(batch.problem):
+        plays = plays_of(batch, runs=len(numbers))
+        payoffs = np.concatenate([Limit(each, batch.problem.terms).payoffs() for each in plays])
         return payoffs, np.zeros_like(payoffs)
-    groups = [
-        [each.learned(True, g) for each in batch.learners]
-        for g in range(len(batch.shapes.by_group))
-    ]
-    teams = [groups[group] for group in batch.runs["setting"]]
-    found = np.array([_sampled(batch, teams[k], k, n, seed, tick) for k, n in enumerate(numbers)])
-    return found[:, 0], found[:, 1]
+    found = np.empty((2, len(numbers), batch.problem.n_agents))
+    for run, number in enumerate(numbers):
+
+        def overall(_: float, effort: int, run: int = run) -> None:
+            tick(run / len(numbers), 0)
+
+        team = team_of(batch, run, run)
+        found[:, run] = sampled(batch, team, run, number, seed, sampled_steps(batch), overall)
+    return found[0], found[1]
+
+
+def cross_payoffs(
+    batch: Batch, first: Array, others: Array, numbers: Sequence[int], seed: int, tick: Tick
+) -> Array:
+    """Returns (pairs, agents), when agent 0 of the `first` runs meets those of the `others`.
+
+    The two runs of a pair are of one group, and the groups are in order.
+    """
+    game, found = batch.problem, list[Array]()
+    if not has_limit(game):
+        steps = max(_FEWEST_STEPS, sampled_steps(batch) // 10)
+        for i, j in zip(first.tolist(), others.tolist(), strict=True):
+            team = team_of(batch, i, j)
+            found.append(
+                sampled(
+                    batch,
+                    team,
+                    i,
+                    numbers[i],
+                    seed,
+                    steps,
+                    lambda *_: tick(len(found) / len(first), 0),
+                )[0]
+            )
+        return np.reshape(found, (len(first), game.n_agents))
+    for group, runs in groups_of(batch):
+        play, own = play_of(batch, group, runs), (first >= runs.start) & (first < runs.stop)
+        sources = np.stack([first[own], *[others[own]] * (game.n_agents - 1)], axis=1) - runs.start
+        assert play.last is not None
+        for part in replace(play, sources=sources, last=play.last[sources[:, 0]]).parts(8 * POINTS):
+            tick(sum(map(len, found)) / len(first), 0)
+            found.append(Limit(part, game.terms).payoffs())
+    return np.concatenate(found)
+
+
+def cross_play(batch: Batch, seed: int, tick: Tick) -> Array:
+    runs, agents = len(batch), batch.problem.n_agents
+    checks.memory("this cross-play", 40 * runs**2 * agents, "train fewer runs, or use a study")
+    first, others = np.divmod(np.arange(runs**2), runs)
+    return cross_payoffs(batch, first, others, range(runs), seed, tick).reshape(runs, runs, agents)
+
+
+def last_actions(batch: Batch) -> Array:
+    """Returns (runs, agents): each one's greedy action in its last observation."""
+
+    def of(learner: Learner) -> Array:
+        rows, coding = np.arange(len(learner.q)), learner.shapes.coding
+        if coding is None:
+            return np.asarray(learner.values(rows, learner.runs["state"]).argmax(axis=1))
+        tiles = coding.rows_of(learner.arrays["observation"])
+        values = learner.q[rows[:, None], tiles].sum(axis=1)
+        if "excluded" in learner.arrays and batch.members > 1:
+            masks = batch.learners[0].arrays["records"][:, lib.QL_HEADER_WORDS :].view(bool)
+            values[~masks[:, : values[: batch.members].size].reshape(values.shape)] = -np.inf
+        return np.asarray(values.argmax(axis=1))
+
+    return batch.stacked(of)

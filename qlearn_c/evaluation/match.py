@@ -19,7 +19,7 @@ from ..problems.gymnasium.stepped import Stepped
 from ..problems.parameters import checked_parameters
 from ..problems.policies import choice_of
 from ..problems.problem import Problem
-from .callbacks import Callbacks, SteppedCode, code_of, observer
+from .callbacks import Callbacks, SteppedCode, code_of, layout_of, observer
 from .policies import Policy
 from .traces import Trace
 
@@ -77,21 +77,27 @@ class Match:
     ) -> None:
         """Each run's number chooses its random numbers. `fields` are more of the struct's."""
         self.problem, self._policies, self._runs = problem, policies, len(numbers)
+        self._players, alike = problem.n_agents, all(each is policies[0] for each in policies)
+        if problem.members > 1 and alike:
+            self._policies = policies = policies[:1]
         self._seats: Sequence[Problem] = players_of(problem) if policies[1:] else [problem]
         self._callbacks, self._lanes = Callbacks(), list[Struct]()
         stepped = SteppedCode(problem, self._callbacks) if isinstance(problem, Stepped) else None
         self._observe, self._carries_over = observer(problem, stepped), False
         self._struct = match = Struct(
             "ql_match",
-            kind=lib.QL_COMPILED if stepped else problem.environment,
+            kind=lib.QL_COMPILED if stepped or problem.words else problem.environment,
+            together=problem.movers == lib.QL_TOGETHER,
+            policy_stride=len(policies) > 1,
             states=problem.n_states if problem.n_states <= checks.MAX_STATES else 0,
             choices=problem.n_actions,
-            players=len(policies),
+            players=self._players,
             cap=cap,
             keys=np.random.SeedSequence(seed, spawn_key=(3,)).generate_state(1, np.uint64)
             + np.asarray(numbers, np.uint64) * _RUN_STRIDE,
-            **(stepped.fields if stepped else problem.fields_for_c(False)),
         )
+        own = stepped.fields if stepped else problem.fields_for_c(False)
+        match.set(**own)
         if problem.words and not stepped:
             record = problem.code.record(checked_parameters(problem, parameters or None))
             self._carries_over = problem.code.carries_over(record)
@@ -99,7 +105,8 @@ class Match:
         if problem.environment == lib.QL_TABLE and problem.model:
             owners = np.arange(self._runs, dtype=np.uint32) % np.uint32(problem.n_problems)
             match.set(mask=problem.model.mask, problem_index=owners)
-        if problem.has_payoffs:
+        if problem.rules is not None:
+            match.set(mask=problem.rules.masks)
             games = [Struct("ql_environment", **each.fields_for_c(False)) for each in self._seats]
             match.kept["each game"] = games
             match.set(games=ffi.new("struct ql_game[]", [each.c.game for each in games]))
@@ -109,11 +116,14 @@ class Match:
     def _seat_policies(self, stepped: bool) -> None:
         problem, policies, match = self.problem, self._policies, self._struct
         laid_out = ffi.new("struct ql_policy[]", len(policies))
+        fields: dict[int, dict[str, object]] = {}
+        for each, seat in zip(policies, self._seats, strict=True):
+            fields[id(each)] = fields.get(id(each)) or self._fields_of(each, seat)
         match.kept["each policy"] = structs = [
-            Struct("ql_policy", laid_out + k, **self._fields_of(each, seat))
-            for k, (each, seat) in enumerate(zip(policies, self._seats, strict=True))
+            Struct("ql_policy", laid_out + k, members=each.members, **fields[id(each)])
+            for k, each in enumerate(policies)
         ]
-        unnumbered = not match.c.states and not hasattr(problem.code, "layout")
+        unnumbered = not match.c.states and layout_of(problem) is None
         variables = unnumbered or any(each.coding for each in policies)
         by_state = (s.c.slots > 1 and not p.coding for s, p in zip(structs, policies, strict=True))
         if variables and any(by_state):
@@ -129,8 +139,8 @@ class Match:
         match.set(
             policies=laid_out,
             dimensions=dimensions,
-            plain=not stepped and len(policies) == 1 and _is_plain(problem, policies[0]),
-            step_cost=cost
+            plain=not stepped and self._players == 1 and _is_plain(problem, policies[0]),
+            step_cost=cost * self._players
             + _COMPILED_COST * (bool(problem.words) or any(each.by_function for each in policies))
             + _PYTHON_COST * self.calls_python,
         )
@@ -146,7 +156,7 @@ class Match:
         first = next(iter(arrays.values()))
         return arrays | {
             "slots": first.shape[1],
-            "by_run": len(first) > 1 and not policy.horizon,
+            "by_run": len(first) > policy.members and not policy.horizon,
             "horizon": policy.horizon,
             "tiles": policy.coding and policy.coding.struct,
             "unknown": policy.unknown,
@@ -160,6 +170,10 @@ class Match:
     def _new_lanes(self, width: int) -> Struct:
         words = self._struct.c.environment.record_words
         lanes = Struct("ql_lanes", width=width, scratch=np.empty(self.problem.n_actions, "f4"))
+        columns = max(width, self._players)  # Each thread's arrays have cache lines of their own.
+        kinds = {"actions": "u4", "seen": "u4", "rewards": "f4", "totals": "f8"}
+        lanes.set(columns=columns, **{n: np.zeros(columns + 32, t)[16:] for n, t in kinds.items()})
+        lanes.set(variables=np.zeros(columns * self._struct.c.dimensions + 32, "f4")[16:])
         lanes.kept["memory"] = records = padded((width, words + 8), np.uint64)
         for lane in range(width if words else 0):
             ffi.memmove(
@@ -176,10 +190,16 @@ class Match:
             record = np.frombuffer(ffi.buffer(lanes.records[lane], 8 * problem.words), np.uint64)
             error: BaseException = problem.code.failure(record.copy())
             return error
-        episode, policy = lanes.episodes[lane], self._policies[lanes.failed_player]
-        variables = ffi.new("float[]", [each[lane] for each in lanes.variables])
-        seen = self._observe(lanes.records[lane], episode.state, variables)
-        who = f"player {lanes.failed_player}'s policy" if self._policies[1:] else "the policy"
+        episode, player, match = lanes.episodes[lane], lanes.failed_player, self._struct.c
+        policy, column = (
+            self._policies[player * match.policy_stride],
+            lane + player * match.together,
+        )
+        own = [lanes.variables[d * lanes.columns + column] for d in range(match.dimensions)]
+        seen = self._observe(
+            lanes.records[lane], lanes.seen[column], ffi.new("float[]", own), player
+        )
+        who = f"player {player}'s policy" if self._players > 1 else "the policy"
         if interruption := current_halt().interruption(f"{who} was stopped in the state {seen!r}"):
             return interruption
         if policy.horizon and episode.step >= policy.horizon:
@@ -195,7 +215,7 @@ class Match:
             )
         try:
             if policy.function:
-                choice_of(policy.function(seen), self._seats[lanes.failed_player])
+                choice_of(policy.function(seen), self._seats[player * match.policy_stride])
         except Exception as cause:
             error = ValueError(
                 f"{who} failed in the state {seen!r}. {type(cause).__name__}: {cause}"
@@ -226,7 +246,7 @@ class Match:
         self, episodes: range, tick: Tick, threads: int = 1, trace: Trace | None = None
     ) -> Plays:
         """Plays those episodes of each run. They start at 0, or follow on from the last call's."""
-        match, shape, players = self._struct, (self._runs, len(episodes)), len(self._policies)
+        match, shape, players = self._struct, (self._runs, len(episodes)), self._players
         total = shape[0] * shape[1]
         checks.memory("these episodes", (28 + 16 * players) * total, "use fewer episodes")
         returns, lengths, last = (

@@ -37,6 +37,8 @@ class Policy:
     unknown: Array | None = None
     function: Callable[[Any], object] | None = None
     """It chooses if no array is given. Otherwise it only explains a state without a choice."""
+    members: int = 1
+    """It is more where the arrays have a row for each of a crowd's agents, in place of each run."""
 
     @property
     def by_function(self) -> bool:
@@ -46,7 +48,7 @@ class Policy:
 def of_learned(given: Learned, problem: Problem) -> Policy:
     own = given.on(problem)
     own = own if problem.changing_masks else own.as_last_seen()
-    gives_variables = problem.environment in (lib.QL_COMPILED, lib.QL_CALLER)
+    gives_variables = problem.environment in (lib.QL_COMPILED, lib.QL_CALLER, lib.QL_CROWD)
     if own.coding and (0 < problem.n_states <= _FEW_STATES or not gives_variables):
         own = own.by_state(problem.numbering[0])
     runs, unknown = len(own.values) if own.has_runs else None, own.unknown
@@ -124,10 +126,15 @@ def _of_array(given: Any, problem: Problem) -> Policy:
     return Policy(chances=rows[None])
 
 
+def _is_learned(given: object) -> bool:
+    return isinstance(given, list) and bool(given) and isinstance(given[0], Learned)
+
+
 def _of_one(given: Any, problem: Problem) -> Policy:
     if hasattr(given, "greedy_policies"):
-        learned = given.greedy_policies()
-        return of_learned(learned[min(problem.player, len(learned) - 1)], problem)
+        given = given.greedy_policies()
+    if _is_learned(given):
+        return of_learned(given[min(problem.player, len(given) - 1)], problem)
     if isinstance(given, Mapping):
         return _of_mapping(given, problem)
     if not callable(given):
@@ -140,16 +147,27 @@ def _of_one(given: Any, problem: Problem) -> Policy:
 
 def policies_for(given: Any, problem: Problem) -> list[Policy]:
     """Returns each player's policy."""
-    players, own = problem.n_agents, getattr(given, "greedy_policies", None)
-    if own is not None and len(own()) != players:
+    players = problem.n_agents
+    own: list[Learned] = getattr(given, "greedy_policies", list)()
+    if own and len(own) != players:
         raise ValueError(
-            f"{problem.name} has {players} and this policy has {len(own())} players: give a list "
+            f"{problem.name} has {players} and this policy has {len(own)} players: give a list "
             "with a policy for each player, such as result.to_agent(agent=0)"
         )
     if players == 1:
-        return [_of_one(given, problem)]
+        return [_of_one(own or given, problem)]
     if not isinstance(given, list | tuple):
         given = [given] * players
     if len(given) != players:
         raise ValueError(f"{problem.name} has {players} players: give a policy for each")
-    return [_of_one(each, player) for each, player in zip(given, players_of(problem), strict=True)]
+    found: dict[object, Any] = {id(given[0]): own} if own else {}
+    policies = []
+    for each, player in zip(given, players_of(problem), strict=True):
+        if hasattr(each, "greedy_policies"):
+            each = found.get(id(each)) or found.setdefault(id(each), each.greedy_policies())
+        # A policy that is the same for many of a crowd is read once.
+        alike = problem.members > 1 and not (_is_learned(each))
+        if (key := (id(each), player.own_actions if alike else ~player.player)) not in found:
+            found[key] = _of_one(each, player)
+        policies.append(found[key])
+    return policies

@@ -11,6 +11,7 @@ from .._support.native import Array, Struct, dtype_of, lib
 from ..problems.learned import all_variables
 from ..problems.listing import Rows
 from ..problems.problem import Problem
+from .callbacks import layout_of
 
 _ROOM = 2**18
 _MOST_KEPT_WORDS = 256
@@ -28,11 +29,11 @@ def _tidy(values: Array) -> list[float]:
 class Trace:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._parts = problem, list[Array]()
-        layout: Any = getattr(problem.code, "layout", None)
+        self._layout = layout = layout_of(problem)
         self._fields = [
             each
             for each in (layout.fields if layout else ())
-            if each.role == "state"
+            if each.role in ("state", "private")
             or (
                 each.role == "hidden"
                 and not each.initial.ndim
@@ -42,8 +43,8 @@ class Trace:
         ]
 
     def attach(self, match: Any, lanes: Struct) -> None:
-        players, first = match.environment.players, self._fields[0].word if self._fields else 0
-        kept = self._fields[-1].word + 1 - first if self._fields else 0
+        players, first = match.environment.players, self._layout.first if self._fields else 0
+        kept = self._fields[-1].word + self._fields[-1].initial.size - first if self._fields else 0
         self._dtype = np.dtype(
             [
                 ("head", dtype_of("struct ql_entry")),
@@ -54,8 +55,8 @@ class Trace:
             ],
             align=True,
         )
-        self._buffer = np.zeros(_ROOM, np.uint64)
-        lanes.set(trace=self._buffer, trace_room=_ROOM, entry_words=self._dtype.itemsize // 8)
+        self._buffer = np.zeros(room := max(_ROOM, self._dtype.itemsize), np.uint64)
+        lanes.set(trace=self._buffer, trace_room=room, entry_words=self._dtype.itemsize // 8)
         lanes.set(first_kept_word=first, kept_words=kept)
 
     def collect(self, lanes: Struct) -> None:
@@ -65,11 +66,14 @@ class Trace:
     def _observed(self, entries: Array) -> dict[str, list[Any]]:
         """Returns each variable's values, by name."""
         space, variables = self._problem.numbering[0], entries["variables"]
-        if self._fields:
-            words, first = entries["words"], self._fields[0].word
+        if self._layout is not None:
+            words, first = entries["words"], self._layout.first
             return {
-                each.name: words[:, each.word - first].view(each.initial.dtype).tolist()
+                each.name + f"_{k}" * each.initial.ndim: words[:, each.word + k - first]
+                .view(each.initial.dtype)
+                .tolist()
                 for each in self._fields
+                for k in range(each.initial.size)
             }
         names = space.labels if space.parts else ["state"]
         if variables.shape[1]:
@@ -116,5 +120,5 @@ class Trace:
 
 
 def check_room_for_rows(problem: Problem, steps: int) -> None:
-    cells = steps * (6 + 2 * len(problem.numbering[0].variables))
+    cells = steps * (4 + 2 * problem.n_agents * (1 + len(problem.numbering[0].variables)))
     checks.memory(f"{steps:,} rows", _BYTES_OF_A_CELL * cells, "simulate fewer episodes")

@@ -1,7 +1,8 @@
 """The best average reward of a problem that never ends (Sutton and Barto, 10.3).
 
 The method is relative value iteration, at half steps so that periodic chains settle too. A large
-problem first tries longer ones. The least and the largest rise of a value bound the best average reward.
+problem first tries longer ones. The least and the largest rise of a value bound the best average
+reward.
 """
 
 from __future__ import annotations

@@ -5,22 +5,26 @@ Colours are viridis and the Okabe-Ito set, which colour-blind readers can tell a
 
 from .comparisons import comparison
 from .episodes import episode
-from .games import impulse_response, strategy
+from .games import best_response, cross_play, impulse_response
 from .heat import heat_map
 from .iterations import iterations
 from .lines import curves, sensitivity
 from .policies import animation, board, policy
+from .strategies import players, strategy
 from .variables import values
 
 __all__ = [
     "animation",
+    "best_response",
     "board",
     "comparison",
+    "cross_play",
     "curves",
     "episode",
     "heat_map",
     "impulse_response",
     "iterations",
+    "players",
     "policy",
     "sensitivity",
     "strategy",

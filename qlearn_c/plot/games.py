@@ -1,4 +1,4 @@
-"""A repeated game's strategies, and their response to a deviation."""
+"""A game's strategies, and how they fare against a deviation, a best response or a stranger."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._support import checks
 from .._support.extras import require
 from .._support.intervals import estimate
-from ..problems.games.repeated import RepeatedGame
+from .._support.native import Array
+from ..problems.problem import Problem
 from ..training.result import Result
 from .axes import COLOURS, axes_for
 
@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _game_of(result: object) -> RepeatedGame:
+def game_of(result: object) -> Problem:
     game = result.internals.batch.problem if isinstance(result, Result) else None
-    if not isinstance(game, RepeatedGame):
-        raise TypeError(f"expected the result of a RepeatedGame, got {type(result).__name__}")
+    if game is None or game.n_agents == 1:
+        raise TypeError(f"expected the result of a game, got {type(result).__name__}")
     return game
 
 
-def _noun(game: RepeatedGame) -> str:
+def noun_for(game: Problem) -> str:
     return "price" if "pricing" in game.name else "bid" if "auction" in game.name else "action"
 
 
@@ -37,7 +37,7 @@ def impulse_response(
     ax: Axes | None = None,
 ) -> Axes:
     """`result.impulse_response`, as a mean over runs with its 95% band."""
-    game, paths = _game_of(result), result.impulse_response(agent, periods, action=action)
+    game, paths = game_of(result), result.impulse_response(agent, periods, action=action)
     found, ax = estimate(paths.reshape(-1, *paths.shape[-2:])), axes_for(ax)
     still = action is None and (paths == paths[..., :1, :]).all()
     role = ", who already plays its best response" if still else ", who deviates"
@@ -46,55 +46,56 @@ def impulse_response(
         ax.plot(found.mean[:, k], marker="o", markersize=4, color=colour, label=label)
         band = range(periods + 1), found.low[:, k], found.high[:, k]
         ax.fill_between(*band, color=colour, alpha=0.2, linewidth=0)
-    for label, benchmark, dashes in (("monopoly", game.monopoly, "--"), ("Nash", game.nash, ":")):
-        if benchmark is not None:
-            level = benchmark.actions.mean()
+    for label, benchmark, dashes in (
+        ("monopoly", game.terms.monopoly, "--"),
+        ("Nash", game.terms.nash, ":"),
+    ):
+        if benchmark is not None and np.isfinite(level := benchmark.actions.mean()):
             ax.axhline(level, color="0.3", linestyle=dashes, linewidth=1, label=label)
     ax.xaxis.set_major_locator(require("matplotlib.ticker", "plot").MaxNLocator(integer=True))
-    ax.set(xlabel="period", ylabel=f"mean {_noun(game)}")
+    ax.set(xlabel="period", ylabel=f"mean {noun_for(game)}")
     ax.grid(alpha=0.25)
     ax.legend(fontsize="small")
     return ax
 
 
-def strategy(
-    result: Result,
-    agent: int = 0,
-    rival: int | None = None,
-    *,
-    run: int = 0,
-    ax: Axes | None = None,
-) -> Axes:
-    """An agent's greedy action, by its own last action and a rival's.
+def best_response(result: Result, *, ax: Axes | None = None) -> Axes:
+    """Each agent's own value against its best response's, with a point for each run.
 
-    The rest of the state is as training left it. With no memory, it draws each action's value.
+    A point's height above the diagonal is its exploitability.
     """
-    game, batch = _game_of(result), result.internals.batch
-    agent = checks.integer("agent", agent, 0, game.n_agents - 1)
-    rival = checks.integer(
-        "rival", int(not agent) if rival is None else rival, 0, game.n_agents - 1
-    )
-    if rival == agent:
-        raise ValueError(f"rival is agent {agent} itself: name another")
-    run, noun = checks.integer("run", run, 0, len(batch) - 1), _noun(game)
-    values, own = batch.learners[agent].values(run), game.action_values[agent]
-    ax = axes_for(ax, (6, 4.8))
-    if game.memory == 0:
-        ax.plot(own, values[0, : len(own)], marker="o", color=COLOURS[0])
-        ax.set(xlabel=f"agent {agent}'s {noun}", ylabel="value")
-        ax.grid(alpha=0.25)
-        return ax
+    agents, best, ax = game_of(result).n_agents, result.best_response(), axes_for(ax, (5.4, 5))
+    own, most = (np.reshape(each, (-1, agents)) for each in (best.own_value, best.value))
+    for k in range(agents):
+        style = {
+            "color": COLOURS[k % len(COLOURS)],
+            "alpha": max(0.1, min(0.9, 8 / len(own) ** 0.5)),
+        }
+        ax.plot(
+            own[:, k], most[:, k], "o", markersize=4, markeredgewidth=0, label=f"agent {k}", **style
+        )
+    ax.axline((own.min(), own.min()), slope=1, color="0.3", linewidth=1, label="no gain")
+    found = "its best response" if best.exact else "the best response that was found"
+    ax.set(xlabel="value of its own strategy", ylabel=f"value of {found}")
+    ax.grid(alpha=0.25)
+    ax.legend(fontsize="small")
+    return ax
 
-    last, strides, counts = int(batch.runs["state"][run]), game.strides, game.action_counts
-    across, up = (
-        (np.arange(counts[k]) - last // strides[k] % counts[k]) * strides[k] for k in (agent, rival)
-    )
-    chosen = own[values[last + up[:, None] + across].argmax(axis=-1)]
-    image = ax.imshow(chosen, origin="lower", aspect="auto", vmin=own.min(), vmax=own.max())
-    for k, axis in ((agent, ax.xaxis), (rival, ax.yaxis)):
-        ticks = range(0, counts[k], -(-counts[k] // 8))
-        axis.set_ticks(ticks, [f"{game.action_values[k][tick]:.3g}" for tick in ticks])
-        axis.set_label_text(f"agent {k}'s last {noun}")
-    marks = own if len(own) <= 5 else None
-    ax.figure.colorbar(image, ax=ax, label=f"agent {agent}'s greedy {noun}", ticks=marks)
+
+def cross_play(result: Result, *, ax: Axes | None = None) -> Axes:
+    """The gain, or else agent 0's payoff, when it meets the other agents of another run."""
+    terms, payoffs, ax = game_of(result).terms, result.cross_play(), axes_for(ax, (6, 5))
+    shown: Array = terms.gain(payoffs)
+    label = "agent 0's payoff" if np.isnan(shown).any() else "gain"
+    shown = shown if label == "gain" else payoffs[..., 0]
+    ax.figure.colorbar(ax.imshow(shown, interpolation="nearest"), ax=ax, label=label)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(require("matplotlib.ticker", "plot").MaxNLocator(integer=True))
+    ax.set(xlabel="the other agents' run", ylabel="agent 0's run")
+    if len(shown) > 1:
+        apart = shown[~np.eye(len(shown), dtype=bool)].mean()
+        ax.set_title(
+            f"{shown.diagonal().mean():.3g} with its own run, {apart:.3g} with another",
+            fontsize="medium",
+        )
     return ax

@@ -159,11 +159,11 @@ def curves(
             if result.settings.agents and figure == "returns":
                 name = f"{label}, " * (len(results) > 1)
                 by_agent = np.moveaxis(values.reshape(-1, *values.shape[-2:]), 1, 0)
-                lines += [
-                    (f"{name}agent {k}", curve.edges, estimate(own))
-                    for k, own in enumerate(by_agent)
-                ]
-                spent += [stops] * len(by_agent)
+                named = {f"agent {k}": own for k, own in enumerate(by_agent)}
+                if len(named) > len(COLOURS):
+                    named = {"the mean agent": by_agent.mean(axis=0)}
+                lines += [(name + who, curve.edges, estimate(own)) for who, own in named.items()]
+                spent += [stops] * len(named)
                 continue
             spent.append(stops)
             values, model = np.atleast_2d(values), result.mdp
@@ -181,7 +181,9 @@ def curves(
     for (label, edges, values), stops, style in zip(lines, spent, _styles(ax), strict=False):
         _band(ax, edges[1:], _until_first_stop(edges, values, stops), label, **style)
     if optimum and earned and not predicts and len(set(models)) == 1 and models[0]:
-        _optimum(ax, models[0], {(each.discount, each.limit_on(models[0])) for each in settings})
+        _optimum(
+            ax, models[0], {(each.discount_factor, each.limit_on(models[0])) for each in settings}
+        )
     if earned:
         _zoom(ax)
     return _finish(ax, settings[0].unit, figure, measures.pop())

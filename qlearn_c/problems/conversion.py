@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..article.game import Game
 from .games.repeated import RepeatedGame
+from .games.variants import Variants, made
 from .gymnasium import layers, model
 from .gymnasium.stepped import Stepped
 from .models.listed import ProblemList
@@ -133,6 +135,9 @@ def as_problem(
 
 def with_environment(problem: Problem, env: object) -> Problem:
     """The problem, ready to run: on the environment given, if it is the same, or on its own."""
+    if isinstance(problem, Variants) and env is not None:
+        pairs = zip(problem.games, problem.arguments, strict=True)
+        return replace(problem, games=[with_environment(g, made(env, own)) for g, own in pairs])
     if env is None:
         if not problem.runnable:
             raise ValueError(f"{problem.name}'s code was not saved: hand it in as env=")

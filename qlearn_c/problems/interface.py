@@ -3,12 +3,14 @@ kind it is."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from .._support.grid import Grid
 from .._support.labels import Axis
 from .._support.native import Array, lib
+from .games.rules import Rules
+from .games.terms import Terms
 from .spaces import Space
 
 DEFAULT_CAP = 100_000
@@ -34,7 +36,7 @@ class Interface(Generic[Model, Models]):
     never_ends = False
     """Whether it is known to have no episodes, even without a model."""
     has_payoffs = False
-    """Whether every joint action's reward is known."""
+    """Whether its agents move at once for ever, and every joint action's reward is known."""
     trims_policies = False
     """Whether a given policy keeps to the mask by itself, as it does on a simulator's functions."""
     player = 0
@@ -69,6 +71,30 @@ class Interface(Generic[Model, Models]):
     @property
     def n_agents(self) -> int:
         return 1
+
+    @property
+    def action_counts(self) -> tuple[int, ...]:
+        """Each agent's number of actions."""
+        return (self.n_actions,) * self.n_agents
+
+    @property
+    def members(self) -> int:
+        """The rows that one run has in each array of a batch: in a crowd, one for each agent."""
+        return self.n_agents if self.environment == lib.QL_CROWD else 1
+
+    @property
+    def rules(self) -> Rules | None:
+        """What gives a game exact answers, if it has that."""
+        return None
+
+    @property
+    def terms(self) -> Terms:
+        return Terms.of(self.action_counts)
+
+    @property
+    def variants(self) -> Sequence[Any]:
+        """The games among which a study's grid chooses; or else the problem alone."""
+        return [self]
 
     @property
     def n_states(self) -> int:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from .._support import checks
 from .._support.native import Array
+from ..problems.games.variants import Arguments, Variants, arguments_of, made
 from ..problems.parameters import checked_parameters
 from ..problems.problem import Problem
 from ..problems.simulators.compiled import Compiled
+from ..problems.simulators.games import TabulatedGame
+from ..problems.simulators.obstacles import NoModel
 from ..problems.simulators.program import SimulatorProgram
+from ..problems.simulators.tables import size_of, small_game
 from ..problems.simulators.tabulated import tabulated
-from .options import OPTIONS, Settings
-from .resolving import PARAMETER, given_in
+from .options import OPTIONS, Settings, distinct
+from .resolving import PARAMETER, given_in, means_parameter
 
 
 def problem_to_train(
@@ -24,24 +29,77 @@ def problem_to_train(
 ) -> Problem:
     """Returns a simulator as tables, if it can be one under each call's options.
 
-    Work that was `begun` goes on as it began.
+    Work that was `begun` goes on as it began. For a game, all calls have the same parameters.
     """
     if not isinstance(problem, Compiled) or not isinstance(problem.code, SimulatorProgram):
         return problem
+    given = [given_in(problem, options) for options in calls]
+    values = [checked_parameters(problem, each.get("parameters")) for each in given]
+    problem = problem.priced(values[0])
     if isinstance(begun, Compiled):
         return replace(problem, reason=begun.reason)
     if begun is not None:
         tabulate = True
-    if problem.players > 1:
-        return problem
     if not (problem.tabulate if tabulate is None else checks.flag("tabulate", tabulate)):
         return replace(problem, reason="tabulate is False")
-    given = [given_in(problem, options) for options in calls]
     if problem.n_states and any("features" in each for each in given):
         return replace(problem, reason="it is under tiles")
     limits = [checks.integer("time_limit", e["time_limit"], 1) for e in given if "time_limit" in e]
-    values = [checked_parameters(problem, each.get("parameters")) for each in given]
-    return tabulated(problem, values, max(limits, default=None))
+    if problem.players == 1:
+        return tabulated(problem, values, max(limits, default=None))
+    try:
+        return TabulatedGame(problem, small_game(problem, values[0], max(limits, default=None)))
+    except NoModel as error:
+        return replace(problem, reason=error.reason)
+
+
+def split_arguments(env: object, options: Mapping[str, Any]) -> tuple[Arguments, dict[str, Any]]:
+    """Returns the options that are for the function that makes the game, and the others."""
+    names = [name for name in arguments_of(env) if name not in OPTIONS]
+    own = {name: options[name] for name in names if options.get(name) is not None}
+    return own, {name: value for name, value in options.items() if name not in names}
+
+
+def games_to_train(
+    env: object,
+    read: Callable[[object], Problem],
+    calls: Sequence[Mapping[str, Any]],
+    tabulate: bool | None,
+    begun: Problem | None,
+) -> Problem:
+    """Returns the game for each of a study's calls: several, if those vary its own parameters."""
+    problems: dict[str, Problem] = {}
+
+    def place(
+        options: Mapping[str, Any],
+    ) -> tuple[tuple[str, object, bool], Arguments, dict[str, Any]]:
+        arguments, rest = split_arguments(env, options)
+        if (label := repr(arguments)) not in problems:
+            problems[label] = read(made(env, arguments))
+        given = given_in(problems[label], rest)
+        values = checked_parameters(problems[label], given.get("parameters"))
+        return (label, values, "features" in given), arguments, rest
+
+    cells: dict[Any, tuple[Arguments, list[dict[str, Any]]]] = {}
+    for key, arguments, rest in map(place, calls):
+        cells.setdefault(key, (arguments, []))[1].append(rest)
+    alone = not any(arguments for arguments, _ in cells.values())
+    if alone and (len(cells) == 1 or not isinstance(begun, Variants | None)):
+        return problem_to_train(problems["{}"], calls, tabulate, begun)
+
+    games, size = [], 0
+    earlier = begun.games if isinstance(begun, Variants) else ()
+    for (key, (_, own)), old in zip(cells.items(), [*earlier, *[None] * len(cells)], strict=False):
+        games.append(game := problem_to_train(problems[key[0]], own, tabulate, old))
+        size += 100 * size_of(game.table) if isinstance(game, TabulatedGame) else 0
+        checks.memory("this grid's games", size, "use fewer cells, or tabulate=False")
+    index = {key: k for k, key in enumerate(cells)}
+
+    def choose(options: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
+        key, _, rest = place(options)
+        return index[key], rest
+
+    return Variants(games, [arguments for arguments, _ in cells.values()], choose)
 
 
 def refuse_ambiguous_names(
@@ -52,6 +110,7 @@ def refuse_ambiguous_names(
     It means the option once the call gives the parameter in another way.
     """
     given = {name for name, value in options.items() if value is not None and name in OPTIONS}
+    given -= {name for name in given if means_parameter(problem, name, options[name])}
     given |= {name for name, value in arguments.items() if value is not None}
     explicit = options.get("parameters")
     for name in given & problem.parameters.keys() - {"algorithm", "parameters"}:
@@ -67,7 +126,7 @@ def refuse_ambiguous_names(
 
 
 def _awaits_ends(settings: Settings) -> bool:
-    return any(each.kind.is_monte_carlo for each in settings.learners)
+    return any(each.kind.is_monte_carlo for each in distinct(settings.learners))
 
 
 def refuse_endless_monte_carlo(problem: Problem, settings: Settings) -> None:

@@ -8,6 +8,7 @@ from typing import NoReturn
 import numpy as np
 
 from .._support import checks
+from .._support.native import lib
 from ..problems.games.players import Player
 from ..problems.parameters import Parameters, checked_parameters
 from .defaults import Defaults
@@ -43,7 +44,7 @@ class Checker:
         problem, space = self._problem, self._problem.numbering[0]
         if not isinstance(given, Tiles):
             raise TypeError(f"features must be ql.Tiles(...), got {given!r}")
-        if problem.model is not None or problem.has_payoffs:
+        if problem.model is not None or problem.rules is not None:
             raise ValueError(
                 f"{problem.name}'s states are mere numbers, which tiles cannot cover: "
                 "leave features out"
@@ -59,7 +60,22 @@ class Checker:
         return tiles
 
     def gamma(self, name: str, given: object) -> float:
-        return self._defaults.discount(checks.real(name, given, 0, 1))
+        return self._defaults.checked_gamma(checks.real(name, given, 0, 1))
+
+    def discount(self, name: str, given: object) -> str | None:
+        if not isinstance(given, str):
+            raise TypeError(f"unknown setting {name}={given!r}: here it is called gamma")
+        checks.one_of(name, given, ("move", "step"))
+        if self._problem.movers != lib.QL_IN_TURN:
+            raise ValueError(f"{name} is for players who take turns: leave it out")
+        if given == "move":
+            return None
+        if self._kind.update != lib.QL_ONE_STEP or self._kind.is_rule or "n_step" in self._given:
+            raise ValueError(
+                f"{name}='step' is for the one-step methods: use q_learning, sarsa, expected_sarsa "
+                "or double_q, without n_step"
+            )
+        return given
 
     def steps(self, name: str, given: object) -> int:
         if "steps" in self._given and "episodes" in self._given:
@@ -195,7 +211,7 @@ class Checker:
     def counterfactual(self, name: str, given: object) -> bool | None:
         if not checks.flag(name, given):
             return None
-        if not self._problem.has_payoffs:
+        if self._problem.environment != lib.QL_REPEATED:
             raise ValueError(f"{name} needs the payoffs of a RepeatedGame: leave it out here")
         if self._settled.algorithm not in ("q_learning", "expected_sarsa"):
             raise ValueError(f"{name} applies only to q_learning and expected_sarsa: choose one")

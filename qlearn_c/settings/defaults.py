@@ -104,7 +104,7 @@ class Defaults:
         each = 1000 if self.as_in_a_book else round(20 * self._horizon)
         return self._fewer_if_costly(clipped(10**7, each * self.pairs, 10**9))
 
-    def discount(self, gamma: float) -> float:
+    def checked_gamma(self, gamma: float) -> float:
         """At γ = 1 a free loop ties with the way out, and a greedy policy may never leave it."""
         unsure = gamma == 1 and "alpha" not in self.given
         return NEARLY_ONE if unsure and self._cannot_forget(gamma) else gamma

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cached_property
 
+from .._support.native import lib
 from ..exact.average import refuse_ends
 from ..problems.games.players import Player
 from ..problems.problem import Problem
@@ -61,7 +62,7 @@ class CountingDefaults(Defaults):
 class AverageDefaults(Defaults):
     minds_free_loops, gamma = False, 1.0
 
-    def discount(self, gamma: float) -> float:
+    def checked_gamma(self, gamma: float) -> float:
         if gamma != 1:
             raise ValueError(f"{self.settled.algorithm} does not discount: leave gamma out")
         if self.problem.model is not None:
@@ -120,17 +121,37 @@ class TurnsDefaults(Defaults):
         return None
 
 
-class RepeatedDefaults(Defaults):
-    """A repeated game's agents get the settings of Calvano et al., scaled to the table."""
+class TogetherDefaults(Defaults):
+    """Agents who move at once stop exploring in the end, since each is the others' problem."""
 
-    gamma = 0.95
+    minds_free_loops, gamma = False, 0.95
+
+    @cached_property
+    def ample_steps(self) -> int:
+        agents = max(2, self.problem.members)
+        wanted = clipped(2 * 10**7 // agents, 2000 * self.pairs, 10**9 // agents)
+        return 2 * 10**7 // agents if self.settled.features else wanted
+
+    def alpha(self) -> Schedule | float:
+        return 0.15
+
+    def epsilon(self) -> Schedule | float | None:
+        unit = self.settled.unit
+        return None if self.explores_otherwise else decay(10 / self.settled.budget, unit=unit)
+
+    def restart_after(self) -> int | None:
+        return None
+
+
+class RepeatedDefaults(TogetherDefaults):
+    """In a table that never ends, they get the settings of Calvano et al., scaled to its size."""
 
     @property
     def _rate(self) -> float:
         """ε decays so that each pair is explored about 74 times, over 10,000 steps or more."""
         return min(1e-4, 1 / (self.pairs * 2000 / 27))
 
-    def discount(self, gamma: float) -> float:
+    def checked_gamma(self, gamma: float) -> float:
         if gamma == 1:
             raise ValueError(f"{self.problem.name} never ends, so gamma must be below 1")
         return gamma
@@ -143,18 +164,12 @@ class RepeatedDefaults(Defaults):
     def until_stable(self) -> int | None:
         return None if self.given.keys() & {"steps", "episodes"} else 100_000
 
-    def alpha(self) -> Schedule | float:
-        return 0.15
-
     def epsilon(self) -> Schedule | float | None:
         steps = self.settled.steps or self.settled.budget * self.settled.time_limit
         return None if self.explores_otherwise else decay(max(self._rate, 10 / steps))
 
     def initial_q(self) -> float | None:
         """The starting values follow from the payoffs."""
-        return None
-
-    def restart_after(self) -> int | None:
         return None
 
 
@@ -167,7 +182,8 @@ def defaults_for(problem: Problem, given: Mapping[str, object], settled: Setting
     if isinstance(problem, Player):
         if kind.predicts or not kind.discounts:
             raise ValueError(f"{algorithm} is not for a game's agents: choose another algorithm")
-        chosen = RepeatedDefaults if problem.has_payoffs else TurnsDefaults
+        together = RepeatedDefaults if problem.has_payoffs else TogetherDefaults
+        chosen = TurnsDefaults if problem.movers == lib.QL_IN_TURN else together
     elif kind.predicts:
         chosen = PredictionDefaults
     elif kind.is_monte_carlo:

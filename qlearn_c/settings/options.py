@@ -8,7 +8,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from .._support import checks
@@ -18,10 +18,11 @@ from ..problems.problem import Problem
 from .algorithms import ALGORITHMS, ONLY_FOR, Algorithm, kind_of_algorithm
 from .features import Tiles
 from .rule import FrozenRule
-from .schedules import Schedule
+from .schedules import SMALL_ALPHA, Schedule
 from .strategies import Strategy
 
 Documented = TypeVar("Documented")
+Item = TypeVar("Item")
 
 RECORDS = ("visits", "actions", "q", "error", "optimal")
 NEARLY_ONE = 0.9999
@@ -40,6 +41,11 @@ def _option(kind: str, meaning: str, scope: str = "run") -> Any:
     return dataclasses.field(default=None, metadata={"option": Option(kind, meaning, scope)})
 
 
+def distinct(items: Iterable[Item]) -> list[Item]:
+    """Returns each object once. Many of a crowd's agents have the very same settings."""
+    return list({id(each): each for each in items}.values())
+
+
 @dataclasses.dataclass(frozen=True, repr=False)
 class Settings:
     """What a run was asked to do: an attribute for each option, None where it does not apply.
@@ -53,7 +59,10 @@ class Settings:
         "tiles", "tile coding: ql.Tiles, or on the command line TILINGS:TILES", "game"
     )
     gamma: float = _option(
-        "real", "the discount, from 0 to 1 (default 0.99, or 0.95 in a repeated game)"
+        "real", "the discount, from 0 to 1 (default 0.99, or 0.95 where agents move at once)"
+    )
+    discount: str | None = _option(
+        "word", "where players take turns: gamma applies by own move (default) or by step", "batch"
     )
     steps: int | None = _option("count", "each run's budget, in steps", "game")
     episodes: int | None = _option("count", "each run's budget, in episodes", "game")
@@ -114,18 +123,24 @@ class Settings:
 
     defaults: frozenset[str] = dataclasses.field(default=frozenset(), compare=False)
     """The options that the call left out."""
+    variant: int = 0
+    """For the library's own use: which of a study's games these are for."""
 
     @classmethod
     def of_game(cls, agents: Sequence[Settings]) -> Settings:
-        columns = {name: {vars(each)[name] for each in agents} for name in OPTIONS}
+        own = distinct(agents)
+        columns = {name: {vars(each)[name] for each in own} for name in OPTIONS}
         if unlike := [name for name in GAME_WIDE if len(columns[name]) > 1]:
             raise ValueError(f"a game's agents must agree on {unlike[0]}")
         common = {name: found.pop() for name, found in columns.items() if len(found) == 1}
-        defaults = frozenset.intersection(*(each.defaults for each in agents)) - {"agents"}
+        defaults = frozenset.intersection(*(each.defaults for each in own)) - {"agents"}
         return dataclasses.replace(cls(**common), agents=tuple(agents), defaults=defaults)
 
     def __repr__(self) -> str:
-        return f"Settings({', '.join(f'{n}={v!r}' for n, v in self.options().items())})"
+        shown = {name: repr(value) for name, value in self.options().items() if name != "agents"}
+        if agents := self.agents:
+            shown["agents"] = repr(agents) if len(agents) <= 16 else f"({len(agents):,} of them)"
+        return f"Settings({', '.join(f'{name}={text}' for name, text in shown.items())})"
 
     @property
     def unit(self) -> str:
@@ -158,12 +173,25 @@ class Settings:
         return int(lib.QL_ONE_STEP if self.algorithm == "td" and not self.lam else self.kind.update)
 
     @property
+    def keeps_residues(self) -> bool:
+        """Whether each value keeps its rounding error, since its steps may be too small for it."""
+        low, high = self.alpha.extremes
+        return not self.rule and (self.alpha.kind == "visits" or (low < SMALL_ALPHA and high > 0))
+
+    @functools.cached_property
+    def method(self) -> tuple[object, ...]:
+        """One loop can serve the learners that agree on this."""
+        shared = [vars(self)[name] for name, option in OPTIONS.items() if option.scope != "run"]
+        explores = self.temperature is None, self.ucb is None
+        return *shared, *explores, self.update, self.alpha.kind == "visits", self.keeps_residues
+
+    @property
     def tilings(self) -> int:
         """How many rows of the table add up to a value."""
         return (self.features and self.features.tilings) or 1
 
     @property
-    def discount(self) -> float | None:
+    def discount_factor(self) -> float | None:
         """γ, or None where the average reward counts."""
         return self.gamma if self.kind.discounts else None
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from .._support import checks
 from ..problems.games.players import players_of
+from ..problems.games.variants import Variants
 from ..problems.parameters import checked_parameters
 from ..problems.problem import Problem
-from .agents import options_by_agent, own_names
+from .agents import OWN, options_by_agent, own_name
 from .algorithms import ONLY_FOR, checked_algorithm
 from .checking import Checker
 from .defaults import default_algorithm
@@ -22,15 +23,34 @@ PARAMETER = "parameters."
 
 _OTHER_NAMES = {
     **dict.fromkeys(["learning_rate", "lr", "step_size"], "alpha"),
-    **dict.fromkeys(["discount", "discount_factor"], "gamma"),
+    "discount_factor": "gamma",
 }
 
 
-def names_for(problem: Problem) -> list[str]:
+class Names(list[str]):
+    """The names that a call may set. Of those for one agent, it lists only the first agents'."""
+
+    def __init__(self, names: Iterable[str], agents: int) -> None:
+        own = (f"agents[{k}].{name}" for k in range(min(agents, 2)) for name in OWN)
+        super().__init__(dict.fromkeys([*names, *own]))
+        self._agents = agents
+
+    def __contains__(self, name: object) -> bool:
+        own = own_name(name) if isinstance(name, str) else None
+        return own[0] < self._agents if own else super().__contains__(name)
+
+
+def names_for(problem: Problem) -> Names:
     """Returns the names of the options, and of the problem's own parameters."""
-    agents = problem.n_agents if problem.n_agents > 1 else 0
-    qualified = [PARAMETER + name for name in problem.parameters]
-    return [*OPTIONS, *problem.parameters, *qualified, *own_names(agents)]
+    own = [*problem.parameters, *(PARAMETER + name for name in problem.parameters)]
+    if isinstance(problem, Variants):
+        own += dict.fromkeys(name for each in problem.arguments for name in each)
+    return Names([*OPTIONS, *own], problem.n_agents if problem.n_agents > 1 else 0)
+
+
+def means_parameter(problem: Problem, name: str, value: object) -> bool:
+    """The option discount takes only words, so a number is for a parameter of that name."""
+    return name == "discount" and name in problem.parameters and not isinstance(value, str)
 
 
 def _check_table(problem: Problem) -> None:
@@ -74,15 +94,20 @@ def _settle_game(game: Problem, given: Mapping[str, object]) -> Settings:
     common, each = options_by_agent(players, given)
     whole = settle(players[0], common)
     agreed = {name: value for name, value in whole.options().items() if name in GAME_WIDE}
-    agents = [resolve(player, own | agreed) for player, own in zip(players, each, strict=True)]
-    left_out = whole.defaults.intersection(GAME_WIDE)
-    return Settings.of_game([replace(own, defaults=own.defaults | left_out) for own in agents])
+    left_out, found = whole.defaults.intersection(GAME_WIDE), {}
+    for player, own in zip(players, each, strict=True):
+        if id(own) not in found:
+            settled = resolve(player, own | agreed)
+            found[id(own)] = replace(settled, defaults=settled.defaults | left_out)
+    return Settings.of_game([found[id(own)] for own in each])
 
 
 def given_in(problem: Problem, options: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the options that are not None, with all of the problem's under `parameters`."""
     given = {name: value for name, value in options.items() if value is not None}
-    for name in options.keys() - OPTIONS.keys():
+    for name in (
+        n for n, v in options.items() if n not in OPTIONS or means_parameter(problem, n, v)
+    ):
         if name in _OTHER_NAMES and name not in problem.parameters:
             raise TypeError(f"unknown setting {name!r}: here it is called {_OTHER_NAMES[name]}")
         try:
@@ -96,11 +121,15 @@ def given_in(problem: Problem, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def resolve(problem: Problem, options: Mapping[str, Any]) -> Settings:
     """Checks a call's options, and fills in those that are missing or None."""
+    if isinstance(problem, Variants):
+        assert problem.choose is not None
+        index, rest = problem.choose(options)
+        return replace(resolve(problem.games[index], rest), variant=index)
     given = given_in(problem, options)
     return _settle_game(problem, given) if problem.n_agents > 1 else settle(problem, given)
 
 
 def value_of(settings: Settings, name: str) -> object:
     """Returns the value of an option, which may be one agent's, such as `agents[0].alpha`."""
-    agent, option = own_names(len(settings.agents or ())).get(name, (None, name))
+    agent, option = own_name(name) or (None, name)
     return getattr(settings if agent is None else settings.learners[agent], option)

@@ -9,7 +9,7 @@ import numpy as np
 from .._support import checks
 from .._support.native import Array, lib
 from ..problems.games.players import Player
-from ..problems.policies import read_policy
+from ..problems.policies import observation_at, read_policy
 from ..problems.problem import Problem
 
 _NEVER = -1e30
@@ -29,7 +29,7 @@ class Strategy:
         if isinstance(given, Strategy):
             given = given.probabilities.squeeze(0) if given.states == 1 else given.probabilities
         elif callable(given):
-            given = [given(space.value(state)) for state in range(states)]
+            given = [given(observation_at(player, state)) for state in range(states)]
         values, by_variable = checks.numeric("policy", given), [v.count for v in space.variables]
         shapes = ((), (states,), tuple(by_variable))
         if values.dtype.kind != "f" and values.shape in shapes:

@@ -32,7 +32,7 @@ def pack_batch(edges: Array, arrays: Arrays) -> Arrays:
 
 
 def _unpack_array(stored: Arrays, name: str, declared: Declared, count: int) -> Array:
-    shape, dtype = (count, *declared.shape), dtype_of(declared.ctype)
+    shape, dtype = (count * declared.rows, *declared.shape), dtype_of(declared.ctype)
     wanted = (*shape[:-1], None) if declared.ragged else shape
     views = columns(name, np.zeros(0, dtype))
     found = [take(stored, label, wanted + view.shape[1:], view.dtype) for label, _, view in views]
@@ -94,19 +94,26 @@ def unpack_batch(stored: Arrays, problem: Problem, settings: Sequence[Settings])
     require(edges[-1] <= checks.MAX_COUNT, "its budget is out of range")
     shapes, arrays = Shapes(problem, settings, len(edges) - 1), {}
     count = len(take(stored, shapes.prefix_of(0) + "q", (None, *shapes.table), np.float32))
-    checks.integer("runs", count, 1, checks.MAX_RUNS)
+    problem = shapes.problem
+    count = checks.integer("runs", count // problem.members, 1, checks.MAX_RUNS)
     backed = sum(each.nbytes for each in stored.values())
     backed += 8 * count * shapes.cells * problem.n_agents  # A list of traces may have been shorter.
     require(count * bytes_per_run(shapes) <= backed, "it has too few arrays for its settings")
 
-    for k, own in enumerate(shapes.by_agent):
+    for k, own in enumerate(shapes.by_job):
         for name, declared in declarations(own).items():
-            label = shapes.prefix_of(k) + name
-            arrays[label] = _unpack_array(stored, label, declared, count)
+            if declared.rows:
+                label = shapes.prefix_of(k) + name
+                arrays[label] = _unpack_array(stored, label, declared, count)
     batch = Batch(shapes, edges, count, arrays)
     for learner in batch.learners:
         for otherwise, holds in _conditions(learner, batch.budget):
             require(holds, otherwise)
-        for name in ("steps", "episodes", "episode_start", "setting"):
-            require(learner.runs[name] == batch.runs[name], f"its agents differ in runs.{name}")
+    runs, crowd = batch.stacked(lambda each: each.runs).reshape(count, -1), shapes.by_job[0].crowd
+    for name in ("steps", "episodes", "episode_start"):
+        require(runs[name] == runs[name][:, :1], f"its agents differ in runs.{name}")
+    groups = runs["setting"][:, 0]
+    require(groups < len(settings), "its runs.setting is out of range")
+    due = groups[:, None] if crowd is None else crowd.numbers[groups]
+    require(runs["setting"] == due, "its agents differ in runs.setting")
     return batch

@@ -15,7 +15,7 @@ from ..problems.games.players import players_of
 from ..problems.parameters import Parameters
 from ..problems.problem import Problem
 from ..settings.features import Tiles
-from ..settings.options import OPTIONS, Settings
+from ..settings.options import OPTIONS, Settings, distinct
 from ..settings.resolving import settle
 from ..settings.rule import MAX_TABLES, FrozenRule
 from ..settings.schedules import Schedule, Stages
@@ -59,7 +59,8 @@ def _pack(value: object, arrays: Arrays) -> object:
         arrays[name] = np.frombuffer(value.start, np.uint64)
         return {"kind": "rule", **vars(value), "start": name}
     if isinstance(value, tuple):
-        return ",".join(value)
+        words = all(isinstance(each, str) for each in value)
+        return ",".join(value) if words else {"kind": "numbers", "values": list(value)}
     if isinstance(value, Parameters):
         return {"kind": "parameters", "values": value}
     return _pack_schedule(value, arrays) if isinstance(value, Schedule) else value
@@ -87,6 +88,8 @@ def _unpack(value: object, arrays: Arrays) -> object:
             field(value, "chooses", bool),
             start.tobytes(),
         )
+    if value["kind"] == "numbers":
+        return tuple(field(value, "values", list))
     if value["kind"] == "parameters":
         return Parameters(field(value, "values", dict))
     return _unpack_schedule(value, arrays)
@@ -104,17 +107,33 @@ def unpack_options(header: Any, arrays: Arrays) -> dict[str, Any]:
 
 def pack_settings(settings: Settings, arrays: Arrays) -> Header:
     if settings.agents:
-        return {"agents": [pack_settings(each, arrays) for each in settings.agents]}
+        own = distinct(settings.agents)
+        places = {id(each): k for k, each in enumerate(own)}
+        return {
+            "agents": [pack_settings(each, arrays) for each in own],
+            "which": [places[id(each)] for each in settings.agents],
+            "variant": settings.variant,
+        }
     defaults = sorted(settings.defaults)
     return {"options": pack_options(settings.options(), arrays), "defaults": defaults}
 
 
+def _unpack_agents(header: Header, arrays: Arrays, problem: Problem) -> Settings:
+    agents, found = field(header, "agents", list), {}
+    variant = checks.integer("its game", header.get("variant", 0), 0, len(problem.variants) - 1)
+    players = players_of(problem.variants[variant])
+    which = checks.indices("its agents", header.get("which", range(len(agents))), len(agents))
+    require(which.shape == (len(players),), "its settings are for other agents")
+    keys = list(zip(which.tolist(), [each.own_actions for each in players], strict=True))
+    for key, player in zip(keys, players, strict=True):
+        if key not in found:
+            found[key] = unpack_settings(agents[key[0]], arrays, player)
+    return replace(Settings.of_game([found[key] for key in keys]), variant=variant)
+
+
 def unpack_settings(header: Header, arrays: Arrays, problem: Problem) -> Settings:
     if problem.n_agents > 1:
-        agents = field(header, "agents", list)
-        require(len(agents) == problem.n_agents, "its settings are for other agents")
-        pairs = zip(agents, players_of(problem), strict=True)
-        return Settings.of_game([unpack_settings(own, arrays, player) for own, player in pairs])
+        return _unpack_agents(header, arrays, problem)
     options = unpack_options(field(header, "options"), arrays)
     for name in options:
         checks.one_of("setting", name, OPTIONS)
@@ -127,5 +146,7 @@ def unpack_settings(header: Header, arrays: Arrays, problem: Problem) -> Setting
             name == "n_step" or getattr(settings, name) is not None, f"its settings lack {name}"
         )
     require(any([settings.epsilon, settings.temperature, settings.ucb]), "it does not explore")
-    left_out = field(header, "defaults", list) + ["explore_for"] * ("explore_for" not in options)
+    left_out = field(header, "defaults", list) + [
+        n for n in ("explore_for", "discount") if n not in options
+    ]
     return replace(settings, defaults=frozenset(name for name in OPTIONS if name in left_out))

@@ -13,6 +13,9 @@ from .._support import checks, plain
 from .._support.grid import Grid
 from .._support.native import under, within
 from ..problems.games.repeated import RepeatedGame
+from ..problems.games.table import GameTable
+from ..problems.games.terms import Terms
+from ..problems.games.variants import Variants
 from ..problems.gymnasium.fingerprint import Fingerprint
 from ..problems.gymnasium.stepped import Stepped
 from ..problems.logs.evidence import Evidence
@@ -23,7 +26,8 @@ from ..problems.own_loop import OwnLoop
 from ..problems.parameters import checked_parameters
 from ..problems.problem import Problem
 from ..problems.simulators.built_in import BY_FUNCTION
-from ..problems.simulators.compiled import Compiled
+from ..problems.simulators.compiled import MAX_PLAYERS, Compiled
+from ..problems.simulators.games import TabulatedGame
 from ..problems.simulators.tabulated import Tabulated
 from ..problems.spaces import Space
 from .archive import Arrays, Header, field, require, take
@@ -167,9 +171,21 @@ def _unpack_stepped(header: Header, arrays: Arrays, **common: Any) -> Stepped:
 
 def _pack_compiled(problem: Compiled) -> Header:
     names = ("masked", "words", "defaults", "traits", "players")
-    return {name: getattr(problem, name) for name in names} | (
-        {"reason": problem.reason} if problem.reason else {}
-    )
+    header = {name: getattr(problem, name) for name in names}
+    if problem.players > 1:
+        header |= {"simultaneous": problem.simultaneous, "terms": problem.terms.plain()}
+    return header | ({"reason": problem.reason} if problem.reason else {})
+
+
+def _unpack_terms(header: Header, actions: int) -> Terms:
+    players = checks.integer("players", field(header, "players"), 2, MAX_PLAYERS)
+    terms = field(header, "terms", dict)
+    values = field(terms, "action_values", list)
+    alike = not any(isinstance(each, list) for each in values)
+    counts = [len(values)] * players if alike else list(map(len, values))
+    require(len(counts) == players and min(counts) > 0, "its action values are for other players")
+    require(max(counts) == actions, "its action values are for other actions")
+    return Terms.of(counts, values, field(terms, "nash"), field(terms, "monopoly"))
 
 
 def _unpack_compiled(header: Header, arrays: Arrays, grid: Grid | None, **common: Any) -> Compiled:
@@ -183,6 +199,8 @@ def _unpack_compiled(header: Header, arrays: Arrays, grid: Grid | None, **common
         traits=traits,
         players=field(header, "players", int),
         reason=field(header, "reason", str) if "reason" in header else None,
+        simultaneous="terms" in header and field(header, "simultaneous", bool),
+        own_terms=_unpack_terms(header, common["spaces"][1].size) if "terms" in header else None,
         **common,
     )
     if "built-in function" not in traits:
@@ -220,13 +238,40 @@ def _unpack_tabulated(header: Header, arrays: Arrays, **common: Any) -> Tabulate
     return Tabulated(simulator, tables, next(iter(tables.values())))
 
 
-def _pack_game(game: RepeatedGame) -> Header:
-    benchmarks = {name: getattr(game, name) for name in ("nash", "monopoly")}
+def _unpack_tabulated_game(header: Header, arrays: Arrays, **common: Any) -> TabulatedGame:
+    game = _unpack_compiled(header, arrays, **common)
+    require(game.simultaneous != ("turn" in arrays), "its table has another order of moves")
+    kinds = _COLUMNS | {"start": "f8", "reached": "?", "views": "i4"}
+    kinds |= {name: kind for name, kind in (("turn", "i4"), ("masks", "?")) if name in arrays}
+    found: dict[str, Any] = {name: take(arrays, name, None, kind) for name, kind in kinds.items()}
+    outcomes = Outcomes(*map(found.pop, _COLUMNS))
+    sizes = game.action_counts, game.n_states, game.time_limit is not None
+    return TabulatedGame(game, GameTable(game.name, *sizes, outcomes, **found))
+
+
+def _pack_variants(problem: Variants, arrays: Arrays) -> Header:
+    games = []
+    for k, each in enumerate(problem.games):
+        own: Arrays = {}
+        games.append(pack_problem(each, own))
+        arrays |= under(f"variant{k}.", own)
     return {
-        "memory": game.memory,
-        "action_values": [each.tolist() for each in game.action_values],
-        **{name: each and np.array(each).tolist() for name, each in benchmarks.items()},
+        "path": problem.path,
+        "games": games,
+        "arguments": plain.encode(list(problem.arguments)),
     }
+
+
+def _unpack_variants(header: Header, arrays: Arrays) -> Variants:
+    games, arguments = field(header, "games", list), plain.decode(field(header, "arguments", list))
+    require(len(games) == len(arguments) > 0, "its games do not fit their arguments")
+    require(all(field(each, "path") != Variants.path for each in games), "its games are nested")
+    own = [unpack_problem(each, within(f"variant{k}.", arrays)) for k, each in enumerate(games)]
+    return Variants(own, arguments)
+
+
+def _pack_game(game: RepeatedGame) -> Header:
+    return {"memory": game.memory, **game.terms.plain()}
 
 
 def _unpack_game(header: Header, arrays: Arrays, name: str, **_: object) -> RepeatedGame:
@@ -238,6 +283,7 @@ _PATHS: dict[str, tuple[Callable[[Any], Header], Callable[..., Problem]]] = {
     "model": (_pack_models, _unpack_models),
     "compiled": (_pack_compiled, _unpack_compiled),
     "tabulated": (_pack_tabulated, _unpack_tabulated),
+    "tabulated game": (lambda game: _pack_compiled(game.simulator), _unpack_tabulated_game),
     "game": (_pack_game, _unpack_game),
     "stepped": (_pack_stepped, _unpack_stepped),
     "agent": (lambda _: {}, lambda header, arrays, **common: OwnLoop(**common)),
@@ -246,6 +292,10 @@ _PATHS: dict[str, tuple[Callable[[Any], Header], Callable[..., Problem]]] = {
 
 def pack_problem(problem: Problem, arrays: Arrays) -> Header:
     """Adds its model or its payoffs, if any, to `arrays`."""
+    if isinstance(problem, Variants):
+        return _pack_variants(problem, arrays)
+    if isinstance(problem, TabulatedGame):
+        arrays |= under(_PREFIX, problem.table.arrays())
     if isinstance(problem, Tabulated):
         for k, table in enumerate(problem.tables.values()):
             arrays |= under(f"{_PREFIX}{k}.", _pack_model(table))
@@ -268,6 +318,8 @@ def pack_problem(problem: Problem, arrays: Arrays) -> Header:
 
 
 def unpack_problem(header: Header, arrays: Arrays) -> Problem:
+    if field(header, "path") == Variants.path:
+        return _unpack_variants(header, arrays)
     path = checks.one_of("path", field(header, "path"), _PATHS)
     grid, spaces = field(header, "grid", dict | None), field(header, "spaces", list | None)
     require(path == "model" if spaces is None else len(spaces) == 2, "it needs two spaces")

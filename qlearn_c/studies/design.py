@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._support import checks
-from .._support.native import Array
+from .._support.native import Array, lib
 from ..engine.arrays import bytes_per_run, family
+from ..engine.crowd import bins_for
 from ..engine.curve import MAX_BINS
 from ..engine.shapes import Shapes
 from ..engine.starting import starting_values
@@ -22,17 +23,17 @@ from ..problems.problem import Problem
 from ..settings.algorithms import ONLY_FOR, checked_algorithm
 from ..settings.defaults import rough_steps
 from ..settings.features import Tiles
-from ..settings.options import OPTIONS, Settings
+from ..settings.options import OPTIONS, Settings, distinct
 from ..settings.resolving import PARAMETER, names_for, resolve, value_of
 from ..settings.rule import FrozenRule, Rule
 from ..settings.schedules import Schedule, as_schedule, schedule
+from .game_metrics import metrics_of
 
 MAX_CONFIGURATIONS = 100_000
 METRICS = ("final_return", "mean_return")
 """The metrics by which a configuration can be best. The one that is not chosen breaks ties."""
 
 STABILITY = ("stable", "stable_since")
-LIMIT_PLAY = ("gain", "cycle_length", "equilibrium", "response")
 ERRORS = ("final_error", "mean_error")
 """The least of these is best."""
 KEPT_RECORDS = {"error": ERRORS, "optimal": ("mean_optimal",)}
@@ -69,12 +70,14 @@ def _plain(name: str, value: Any) -> object:
         return _called_once(value if isinstance(value, Schedule) else schedule(value))
     if isinstance(value, Rule | FrozenRule):
         return value.frozen()
+    if name not in OPTIONS and "." not in name and np.ndim(value) == 1 and np.size(value):
+        return tuple(checks.finite(name, value).tolist())  # such as a cost for each firm
     if not isinstance(value, int | float | str | Schedule | Tiles | None):
         raise TypeError(f"{name} takes numbers, names, schedules or tiles here, got {value!r}")
     return value
 
 
-def combinations(grid: object, names: list[str]) -> list[dict[str, object]]:
+def combinations(grid: object, names: list[str] | None) -> list[dict[str, object]]:
     """Every combination of values, the last name varying fastest. Lists of grids add up."""
     grids = [grid] if isinstance(grid, Mapping) else grid
     if not isinstance(grids, Sequence) or not all(isinstance(each, Mapping) for each in grids):
@@ -82,7 +85,7 @@ def combinations(grid: object, names: list[str]) -> list[dict[str, object]]:
     found: list[dict[str, object]] = []
     for each in grids:
         axes = {
-            checks.one_of("setting", name, names): (
+            checks.one_of("setting", name, [str(name)] if names is None else names): (
                 list(itertools.islice(values, MAX_CONFIGURATIONS + 1))
                 if np.iterable(values) and not isinstance(values, str)
                 else [values]
@@ -95,6 +98,10 @@ def combinations(grid: object, names: list[str]) -> list[dict[str, object]]:
         found += [dict(zip(axes, values, strict=True)) for values in itertools.product(*plain)]
     checks.integer("the number of configurations", len(found), 1, MAX_CONFIGURATIONS)
     return found
+
+
+def as_grid(configurations: Iterable[Mapping[str, object]]) -> list[dict[str, object]]:
+    return [{name: [value] for name, value in each.items()} for each in configurations]
 
 
 def _settle(
@@ -156,15 +163,16 @@ class Design:
         if len(self.settings) != len(self.configurations):
             raise ValueError("each configuration must have its settings")
         if self.initial_q is None and any(
-            each.initial_q is None and not self.problem.has_payoffs
+            each.initial_q is None and not self.problem.variants[settings.variant].has_payoffs
             for settings in self.settings
-            for each in settings.learners
+            for each in distinct(settings.learners)
         ):
             raise ValueError("each configuration must have its starting values")
         alike = self.keep_tables or self.initial_q is not None
-        if alike and len({Shapes(self.problem, [each]).table for each in self.settings}) > 1:
+        if alike and len({Shapes(self.problem, [each]).q for each in self.settings}) > 1:
             raise ValueError(
-                "these features give tables of different sizes: leave keep_tables and initial_q out"
+                "these features or games give tables of different sizes: leave keep_tables and "
+                "initial_q out"
             )
         table = 4 * math.prod(self.table) * self.keep_tables
         size = (len(self.settings) + 1) * (
@@ -202,7 +210,7 @@ class Design:
                 "with a reward per step: give every configuration a time_limit, or none"
             )
         # Where players take turns, what one wins another often loses, so the mean says nothing.
-        usual = "payoff_0" if problem.n_agents > 1 and not problem.has_payoffs else METRICS[0]
+        usual = "payoff_0" if problem.movers == lib.QL_IN_TURN else METRICS[0]
         usual = ERRORS[0] if settings[0].kind.predicts else usual
         if runs is None:
             runs = len(problem) if isinstance(problem, ProblemList) else 100
@@ -213,7 +221,7 @@ class Design:
             starting_values(Shapes(problem, settings), common.get("initial_q")),
             checks.integer("runs", runs, 1, checks.MAX_RUNS),
             seed,
-            checks.integer("bins", bins, 1, MAX_BINS),
+            bins_for(problem.n_agents, checks.integer("bins", bins, 1, MAX_BINS)),
             usual if metric is None else metric,
             bool(keep_tables),
             metric is not None,
@@ -246,11 +254,9 @@ class Design:
     @property
     def extra_metrics(self) -> list[str]:
         """Those of games, of records, and of runs that stop once they are stable."""
-        agents, repeated = self.problem.n_agents, self.problem.has_payoffs
         stops = any(each.until_stable for each in self.settings)
-        payoffs = [f"payoff_{k}" for k in range(agents)] * (agents > 1)
         recorded = [metric for name in self.records for metric in KEPT_RECORDS[name]]
-        return [*LIMIT_PLAY * repeated, *payoffs, *recorded, *STABILITY * stops]
+        return [*metrics_of(self.problem), *recorded, *STABILITY * stops]
 
     @property
     def names(self) -> list[str]:
@@ -278,7 +284,7 @@ class Design:
         if not self.problem.runs_in_c:
             return 1
         first = self.settings[configurations[0]]
-        steps = rough_steps(first.unit, first.budget)
+        steps = rough_steps(first.unit, first.budget) * self.problem.variants[first.variant].members
         fits = _BATCH_BYTES // self.bytes_of(configurations)
         least = 8 if first.until_stable else 2  # or lanes would wait for the slowest run
         return max(1, min(fits, 32 * min(max(_BATCH_STEPS // steps // 32, least), 128)))

@@ -21,7 +21,7 @@ from ..engine.shapes import Shapes
 from .state import StudyState
 from .task import Findings, Underway
 
-_SCORED = {"runs", "curve", "q", "stable_since", "error_by_bin", "optimal_by_bin"}
+_SCORED = {"runs", "curve", "q", "stable_since", "error_by_bin", "optimal_by_bin", "worlds"}
 """The arrays that a finished task's findings come from. The others stay on the GPU."""
 KEEP_SECONDS = 10.0
 """Unfinished tasks are fetched this often, unless that takes long, to end the runs that have

@@ -15,7 +15,8 @@ from ..storage.archive import Arrays, Header, field, require, take
 from ..storage.batches import pack_batch, unpack_batch
 from ..storage.options import pack_options, pack_settings, unpack_options, unpack_settings
 from ..storage.problems import pack_problem, unpack_problem
-from .design import Design, Piece, combinations
+from .design import Design, Piece, as_grid, combinations
+from .game_metrics import CROSS_PLAY, RESPONSES
 from .state import StudyState
 from .task import COLUMNS, Underway
 
@@ -53,7 +54,7 @@ def _design(header: Header, arrays: Arrays) -> Design:
     require(len(settings) > 0, "it has no settings")
     return Design(
         problem,
-        combinations(configurations, names_for(problem)),
+        combinations(as_grid(configurations), names_for(problem)),
         settings,
         starting_values(Shapes(problem, settings), arrays.get("initial_q")),
         checks.integer("runs", field(header, "runs"), 1, checks.MAX_RUNS),
@@ -93,6 +94,10 @@ def unpack(header: Header, arrays: Arrays) -> StudyState:
     column, curves, tables = StudyState.shapes(design)
     batches = _batches(take(arrays, "batches", (None, 4), np.int64), design)
     names = (*COLUMNS, *design.extra_metrics)
+    # A file of release 0.2.0 lacks these.
+    arrays = {
+        f"metrics.{name}": np.full(column, np.nan) for name in (*RESPONSES, *CROSS_PLAY)
+    } | arrays
     state = StudyState(
         design,
         batches,

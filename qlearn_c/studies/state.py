@@ -12,6 +12,7 @@ from .._support.native import Array
 from ..exact.evaluation import is_per_step
 from ..training.summary import bounds_of
 from .design import ERRORS, METRICS, Design, Piece
+from .game_metrics import RESPONSES
 from .task import COLUMNS, CURVES, Findings, Task, Underway
 
 _TIE = 1e-9
@@ -92,7 +93,9 @@ class StudyState:
 
     def _leaders(self, name: str, among: Array) -> Array:
         """A mean that leaves out some runs cannot beat one that has them all."""
-        count, mean, _ = moments(self.metric(name)[:-1].T * (-1 if name in ERRORS else 1))
+        count, mean, _ = moments(
+            self.metric(name)[:-1].T * (-1 if name in (*ERRORS, *RESPONSES) else 1)
+        )
         whole, some = among & (count == self.design.runs), among & (count > 0)
         among = whole if whole.any() else some
         best = mean[among].max(initial=-np.inf)

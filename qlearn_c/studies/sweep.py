@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -11,10 +12,18 @@ from .._support import checks
 from .._support.files import PathLike
 from .._support.progress import ProgressBar
 from ..problems.conversion import as_problem
-from ..settings.calls import problem_to_train, refuse_ambiguous_names, refuse_endless_monte_carlo
-from ..settings.resolving import names_for
+from ..problems.games.variants import arguments_of, made
+from ..problems.simulators.compiled import MAX_PLAYERS
+from ..settings.calls import (
+    games_to_train,
+    problem_to_train,
+    refuse_ambiguous_names,
+    refuse_endless_monte_carlo,
+    split_arguments,
+)
+from ..settings.resolving import Names, names_for
 from ..storage.checkpoint import Checkpoint
-from .design import Design, combinations
+from .design import Design, as_grid, combinations
 from .state import StudyState
 from .study import Study
 
@@ -44,6 +53,8 @@ def sweep(
     Run i of a configuration is run i of `train` with the same settings and seed.
 
     Args:
+        env: The problem; or a function that makes a game, whose arguments the grid may then vary.
+            So it may those of a game from the catalogue.
         grid: Lists of values by setting, such as {"alpha": [0.1, 0.5]}; or a list of such dicts.
         runs: By default 100, or one for each of a list of problems.
         metric: What the best configuration is best at: the greedy policy's "final_return",
@@ -57,7 +68,11 @@ def sweep(
 
     The other arguments are as in `train`.
     """
-    problem = as_problem(env, action_mask, reset_options)
+    cells = combinations(grid, None)
+    first = split_arguments(env, settings | cells[0])[0]
+    problem, grid = as_problem(made(env, first), action_mask, reset_options), as_grid(cells)
+    names = Names([*names_for(problem), *arguments_of(env)], MAX_PLAYERS * (problem.n_agents > 1))
+    calls = [settings | each for each in combinations(grid, names)]
     arguments = {"runs": runs, "seed": seed, "bins": None if bins == 100 else bins}
     arguments |= {"threads": threads, "progress": progress}
     saver = Checkpoint(checkpoint, checkpoint_seconds)
@@ -65,14 +80,18 @@ def sweep(
         begun = None if study is None else study.internals.design.problem
         if begun is not None and problem.runs_in_c and not begun.runs_in_c:
             problem = as_problem(env, action_mask, reset_options, stepped=True)
-        if problem.code is not None:
-            grid = cells = combinations(grid, names_for(problem))
-            problem = problem_to_train(problem, [settings | c for c in cells], tabulate, begun)
+        if problem.n_agents > 1 or first:
+            read = functools.partial(
+                as_problem, action_mask=action_mask, reset_options=reset_options
+            )
+            problem = games_to_train(env, read, calls, tabulate, begun)
+        else:
+            problem = problem_to_train(problem, calls, tabulate, begun)
         seed = checks.seed_or_entropy(study.seed if study and seed is None else seed)
         design = Design.of(problem, grid, settings, runs, seed, bins, metric, keep_tables)
         for configuration, each in zip(design.configurations, design.settings, strict=True):
             refuse_ambiguous_names(problem, settings | configuration, arguments)
-            refuse_endless_monte_carlo(problem.at(each.parameters), each)
+            refuse_endless_monte_carlo(problem.variants[each.variant].at(each.parameters), each)
         if study is None:
             study = Study.of(StudyState.blank(design))
         else:

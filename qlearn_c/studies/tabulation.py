@@ -16,6 +16,7 @@ from ..settings.options import OPTIONS
 from ..settings.rule import FrozenRule
 from ..settings.schedules import Schedule
 from ..training.diagnosis import cannot_converge
+from ..training.game_summary import ONE_PERIOD
 from ..training.summary import FREE_LOOP
 from .design import Design
 from .state import StudyState
@@ -99,7 +100,7 @@ def _on_returns(state: StudyState) -> Iterator[str]:
         yield f"No episode ended in {counted(endless, 'run')}: mean_return omits those."
     unlimited = np.array([each.limit_on(design.problem) is None for each in design.settings])
     lingers = state.metric("final_truncated")[:-1][unlimited] > 1e-6
-    if any(cannot_converge(design.problem, each.discount) for each in design.settings):
+    if any(cannot_converge(design.problem, each.discount_factor) for each in design.settings):
         yield FREE_LOOP
     elif lingers.any() and not state.per_step and (not model or model.structure.can_terminate):
         yield (
@@ -110,6 +111,11 @@ def _on_returns(state: StudyState) -> Iterator[str]:
         yield f"The budget ran out first in {counted(late, 'run')}: all figures include those."
     if design.problem.n_agents > 1:
         yield "Returns are means over the agents. payoff_0 is agent 0's own, in greedy play."
+        if "equilibrium" in state.columns:
+            yield (
+                f"equilibrium says that {ONE_PERIOD}. forgone is the share of its best response's "
+                "value that the mean agent gives up."
+            )
     elif model is None:
         few = f", and has an interval from {ENOUGH_RUNS} runs on" * (design.runs < ENOUGH_RUNS)
         yield f"There is no model, so final_return is sampled{few}."
@@ -140,7 +146,11 @@ def _table(state: StudyState, most_rows: int | None) -> list[list[str]]:
     columns = [
         [name, *map(text_of, values[:most_rows])] for name, values in _columns(design).items()
     ]
-    shown = [name for name in ("gain", "equilibrium") if name in state.columns]
+    shown = [
+        name
+        for name in ("gain", "cross_gain", "equilibrium", "forgone")
+        if name in state.columns and not np.isnan(state.columns[name]).all()
+    ]
     for metric in dict.fromkeys([design.metric, state.tie_breaker, *shown]):
         found = map(
             Estimate, *(each.tolist() for each in _over_runs(state, metric, slice(most_rows)))

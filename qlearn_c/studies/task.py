@@ -20,10 +20,10 @@ from ..engine.recording import recorded_curves
 from ..engine.segments import worker_for
 from ..engine.shapes import Shapes
 from ..engine.starting import Group, start_batch
-from ..evaluation import games
 from ..evaluation.scoring import performance
 from ..problems.problem import Problem
 from ..settings.options import Settings
+from .game_metrics import measured
 
 METRICS = (
     *("mean_return", "final_return", "steps", "episodes", "truncations"),
@@ -59,16 +59,6 @@ class Findings(NamedTuple):
     curves: list[Array]
     """For each group, moments of shape (3, CURVES, bins)."""
     tables: Array | None
-
-
-def _game_metrics(batch: Batch, payoffs: Array) -> dict[str, Array]:
-    found = {f"payoff_{k}": own for k, own in enumerate(payoffs.T)}
-    found["final_return"] = found["final_rate"] = payoffs.mean(axis=1)
-    if games.has_cycles(batch):
-        rivals = games.impulse_response(batch, 0, 2, None)[:, :, 1:].mean(axis=2)
-        found |= games.limit_play(batch)._asdict() | {"response": rivals[:, 2] - rivals[:, 0]}
-        del found["payoffs"], found["actions"]
-    return found
 
 
 @dataclass(frozen=True)
@@ -110,7 +100,7 @@ class Task:
             return {}
         numbers = [number for _, runs in self.groups for number in runs]
         if batch.problem.n_agents > 1:
-            return _game_metrics(batch, games.final_payoffs(batch, numbers, self.seed, tick)[0])
+            return measured(batch, diverged, numbers, self.seed, tick)
         try:
             final = performance(batch, range(len(batch)), numbers, self.seed, tick)
         except Exception:  # a stepped environment may have no more to give, such as data
@@ -126,9 +116,11 @@ class Task:
 
     def findings(self, batch: Batch, final: dict[str, Array], diverged: Array) -> Findings:
         runs, totals, agents = batch.runs, batch.curve.copy(), batch.learners
+        by_agent = batch.totals.reshape(len(batch), -1, totals.shape[1])
         for name in ("returns", "open_return"):  # in a game, the mean over agents
-            totals[name] = np.mean([each.arrays["curve"][name] for each in agents], axis=0)
-        open_return = np.mean([each.runs["episode_return"] for each in agents], axis=0)
+            totals[name] = by_agent[name].mean(axis=1)
+        open_returns = batch.stacked(lambda each: each.runs["episode_return"])
+        open_return = open_returns.reshape(len(batch), -1).mean(axis=1)
         earned = totals["returns"].sum(axis=1)
         values = {
             "mean_return": per_episode(earned, runs["episodes"]),

@@ -60,7 +60,7 @@ def _unbounded(state: Training) -> Training:
     return state
 
 
-@documented(*_NOT_ITS_OWN, "parameters", "agents", "counterfactual")
+@documented(*_NOT_ITS_OWN, "parameters", "agents", "counterfactual", "discount")
 class Agent(Stored[Training]):
     """A learner for a loop of your own: call `act`, take the step, and call `update`.
 
@@ -102,6 +102,7 @@ class Agent(Stored[Training]):
             parameters=None,
             until_stable=None,
             counterfactual=None,
+            discount=None,
             policy=None,
             time_limit=problem.episode_cap,
             record=("visits",) if "visits" in (old.record or ()) else None,
@@ -111,6 +112,7 @@ class Agent(Stored[Training]):
         arrays = {"excluded": np.zeros((1, *declarations(shapes)["excluded"].shape), bool)}
         arrays |= {name: array[run : run + 1] for name, array in source.arrays.items()}
         batch = Batch(shapes, state.batch.edges, 1, arrays)
+        batch.runs["setting"] = 0
         lib.ql_agent_end_episode(SingleRun(batch, 0).c)
         return cls.of(_unbounded(Training(batch, state.seed, None, 1, state.start)))
 

@@ -28,7 +28,7 @@ def cannot_converge(problem: Problem, gamma: float | None) -> bool:
 
 def _remedy(batch: Batch) -> str:
     settings = batch.settings
-    if cannot_converge(batch.problem, settings.discount):
+    if cannot_converge(batch.problem, settings.discount_factor):
         return "use a gamma below 1"
     if settings.kind.counts or settings.tilings > 1 or not batch.problem.n_states:
         return "train longer"

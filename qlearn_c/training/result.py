@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .._support import checks
 from .._support.console import printable
@@ -14,13 +14,15 @@ from .._support.intervals import Estimate, Z
 from .._support.labels import aligned
 from .._support.native import Array
 from ..article.table import QTable
+from ..engine.batch import Batch
 from ..engine.learner import Learner
 from ..engine.single import mask_bytes
 from ..engine.threads import thread_count
-from ..evaluation import games
+from ..evaluation import games, responses
 from ..evaluation.episodes import Episodes, Measure
 from ..evaluation.policies import policies_for
 from ..evaluation.scoring import Score, is_per_step, performance
+from ..exact.best_response import BestResponse
 from ..exact.limit_play import LimitPlay
 from ..exact.worth import Worth
 from ..exporting.files import export
@@ -249,7 +251,8 @@ class Result(Trained):
     def greedy_policies(self) -> list[Learned]:
         """For the library's own use: each agent's."""
         self._batch.check_values()
-        return [each.learned(self.runs is not None) for each in self._batch.learners]
+        agents = map(self._batch.learner, range(self._batch.problem.n_agents))
+        return [each.learned(self.runs is not None) for each in agents]
 
     def export(self, path: PathLike, *, run: int = 0, agent: int | None = None) -> None:
         """Writes one run's greedy policy as a C header (`.h`), as `.json` or as `.csv`."""
@@ -258,18 +261,76 @@ class Result(Trained):
         export(self._batch.learner(agent).learned(False).of_runs(slice(run, run + 1)), path)
 
     def limit_play(self) -> LimitPlay:
-        """In a repeated game, the cycle that greedy play enters from the last state."""
+        """In a finite game that never ends, where greedy play leads from the last state."""
         return LimitPlay(*map(self._by_run, games.limit_play(self._batch)))
 
     def impulse_response(
         self, agent: int = 0, periods: int = 15, *, action: int | None = None
     ) -> NDArray[np.float64]:
-        """Each agent's action value, such as its price, when one deviates from the limit cycle.
+        """Each agent's action value, such as its price, when one deviates from limit play.
 
         It is (periods + 1, agents), by run. In period 1 the agent takes `action`, by default the
         best response for that period alone. In all others, all follow their greedy strategies.
         """
         return np.asarray(self._by_run(games.impulse_response(self._batch, agent, periods, action)))
+
+    def _game(self, env: object) -> Batch:
+        if self._batch.problem.n_agents == 1:
+            raise ValueError(
+                f"{self._batch.problem.name} has one agent, and so no rivals: use score()"
+            )
+        self._batch.check_values()
+        self._attach(env)
+        return self._batch
+
+    def best_response(
+        self, agent: int | None = None, *, env: object = None, progress: bool | None = None
+    ) -> BestResponse:
+        """What each agent could earn against the others' greedy strategies, and what it does earn.
+
+        It is exact where the game has a table and the agent sees all of its state. Without a table,
+        a response is learned and then sampled. With `agent`, the arrays have no axis of agents.
+        """
+        with self._bar(progress, "responding") as bar:
+            *arrays, exact = responses.best_response(
+                self._game(env), agent, self.seed, thread_count(None), bar.tick
+            )
+        shown: list[Any] = [
+            a if a is None else self._by_run(a if agent is None else a[:, 0]) for a in arrays
+        ]
+        return BestResponse._make([*shown, exact])
+
+    def cross_play(
+        self, *, env: object = None, progress: bool | None = None
+    ) -> NDArray[np.float64]:
+        """(runs, runs, agents): the payoffs when run i's agent 0 meets run j's other agents.
+
+        They are on `score`'s measure. A game that never ends goes on from run i's last state.
+        """
+        batch = self._game(env)
+        if self.runs is None:
+            raise ValueError("cross-play needs several runs: train with runs=")
+        with self._bar(progress, "playing") as bar:
+            return games.cross_play(batch, self.seed, bar.tick)
+
+    def gain(self, payoffs: ArrayLike | None = None) -> Any:
+        """Scales payoffs (..., agents), by default `score`'s, from 0 at Nash to 1 at monopoly."""
+        game = self._batch.problem
+        if not game.terms.has_gain:
+            raise ValueError(f"{game.name} lacks a benchmark: give it nash= and monopoly=")
+        given = checks.numeric("payoffs", self.score().learned if payoffs is None else payoffs)
+        if given.shape[-1:] != (game.n_agents,):
+            raise ValueError(
+                f"payoffs must have a last axis of {game.n_agents} agents, got {given.shape}"
+            )
+        return game.terms.gain(given)[()]
+
+    @property
+    def last_actions(self) -> NDArray[np.intp]:
+        """In a game, each agent's greedy action in its last observation."""
+        if self._batch.problem.n_agents == 1:
+            raise ValueError("last_actions is for a game: use act")
+        return np.asarray(self._by_run(games.last_actions(self._batch)))
 
     def to_agent(self, run: int = 0, *, agent: int | None = None) -> Agent:
         """A copy of one run that goes on learning in a loop of your own, from a new episode."""

@@ -63,7 +63,7 @@ class Training:
     def optimum(self) -> Optimum | None:
         model, settings = self.batch.problem.models, self.batch.settings
         if self._optimum is None and model is not None:
-            self._optimum = Optimum(model, settings.discount, settings.limit_on(model))
+            self._optimum = Optimum(model, settings.discount_factor, settings.limit_on(model))
         return self._optimum
 
     def worth(self, tick: Tick) -> Worth | None:

@@ -139,6 +139,7 @@ def settings_words(settings: Settings, restarts: bool = True) -> str:
     )
     words += [f"{explore} {settings.exploration}"] * (not settings.kind.predicts)
     words += [f"gamma {settings.gamma:g}"] * settings.kind.discounts
+    words += ["discounted by step"] * bool(settings.discount)
     for name in (
         "lam",
         "n_step",
@@ -228,7 +229,7 @@ def _warnings(batch: Batch, found: Performance | None, endless: bool) -> Iterato
 
     lingers = found.capped > 1e-6 if found and not endless else np.zeros(0, bool)
     idles = found and model is None and ((found.truncated == 1) & (found.returns == 0)).any()
-    if cannot_converge(batch.problem, settings.discount):
+    if cannot_converge(batch.problem, settings.discount_factor):
         yield FREE_LOOP
     elif idles and settings.gamma == 1:
         yield (

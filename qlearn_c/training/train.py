@@ -11,12 +11,19 @@ from numpy.typing import ArrayLike
 from .._support import checks
 from .._support.files import PathLike
 from .._support.progress import ProgressBar
+from ..engine.crowd import bins_for
 from ..engine.curve import MAX_BINS
 from ..engine.starting import group_of
 from ..engine.threads import check_backend, thread_count
 from ..problems.conversion import as_problem
+from ..problems.games.variants import made
 from ..problems.models.listed import ProblemList
-from ..settings.calls import problem_to_train, refuse_ambiguous_names, refuse_endless_monte_carlo
+from ..settings.calls import (
+    problem_to_train,
+    refuse_ambiguous_names,
+    refuse_endless_monte_carlo,
+    split_arguments,
+)
 from ..settings.options import documented
 from ..settings.rule import Rule
 from ..settings.schedules import Schedule
@@ -82,7 +89,8 @@ def train(
             same call continues from it.
         checkpoint_seconds: The time between two saves.
     """
-    problem = as_problem(env, action_mask, reset_options)
+    own, settings = split_arguments(env, settings)
+    problem = as_problem(env := made(env, own), action_mask, reset_options)
     settings |= {"algorithm": algorithm, "steps": steps, "episodes": episodes}
     settings |= {"alpha": alpha, "gamma": gamma, "epsilon": epsilon}
     arguments = {"runs": runs, "seed": seed, "bins": None if bins == 100 else bins}
@@ -94,7 +102,7 @@ def train(
         if runs not in (None, len(problem)):
             raise ValueError(f"each of {len(problem):,} problems has one run: leave runs out")
         runs = len(problem)
-    bins = checks.integer("bins", bins, 1, MAX_BINS)
+    bins = bins_for(problem.n_agents, checks.integer("bins", bins, 1, MAX_BINS))
     threads, backend = thread_count(threads), check_backend(backend)
 
     saver = Checkpoint(checkpoint, checkpoint_seconds)

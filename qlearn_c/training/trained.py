@@ -68,11 +68,8 @@ class Trained(Stored[Training]):
         totals, endless = self._batch.curve, is_per_step(self._batch)
         each = self._batch.totals
         returns = per_step(each) if endless else per_episode(each["returns"], each["episodes"])
-        found = [recorded_curves(learner.arrays) for learner in self._batch.learners]
-        recorded = {
-            name: np.stack([own[name] for own in found], axis=1) if found[1:] else values
-            for name, values in found[0].items()
-        }
+        names = [name for name, own in self._batch.learners[0].declared.items() if own.merge]
+        recorded = recorded_curves({n: a for n in names if (a := self._batch.array(n)) is not None})
         return Curve(
             self.settings.unit,
             self._batch.edges.astype(np.int64),
@@ -120,7 +117,8 @@ class Trained(Stored[Training]):
 
     @property
     def path(self) -> str:
-        """How its steps were taken: "model", "tabulated", "compiled", "game" or "stepped"."""
+        """How its steps were taken: "model", "tabulated", "compiled", "stepped", "game" or
+        "tabulated game"."""
         return self._batch.problem.path
 
     @property

@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pytest
 from helpers import ALGORITHMS, METHODS, assert_same_bits, random_mdp, stepped, toy
+from markets import KUHN, sellers
 
 import qlearn_c as ql
 from qlearn_c.engine.cuda import pool, worker
@@ -75,6 +76,8 @@ def test_each_method_gives_the_cpus_bits(gpu, method):
         (ql.envs.acrobot(), {"features": ql.Tiles(3, 2), "steps": 700}),
         (GAME, {"until_stable": 200}),
         (GAME, {"agents": [{"counterfactual": True}, {"algorithm": "sarsa_lambda"}]}),
+        (sellers(3, [3, 2, 3]), {"agents": [{"algorithm": "sarsa"}, {}, {}]}),
+        (KUHN, {"discount": "step"}),
         (ql.envs.logit_pricing(3, prices=3, memory=2), {"agents": [{}, {"policy": 1}, {}]}),
     ],
     ids=lambda value: str(getattr(value, "name", "")),

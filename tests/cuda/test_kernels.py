@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from helpers import random_mdp, toy
+from helpers import example, random_mdp, toy
 
 import qlearn_c as ql
 from qlearn_c.engine.cuda import device
@@ -32,6 +32,7 @@ def kernel_of(problem, shared=False, **options):
         (LAKE, {"algorithm": "expected_sarsa", "n_step": 3, "ucb": 1}, 90),
         (ql.envs.blackjack(), {}, 86),
         (ql.envs.mountain_car(), {"algorithm": "sarsa", "features": ql.Tiles(8, 8)}, 90),
+        (example("cournot")["market"], {"until_stable": 5}, 110),
         (ql.envs.logit_pricing(), {"until_stable": 5}, 90),
     ],
     ids=lambda value: str(getattr(value, "name", "")),

@@ -104,9 +104,8 @@ def within_the_heap(s, action):
 
 
 HEAP = ql.Simulator(deal, take, {"x": range(9)}, 3, mask=within_the_heap, players=3, time_limit=7)
-PLAIN_HEAP = SimpleNamespace(
-    reset=deal, step=take, mask=within_the_heap, states=9, actions=3, time_limit=7
-)
+PLAIN_HEAP = SimpleNamespace(reset=deal, step=take, states=9, actions=3, time_limit=7)
+PLAIN_HEAP.see, PLAIN_HEAP.mask = lambda s, k: s.x, lambda s, k, action: action <= s.x
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

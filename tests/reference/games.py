@@ -1,5 +1,6 @@
 """Several learners on one game, and what their strategies come to, by plain loops."""
 
+import copy
 import math
 from itertools import product
 from types import SimpleNamespace
@@ -7,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from . import f32
-from .learner import Learner, generators, signed
+from .learner import Learner, Xoshiro, by_probability, generators, signed
 from .simulation import SplitMix
 
 
@@ -17,6 +18,7 @@ class Member(Learner):
     def __init__(
         self, index, states, actions, *, seed, run, ties=None, counterfactual=False, **own
     ):
+        own.pop("discount", None)
         table = SimpleNamespace(n_states=states, n_actions=actions, mask=None, time_limit=2**62)
         super().__init__(table, seed=seed, run=run, **own)
         self.ties, self.counterfactual = ties, counterfactual
@@ -97,52 +99,122 @@ class Repeated:
         return self
 
 
-class Turns:
-    """`world` has reset, step, mask, actions, time_limit, and an integer `x` below `states`."""
+class Functions:
+    """A simulator's own. `game` has reset, step, mask, see, states, actions and time_limit."""
 
-    def __init__(self, world, agents, seed, run):
+    def __init__(self, game, seed, run):
         key = np.random.SeedSequence(seed).generate_state(8, np.uint64).tolist()[7]
         self.rng = SplitMix(SplitMix((key - (run + 1) * 0x9E3779B97F4A7C15) % 2**64).bits())
-        self.world, self.state, self.returns = world, SimpleNamespace(), []
+        self.game, self.s = game, SimpleNamespace(**copy.deepcopy(getattr(game, "variables", {})))
+
+    def reset(self):
+        self.s.player = 0
+        self.game.reset(self.s, self.rng)
+
+    def mover(self):
+        return self.s.player
+
+    def step(self, action):
+        return self.game.step(self.s, action, self.rng)
+
+    def look(self, k):
+        actions = range(self.game.actions)
+        return self.game.see(self.s, k), [a for a in actions if self.game.mask(self.s, k, a)]
+
+
+class Table:
+    """The same game, from the arrays of its table."""
+
+    def __init__(self, game, seed, run):
+        self.table, self.starts = game.table, generators(seed, run)[2]
+        keys = np.random.SeedSequence(seed).generate_state(8, np.uint64).tolist()[4:]
+        mixed = [SplitMix((key + run * 0x9E3779B97F4A7C15) % 2**64).bits() for key in keys]
+        self.chance, self.actions = Xoshiro(each >> 32 for each in mixed), game.actions
+
+    def reset(self):
+        table = SimpleNamespace(mdp=self.table, world=self.starts)
+        self.world = Learner.start(table)
+
+    def mover(self):
+        return self.table.turn[self.world]
+
+    def step(self, action):
+        first, probability, following, rewards, terminated = self.table.outcomes
+        counts = self.table.action_counts if np.ndim(action) else [self.actions]
+        pair = np.ravel_multi_index(np.atleast_1d(action), counts)
+        if len(first) - 1 > math.prod(counts):
+            pair += self.world * math.prod(counts)
+        i = first[pair] + by_probability(
+            probability[first[pair] : first[pair + 1]], self.chance.draw()
+        )
+        self.world = following[i]
+        return rewards[i], terminated[i]
+
+    def look(self, k):
+        seen, masks = self.table.views[k, self.world], self.table.masks
+        return seen, [a for a in range(self.actions) if masks is None or masks[k, seen, a]]
+
+
+class Players:
+    def __init__(self, game, agents, seed, run):
+        self.world = (Table if hasattr(game, "table") else Functions)(game, seed, run)
+        self.time_limit, self.returns = game.time_limit, []
+        self.by_step = [own.get("discount") == "step" for own in agents]
         self.agents = [
-            Member(k, world.states, world.actions, seed=seed, run=run, **own)
+            Member(k, game.states, game.actions, seed=seed, run=run, **own)
             for k, own in enumerate(agents)
         ]
+        self.gammas = [agent.gamma for agent in self.agents]
         self.restart()
 
     def restart(self):
-        self.state.player, self.moves, self.age = 0, {}, 0
-        self.world.reset(self.state, self.rng)
-        self.totals = np.zeros(len(self.agents))
+        self.moves, self.age, self.totals = {}, 0, np.zeros(len(self.agents))
+        self.world.reset()
         for agent in self.agents:
             agent.begin()
 
-    def look(self, agent):
-        actions = range(self.world.actions)
-        agent.allowed[self.state.x] = [a for a in actions if self.world.mask(self.state, a)]
-        return self.state.x
+    def look(self, k):
+        seen, self.agents[k].allowed[seen] = self.world.look(k)
+        return seen
 
-    def step(self):
-        mover = self.agents[self.state.player]
-        mover.s = self.look(mover)
-        self.moves[self.state.player] = [action := mover.act(), 0.0]
-        mover.stream.draw()
-        rewards, terminated = self.world.step(self.state, action, self.rng)
-        self.totals, self.age = self.totals + list(map(f32, rewards)), self.age + 1
-        for k, move in list(self.moves.items()):
-            move[1] = f32(move[1] + f32(rewards[k]))
-            if terminated or k == self.state.player:
-                agent = self.agents[k]
-                agent.learn(move[0], 0 if terminated else self.look(agent), move[1], terminated)
-                del self.moves[k]
-        if terminated or self.age == self.world.time_limit:
-            self.returns.append(self.totals)
-            self.restart()
+    def act(self, k):
+        self.agents[k].s = self.look(k)
+        action = self.agents[k].act()
+        self.agents[k].stream.draw()
+        return action
 
     def train(self, steps):
         for _ in range(steps):
-            self.step()
+            rewards, terminated = self.step()
+            self.totals, self.age = self.totals + list(map(f32, rewards)), self.age + 1
+            if terminated or self.age == self.time_limit:
+                self.returns.append(self.totals)
+                self.restart()
         return self
+
+
+class Turns(Players):
+    def step(self):
+        mover = self.world.mover()
+        self.moves[mover] = [action := self.act(mover), 0.0, 1.0]
+        rewards, terminated = self.world.step(action)
+        for k, move in list(self.moves.items()):
+            agent, move[1] = self.agents[k], f32(move[1] + f32(move[2] * f32(rewards[k])))
+            if self.by_step[k]:
+                agent.gamma = move[2] = f32(move[2] * self.gammas[k])
+            if terminated or k == self.world.mover():
+                agent.learn(move[0], 0 if terminated else self.look(k), move[1], terminated)
+                del self.moves[k]
+        return rewards, terminated
+
+
+class Together(Players):
+    def step(self):
+        actions = np.array([self.act(k) for k in range(len(self.agents))])
+        rewards, terminated = self.world.step(actions)
+        for k, agent in enumerate(self.agents):
+            agent.learn(actions[k], 0 if terminated else self.look(k), f32(rewards[k]), terminated)
+        return rewards, terminated
 
 
 class Strategies:

@@ -273,7 +273,7 @@ def test_players_in_a_study_and_in_gymnasium():
         (lambda: ql.solve(DILEMMA), "several agents"),
         (lambda: ql.train(ql.Game(), agents=[{}, {}]), "for a RepeatedGame"),
         (lambda: ql.train(ql.Game(), counterfactual=True), "RepeatedGame"),
-        (lambda: ql.train(ql.Game(), steps=5).limit_play(), "no RepeatedGame"),
+        (lambda: ql.train(ql.Game(), steps=5).limit_play(), "no limit play"),
         (lambda: ql.train(duel(), fault=1), r"action 1 .* s\.player became 2"),
         (lambda: ql.train(duel(), fault=2), "action 1 .* the reward is nan"),
         (lambda: ql.train(duel(players=3)), "each of 3 players"),

@@ -18,7 +18,7 @@ _CONSTANTS = (
 _HELD = {
     *("runs", "records", "observation", "problem_index", "stable_since", "average_reward"),
     *("live_traces", "last_bootstrap", "pending_steps", "last_target", "known_pairs"),
-    *("link_count", "first_novelty"),
+    *("link_count", "first_novelty", "worlds", "moves", "move_discounts"),
 }
 TABLES = {"q", "table_pair", "residue", "visits", "counts", "best_actions", "novelty"}
 """The arrays that every step uses, and that therefore gain by lying in shared memory."""

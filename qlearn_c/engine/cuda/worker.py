@@ -51,13 +51,13 @@ def _obstacle(shapes: Shapes) -> str | None:
 
 
 def refuse_unsupported(shapes: Shapes) -> None:
-    if obstacle := next(filter(None, map(_obstacle, shapes.by_agent)), None):
+    if obstacle := next(filter(None, map(_obstacle, shapes.by_job)), None):
         raise ValueError(f"backend='cuda' cannot run this, since {obstacle}: leave backend out")
 
 
 def make_all_room(batch: Batch, shapes: Shapes) -> None:
     """Gives the batch's growing arrays the widths that any of those settings can need."""
-    for learner, own in zip(batch.learners, shapes.by_agent, strict=True):
+    for learner, own in zip(batch.learners, shapes.by_job, strict=True):
         longest = max(each.n_step or first_cap(own) + 1 for each in own.by_group)
         model = own.problem.model  # A run has no more links than its problem has outcomes.
         links = np.diff(model.outcomes.first[:: own.cells]).max() + 1 if model else 0

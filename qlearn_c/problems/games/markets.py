@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..._support import checks
 from ..._support.native import Array, lib
-from .repeated import RepeatedGame, check_size
+from .repeated import RepeatedGame, catalogued, check_size
 
 
 def _for_each(name: str, given: object, firms: int) -> Array:
@@ -46,6 +46,7 @@ def _nash_markups(appeal: Array) -> Array:
         return np.asarray(markups(_root(excess, -most.max() - 50, 0)))
 
 
+@catalogued
 def logit_pricing(
     firms: int = 2,
     prices: int | ArrayLike = 15,
@@ -107,6 +108,7 @@ def _auction(
     return RepeatedGame(payoffs, memory, action_values=[grid] * bidders, name=name)
 
 
+@catalogued
 def first_price_auction(
     bidders: int = 2, bids: int = 19, memory: int = 0, *, value: float = 1.0
 ) -> RepeatedGame:
@@ -114,6 +116,7 @@ def first_price_auction(
     return _auction(1, "first_price_auction", bidders, bids, memory, value)
 
 
+@catalogued
 def second_price_auction(
     bidders: int = 2, bids: int = 19, memory: int = 0, *, value: float = 1.0
 ) -> RepeatedGame:

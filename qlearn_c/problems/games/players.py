@@ -6,24 +6,23 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..._support.native import Array
 from ..problem import Problem
-from .repeated import RepeatedGame
+from .rules import Rules
 
 
 class Player(Problem):
-    grid = mask = None
+    grid = None
 
     def __init__(self, game: Problem, index: int) -> None:
         self.game, self.player, self.environment = game, index, game.environment
         self.name, self.time_limit, self.spaces = game.name, game.time_limit, game.spaces
         self.never_ends, self.has_payoffs = game.never_ends, game.has_payoffs
-        self.n_actions = self.own_actions = game.n_actions
-        if isinstance(game, RepeatedGame):
-            self.payoffs: Array = game.payoffs[..., index]
-            self.own_actions = game.action_counts[index]
-        if self.own_actions < self.n_actions:  # Tables are as wide as any agent needs.
-            own = np.arange(self.n_actions) < self.own_actions
+        self.n_actions, self.own_actions = game.n_actions, game.action_counts[index]
+        self.mask, self.trims_policies = None, game.trims_policies
+        if (rules := game.rules) is not None and rules.masks is not None:
+            self.mask = rules.masks[index]
+        elif self.own_actions < self.n_actions and not game.changing_masks:
+            own = np.arange(self.n_actions) < self.own_actions  # All tables are equally wide.
             self.mask = np.broadcast_to(own, (self.n_states, self.n_actions))
 
     def fields_for_c(self, exploring_starts: bool, player: int = 0) -> dict[str, object]:
@@ -36,6 +35,14 @@ class Player(Problem):
     @property
     def movers(self) -> int:
         return self.game.movers
+
+    @property
+    def members(self) -> int:
+        return self.game.members
+
+    @property
+    def rules(self) -> Rules | None:
+        return self.game.rules
 
     @property
     def n_states(self) -> int:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import copy
+import functools
+import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ParamSpec
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,17 +19,13 @@ from ..._support.grid import counted
 from ..._support.native import Array, Struct, dtype_of, frozen, lib
 from ..problem import Problem
 from ..spaces import Space
+from .rules import Links, Rules
+from .terms import Benchmark, Terms
 
 MAX_JOINT_ACTIONS = 2**24
 MAX_MEMORY = 26
 
-
-class Benchmark(NamedTuple):
-    """A way to play one round. Each field has an entry for each agent."""
-
-    actions: Array
-    """The actions' values, such as prices."""
-    payoffs: Array
+Arguments = ParamSpec("Arguments")
 
 
 def check_size(counts: Sequence[int], memory: object) -> int:
@@ -46,13 +45,6 @@ def check_size(counts: Sequence[int], memory: object) -> int:
     return states
 
 
-def _numbers(name: str, given: object, shape: tuple[int, ...]) -> Array:
-    values = checks.finite(name, given).astype(np.float64)
-    if values.shape != shape:
-        raise ValueError(f"{name} must have shape {shape}, got {values.shape}")
-    return frozen(values)
-
-
 def _table_of(payoffs: Any) -> Array:
     """Returns (A1, ..., An, n), from that or from a tuple with each agent's own array."""
     table = checks.finite("payoffs", payoffs)
@@ -70,7 +62,7 @@ def _table_of(payoffs: Any) -> Array:
     return table
 
 
-class RepeatedGame(Problem):
+class RepeatedGame(Problem, Rules):
     """A game in normal form, played for ever. Each agent learns by itself.
 
     Args:
@@ -86,6 +78,8 @@ class RepeatedGame(Problem):
     path, environment = "game", lib.QL_REPEATED
     never_ends = has_payoffs = True
     time_limit = grid = mask = None
+    recipe: Callable[..., RepeatedGame] | None = None
+    """For the library's own use: the catalogue's call that made it, for a study to vary."""
 
     def __init__(
         self,
@@ -105,16 +99,9 @@ class RepeatedGame(Problem):
             )
         self._states = check_size(table.shape[:-1], memory)
         self._payoffs, self._memory = frozen(table.astype(np.float64)), int(memory)
-        self.name, counts = str(name), self.action_counts
-        given = list(map(range, counts)) if action_values is None else action_values
-        if not hasattr(given, "__len__") or len(given) != len(counts):
-            raise ValueError(f"action_values must have a list for each of {len(counts)} agents")
-        self.action_values = tuple(
-            _numbers(f"action_values[{k}]", each, (counts[k],)) for k, each in enumerate(given)
-        )
-        for label, benchmark in (("nash", nash), ("monopoly", monopoly)):
-            if benchmark is not None:
-                vars(self)[label] = Benchmark(*_numbers(label, benchmark, (2, len(counts))))
+        self.name = str(name)
+        self._given = Terms.of(self.action_counts, action_values, nash, monopoly)
+        self.action_values = self._given.action_values
 
     @property
     def payoffs(self) -> Array:
@@ -164,11 +151,6 @@ class RepeatedGame(Problem):
         return seen, Space("number", self.n_actions)
 
     @property
-    def strides(self) -> list[int]:
-        """For each agent, the joint actions from one of its actions to the next."""
-        return [math.prod(self.action_counts[k + 1 :]) for k in range(self.n_agents)]
-
-    @property
     def movers(self) -> int:
         return int(lib.QL_TOGETHER)
 
@@ -183,8 +165,33 @@ class RepeatedGame(Problem):
             "stride": self.strides[player],
         }
 
-    def next_state(self, state: Array, joint: Array) -> Array:
-        return np.asarray((state * math.prod(self.action_counts) + joint) % self.n_states)
+    @property
+    def rules(self) -> Rules:
+        return self
+
+    @property
+    def start(self) -> Array:
+        return np.full(self.n_states, 1 / self.n_states)
+
+    @property
+    def reached(self) -> Array:
+        return np.ones(self.n_states, bool)
+
+    @cached_property
+    def largest_payoff(self) -> float:
+        return float(np.abs(self._payoffs).max())
+
+    def links(self, worlds: Array, joint: Array) -> Links:
+        if self.memory == 1:
+            return Links(joint)
+        return Links((worlds * math.prod(self.action_counts) + joint) % self.n_states)
+
+    def mean_payoffs(self, agent: int, worlds: Array, joint: Array) -> Array:
+        return np.asarray(self._payoffs.reshape(-1, self.n_agents)[:, agent][joint])
+
+    def payoffs_against_chance(self, agent: int, observations: int) -> Array:
+        own = np.moveaxis(self._payoffs[..., agent], agent, 0)
+        return np.array([[math.fsum(each.ravel().tolist()) / each.size for each in own]])
 
     def _playing(self, joint: Any) -> Benchmark:
         actions = np.unravel_index(joint, self.action_counts)
@@ -194,6 +201,8 @@ class RepeatedGame(Problem):
     @cached_property
     def nash(self) -> Benchmark | None:
         """Its `actions` and `payoffs`, or None if there is no equilibrium in pure strategies."""
+        if self._given.nash is not None:
+            return self._given.nash
         stable = np.ones(self.action_counts, bool)
         for k, own in enumerate(np.moveaxis(self.payoffs, -1, 0)):
             stable &= own >= own.max(axis=k, keepdims=True) - 1e-12 * np.abs(own).max()
@@ -203,12 +212,15 @@ class RepeatedGame(Problem):
     @cached_property
     def monopoly(self) -> Benchmark:
         """The `actions` and `payoffs` at which the mean payoff is highest."""
-        return self._playing(self.payoffs.mean(axis=-1).argmax())
+        return self._given.monopoly or self._playing(self.payoffs.mean(axis=-1).argmax())
+
+    @property
+    def terms(self) -> Terms:
+        return self._given._replace(nash=self.nash, monopoly=self.monopoly)
 
     def gain(self, payoffs: Array) -> Array:
         """Scales payoffs of shape (..., agents): 0 is Nash's mean payoff, and 1 the monopoly's."""
-        low, high = (each.payoffs.mean() if each else np.nan for each in (self.nash, self.monopoly))
-        return np.asarray((payoffs.mean(axis=-1) - low) / (high - low if high > low else np.nan))
+        return self.terms.gain(payoffs)
 
     def difference(self, other: object) -> str | None:
         if not isinstance(other, RepeatedGame):
@@ -225,3 +237,16 @@ class RepeatedGame(Problem):
         actions = " × ".join(map(str, self.action_counts))
         states = counted(self.n_states, "state")
         return f"{self.name}: {actions} actions, memory {self.memory}, {states}"
+
+
+def catalogued(make: Callable[Arguments, RepeatedGame]) -> Callable[Arguments, RepeatedGame]:
+    """Has each game remember the call that made it."""
+
+    @functools.wraps(make)
+    def remembering(*arguments: Arguments.args, **named: Arguments.kwargs) -> RepeatedGame:
+        game = make(*arguments, **named)
+        given = inspect.signature(make).bind(*arguments, **named).arguments
+        game.recipe = functools.partial(remembering, **copy.deepcopy(given))
+        return game
+
+    return remembering

@@ -23,7 +23,7 @@ def _bounds(first: Array, probability: Array) -> Array:
     return bounds
 
 
-def _lay_outcomes(outcomes: Outcomes) -> dict[str, object]:
+def lay_outcomes(outcomes: Outcomes) -> dict[str, object]:
     packed = np.empty(len(outcomes.reward), dtype_of("struct ql_outcome"))
     packed["next"] = outcomes.next_state
     packed["next"][outcomes.terminated] |= np.uint32(lib.QL_TERMINATED)
@@ -64,7 +64,7 @@ def lay_out(outcomes: Outcomes, starts: Array, noise: Array | None) -> Struct:
     each["uniform"] = np.logical_and.reduceat(shares == shares[first[owner]], first[:-1])
     return Struct(
         "ql_table",
-        **_lay_outcomes(outcomes),
+        **lay_outcomes(outcomes),
         noise=None if noise is None else noise.astype(np.float32),
         starts=each,
         start_states=start_states.astype(np.uint32),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -11,22 +11,27 @@ from ..._support import checks
 from ..._support.extras import require
 from ..._support.native import Array, lib
 from ...compiling.records import MAX_RECORD_WORDS
+from ..games.terms import Terms
 from ..parameters import checked_parameters
 from ..problem import Problem
 from ..spaces import Space
 
 RESET = lib.QL_NO_ACTION
+MAX_PLAYERS = 10_000
+Action = int | tuple[int, ...]
+"""Where players move at once, each one's; or else RESET."""
 PYTHON = "(Python {}.{})".format(*sys.version_info)
 """It ends the name of a trait that is taken from bytecode, which each version has its own of."""
 
 
 class Step(NamedTuple):
     reward: Any
-    """Where players take turns, a tuple with each one's."""
+    """In a game, a tuple with each player's."""
     terminated: bool
-    observation: list[object]
-    """The observation's variables."""
+    observation: list[Any]
+    """The observation's variables. A private one has every player's."""
     mask: Array | None
+    """Where players move at once, (players, actions)."""
 
 
 class Program(Protocol):
@@ -36,7 +41,7 @@ class Program(Protocol):
     def record(self, parameters: Mapping[str, object]) -> Array:
         """A run's words before its first reset."""
 
-    def step(self, record: Array, action: int) -> Step:
+    def step(self, record: Array, action: Any) -> Step:
         """Changes the record, as the compiled function would. It raises where that fails."""
 
     def carries_over(self, record: Array) -> bool:
@@ -48,6 +53,12 @@ class Program(Protocol):
 
 def mask_words(actions: int) -> int:
     return -(-actions // 8)
+
+
+def check_players(players: object, simultaneous: bool) -> int:
+    if simultaneous:
+        return checks.integer("players who move at once", players, 2, MAX_PLAYERS)
+    return checks.integer("players, without simultaneous=True,", players, 1, lib.QL_MAX_AGENTS)
 
 
 @dataclass(eq=False, repr=False)
@@ -67,14 +78,22 @@ class Compiled(Problem):
     """Whether its table is to be used, if it has one that is small enough."""
     reason: str | None = None
     """Why its functions were trained on, and not a table."""
+    simultaneous: bool = False
+    own_terms: Terms | None = None
+    """A game's, which also say how many actions each player has."""
+    terms_at: Callable[[Mapping[str, object]], Terms] | None = None
+    """Gives them for other parameters, where they are functions of those."""
 
-    path, environment = "compiled", lib.QL_COMPILED
+    path = "compiled"
     mask = grid = None
 
     def __post_init__(self) -> None:
         self.n_actions = checks.integer("actions", self.spaces[1].size, 1, checks.MAX_ACTIONS)
-        checks.integer("players", self.players, 1, lib.QL_MAX_AGENTS)
-        least = lib.QL_HEADER_WORDS + self.masked * mask_words(self.n_actions)
+        self.environment = lib.QL_CROWD if self.simultaneous else lib.QL_COMPILED
+        check_players(self.players, self.simultaneous)
+        terms = self.own_terms = self.own_terms or Terms.of([self.n_actions] * self.players)
+        self._counts = tuple(map(len, terms.action_values))
+        least = lib.QL_HEADER_WORDS + self.masked * mask_words(self.n_actions * self.members)
         checks.integer("a record's words", self.record_words, least, MAX_RECORD_WORDS)
         if self.time_limit is not None:
             self.time_limit = checks.integer("time_limit", self.time_limit, 1)
@@ -90,7 +109,25 @@ class Compiled(Problem):
 
     @property
     def movers(self) -> int:
-        return int(lib.QL_IN_TURN if self.players > 1 else lib.QL_ALONE)
+        several = lib.QL_TOGETHER if self.simultaneous else lib.QL_IN_TURN
+        return int(several if self.players > 1 else lib.QL_ALONE)
+
+    @property
+    def action_counts(self) -> tuple[int, ...]:
+        return self._counts
+
+    @property
+    def terms(self) -> Terms:
+        assert self.own_terms is not None
+        return self.own_terms
+
+    def priced(self, parameters: Mapping[str, object]) -> Compiled:
+        """Returns it with the terms that hold at those values, for good."""
+        terms = self.terms_at(parameters) if self.terms_at else self.terms
+        return replace(self, own_terms=terms, terms_at=None)
+
+    def run_by(self, same: Compiled) -> Compiled:
+        return replace(same, own_terms=self.terms, terms_at=None, reason=self.reason)
 
     @property
     def n_agents(self) -> int:
@@ -130,7 +167,17 @@ class Compiled(Problem):
         if not isinstance(other, Compiled):
             return "its kind, wrappers or options"
         named = {"spaces": "variables or actions", "words": "variables", "defaults": "parameters"}
-        for name in ("spaces", "time_limit", "masked", "words", "defaults", "players"):
+        named |= {"simultaneous": "order of moves", "action_counts": "actions"}
+        for name in (
+            "spaces",
+            "time_limit",
+            "masked",
+            "words",
+            "defaults",
+            "players",
+            "simultaneous",
+            "action_counts",
+        ):
             if getattr(self, name) != getattr(other, name):
                 return f"its {named.get(name, name)}"
         ours, theirs = self.traits, other.traits
@@ -144,9 +191,8 @@ class Compiled(Problem):
         return None
 
     def remarks(self) -> list[str]:
-        said = (
-            f"It was trained on its functions, and its optimum is unknown, because {self.reason}."
-        )
+        lack = "its scores are sampled" if self.players > 1 else "its optimum is unknown"
+        said = f"It was trained on its functions, and {lack}, because {self.reason}."
         return [said] * bool(self.reason)
 
     def pilot(self, parameters: Mapping[str, float]) -> Array | None:
@@ -165,9 +211,17 @@ class Compiled(Problem):
 
     def to_gymnasium(self) -> Any:
         """A Gymnasium environment that plays this problem."""
+        if self.simultaneous:
+            raise ValueError(
+                "Gymnasium has no players who move at once: to see each step, use "
+                "ql.simulate(...).rows()"
+            )
         return require(f"{__package__}.env", "gymnasium").SimulatorEnv(self)
 
     def __repr__(self) -> str:
         limit = f"time limit {self.time_limit:,}" if self.time_limit else "no time limit"
-        variables = ", ".join(self.spaces[0].labels)
+        variables = ", ".join(self.spaces[0].labels) or "no state"
+        if self.players > 1:
+            order = "move at once" if self.simultaneous else "take turns"
+            variables += f"; {self.players:,} players, who {order}"
         return f"{self.name}: {variables}; {self.n_actions:,} actions, {limit}; compiled"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..models.mdp import MDP
 from ..outcomes import Outcomes
 from . import obstacles
 from .compiled import Compiled
+from .layout import Layout
 from .obstacles import NoModel, TooLarge, TooManyOutcomes
 from .program import SimulatorProgram
 
@@ -42,19 +44,29 @@ class Request(NamedTuple):
     seed: int = 0
 
 
-def _check_declarations(problem: Compiled, limits: Limits) -> None:
-    if problem.players > 1:
-        raise NoModel("it has several players", "train can learn it")
-    if real := [each.name for each in problem.code.layout.state if not each.integer]:
+def _digits(layout: Layout) -> list[range]:
+    """Returns the range of each word that numbers the table's rows."""
+    return [each.bounds for each in layout.world for _ in each.initial.flat]
+
+
+def _size(layout: Layout) -> tuple[int, int]:
+    """Returns the table's rows and columns: for a game, its worlds and joint actions."""
+    columns = math.prod(layout.counts) if layout.simultaneous else layout.actions
+    return math.prod(map(len, _digits(layout))), columns
+
+
+def _check_declarations(layout: Layout, limits: Limits) -> None:
+    if layout.players > lib.QL_MAX_AGENTS:
+        raise TooLarge(f"it has over {lib.QL_MAX_AGENTS} players", "train can learn it")
+    if real := [each.name for each in layout.state if not each.integer]:
         raise NoModel(
             f"its variable {real[0]} is continuous", "declare it as a range, or train under tiles"
         )
-    states, actions = problem.n_states, problem.n_actions
+    states, actions = _size(layout)
     if states * actions > limits.pairs or states > checks.MAX_STATES:
-        raise TooLarge(
-            f"its {states:,} states × {actions:,} actions are over {limits.pairs:,}", _SMALLER
-        )
-    if len(problem.code.layout.state) > lib.QL_MAX_OBSERVED:
+        size = f"{states:,} states × {actions:,} {'joint ' * layout.simultaneous}actions"
+        raise TooLarge(f"its {size} are over {limits.pairs:,}", _SMALLER)
+    if len(_digits(layout)) > lib.QL_MAX_OBSERVED:
         raise TooLarge(f"its state has over {lib.QL_MAX_OBSERVED} variables", _SMALLER)
 
 
@@ -67,7 +79,7 @@ def _walking_code(program: SimulatorProgram, record: Array) -> int:
         raise obstacles.uncompilable(program, error) from None
 
 
-class _Search:
+class Search:
     def __init__(
         self,
         problem: Compiled,
@@ -77,12 +89,13 @@ class _Search:
         only_reset: bool = False,
     ) -> None:
         self.problem, self.request, self.record = problem, request, record.copy()
-        layout, states, actions = problem.code.layout, problem.n_states, problem.n_actions
+        layout, digits = problem.code.layout, _digits(problem.code.layout)
+        self.states, self.actions = states, actions = _size(layout)
         self.fields: list[Field] = [
             each for each in layout.fields if each.role != "parameters" for _ in each.initial.flat
         ]
         """By word."""
-        self.walk, observed = obstacles.new_walk(self.record), len(layout.state)
+        self.walk, observed = obstacles.new_walk(self.record), len(digits)
         if request.samples:
             self.record[lib.QL_GENERATOR] = request.seed
         read, kept = obstacles.lines_read(problem.code), _KEPT_ARRIVALS if request.samples else 1
@@ -90,11 +103,11 @@ class _Search:
         most_found = min(states, max(1, _HIDDEN_WORDS // (kept * hidden))) if hidden else states
         self.arrays = {
             "matters": np.array(
-                [each.role == "state" or each.name in read for each in self.fields]
+                [k < observed or each.name in read for k, each in enumerate(self.fields)], bool
             ),
             "varies": np.zeros(len(self.fields), bool),
             "places": np.zeros(states, np.uint32),
-            "allowed": np.ones((states, actions * layout.masked), bool),
+            "allowed": np.ones((states, layout.movers * layout.actions * layout.masked), bool),
             "states": np.empty(most_found, np.uint32),
             "depths": np.empty(most_found, np.uint32),
             "arrivals": np.zeros(most_found * bool(hidden), np.uint64),
@@ -102,7 +115,7 @@ class _Search:
             "first": np.zeros(most_found * actions + 2, np.uint32),
             "probability": np.empty(room),
             "next": np.empty(room, np.int32),
-            "reward": np.empty(room),
+            "reward": np.empty((room, layout.players) if layout.players > 1 else room),
             "terminated": np.empty(room, bool),
         }
         self.work = Struct(
@@ -116,9 +129,13 @@ class _Search:
             first_word=layout.first,
             observed=observed,
             variables=layout.changing,
-            starts=np.array([each.bounds.start for each in layout.state], np.int64),
-            counts=np.array([len(each.bounds) for each in layout.state], np.int64),
+            starts=np.array([each.start for each in digits], np.int64),
+            counts=np.array(list(map(len, digits)), np.int64),
             actions=actions,
+            players=layout.players,
+            movers=layout.movers,
+            width=layout.actions,
+            action_counts=np.array(layout.counts if layout.simultaneous else [actions], np.uint32),
             masked=layout.masked,
             mean_rewards=request.mean_rewards,
             only_reset=only_reset,
@@ -150,7 +167,7 @@ class _Search:
             return TooManyOutcomes(f"it has over {limits.outcomes:,} outcomes", _SMALLER)
         return TooLarge(f"its table takes over {limits.calls:,} calls of step", _SMALLER)
 
-    def run(self) -> _Search:
+    def run(self) -> Search:
         work, halt = self.work.c, current_halt()
         with ProgressBar(None, "enumerating") as bar:
             try:
@@ -166,7 +183,7 @@ class _Search:
 
     def start(self) -> Array:
         end, arrays = self.arrays["first"][1], self.arrays
-        return np.bincount(arrays["next"][:end], arrays["probability"][:end], self.problem.n_states)
+        return np.bincount(arrays["next"][:end], arrays["probability"][:end], self.states)
 
     def after_reset(self) -> tuple[bytes, bytes]:
         """Returns all that a reset leaves and that matters: the start, and the hidden variables."""
@@ -176,15 +193,17 @@ class _Search:
 
     def outcomes(self) -> Outcomes:
         """Returns them in the order of the states. One that was never reached is terminal."""
-        arrays, work, actions = self.arrays, self.work.c, self.problem.n_actions
+        arrays, work, actions = self.arrays, self.work.c, self.actions
         found, own = arrays["states"][: work.found], arrays["first"][1 : work.pair + 1]
-        counts = np.ones((self.problem.n_states, actions), np.int32)
+        counts = np.ones((self.states, actions), np.int32)
         source = np.zeros_like(counts)
         counts[found], source[found] = (x.reshape(-1, actions) for x in (np.diff(own), own[:-1]))
         first = np.concatenate([[0], counts.cumsum()]).astype(np.int32)
         order = np.repeat(source.ravel() - first[:-1], counts.ravel())
         order += np.arange(len(order), dtype=np.int32)
-        columns = [arrays[n].take(order) for n in ("probability", "next", "reward", "terminated")]
+        columns = [
+            arrays[n].take(order, 0) for n in ("probability", "next", "reward", "terminated")
+        ]
         idle = np.flatnonzero(arrays["places"] == 0)
         at = first[:-1].reshape(-1, actions)[idle]
         for column, filler in zip(columns, (1, idle[:, None], 0, True), strict=True):
@@ -192,7 +211,7 @@ class _Search:
         return Outcomes(first, *columns)
 
 
-def _check_reset(search: _Search, record: Array, code: int) -> None:
+def _check_reset(search: Search, record: Array, code: int) -> None:
     """Refuses a reset whose outcome depends on how the last episode ended."""
     program, arrays = search.problem.code, search.arrays
     words = np.flatnonzero(arrays["varies"] & arrays["matters"])
@@ -206,7 +225,7 @@ def _check_reset(search: _Search, record: Array, code: int) -> None:
         other = record.copy()
         other[program.layout.first + changed] += np.uint64(1)
         try:
-            again = _Search(search.problem, other, code, request, only_reset=True).run()
+            again = Search(search.problem, other, code, request, only_reset=True).run()
         except NoModel:
             return True
         return again.after_reset() != search.after_reset()
@@ -220,7 +239,7 @@ def _check_reset(search: _Search, record: Array, code: int) -> None:
         raise obstacles.carried_over(program, next(each, next(iter(varying))))
 
 
-def _notes(problem: Compiled, search: _Search, values: dict[str, float]) -> list[str]:
+def _notes(problem: Compiled, search: Search, values: dict[str, float]) -> list[str]:
     request, work = search.request, search.work.c
     how = "exact model"
     if request.samples:
@@ -241,15 +260,22 @@ def _notes(problem: Compiled, search: _Search, values: dict[str, float]) -> list
     return notes
 
 
-def enumerate_model(problem: Compiled, values: dict[str, float], request: Request) -> MDP:
-    _check_declarations(problem, request.limits)
+def searched(problem: Compiled, values: dict[str, float], request: Request) -> Search:
     program: SimulatorProgram = problem.code
+    _check_declarations(program.layout, request.limits)
     record = program.record(values)
     code = program.address() if request.samples else _walking_code(program, record)
-    search = _Search(problem, record, code, request).run()
+    search = Search(problem, record, code, request).run()
     resets_again = request.time_limit or search.arrays["terminated"][: search.work.c.outcomes].any()
     if resets_again and not request.samples:
         _check_reset(search, record, code)
+    return search
+
+
+def enumerate_model(problem: Compiled, values: dict[str, float], request: Request) -> MDP:
+    if problem.players > 1:
+        raise NoModel("it has several players", "train can learn it")
+    search = searched(problem, values, request)
     outcomes, start, notes = search.outcomes(), search.start(), _notes(problem, search, values)
     mask = search.arrays["allowed"] if problem.masked else None
     del search  # Its arrays are as large as the model's.

@@ -63,6 +63,8 @@ class SimulatorEnv(gymnasium.Env[Any, Any]):
         )
         if self.problem.players > 1:
             info["player"] = self._player()
+            seen = [x[self._player()] if np.ndim(x) else x for x in step.observation]
+            step = step._replace(observation=seen)
         space = self.problem.spaces[0]
         # On termination a variable may be out of range. It is shown as the nearest that is in it.
         within = [v.nearest(x) for v, x in zip(space.variables, step.observation, strict=True)]

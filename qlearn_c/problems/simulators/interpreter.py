@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import numbers
 from typing import Any
 
@@ -11,7 +12,7 @@ from ..._support import checks
 from ..._support.native import Array, lib
 from ...compiling.distributions import Generator
 from ...compiling.records import State
-from .compiled import RESET, Step
+from .compiled import RESET, Action, Step
 from .layout import Layout
 
 
@@ -34,7 +35,8 @@ def _outcome(answer: Any, players: int) -> tuple[Any, bool]:
         return _reward(answer[0]), bool(answer[1])
     if np.shape(answer[0]) != (players,):
         raise TypeError(
-            f"step paid {answer[0]!r}: pay a tuple, with a reward for each of {players} players"
+            f"step paid {answer[0]!r}: pay a tuple or an array, with a reward for each of "
+            f"{players:,} players"
         )
     return tuple(map(_reward, answer[0])), bool(answer[1])
 
@@ -43,40 +45,52 @@ class Interpreter:
     def __init__(self, layout: Layout, reset: Any, step: Any, mask: Any) -> None:
         self._layout, self._reset, self._step, self._mask = layout, reset, step, mask
 
-    def flags(self, s: State) -> Array:
-        """Returns whether the mask allows each action."""
-        assert self._mask is not None
-        actions = self._layout.actions
-        by_action = self._mask.__code__.co_argcount == 2
-        given = [bool(self._mask(s, a)) for a in range(actions)] if by_action else self._mask(s)
-        if np.shape(given) != (actions,):
-            raise ValueError(
-                f"mask returned {given!r}: make it return a flag for each of {actions} actions"
-            )
-        return np.asarray(given, bool)
+    def flags(self, s: State, player: int) -> Array:
+        """Returns whether each action is the player's own, and allowed."""
+        mask, actions, own = self._mask, self._layout.actions, self._layout.counts[player]
+        if mask is not None and mask.__code__.co_argcount == 1:
+            if np.shape(given := mask(s)) != (actions,):
+                raise ValueError(
+                    f"mask returned {given!r}: make it return a flag for each of {actions} actions"
+                )
+            return np.asarray(given, bool) & (np.arange(actions) < own)
+        who = [player] * (mask is not None and mask.__code__.co_argcount == 3)
+        return np.array([a < own and (not mask or bool(mask(s, *who, a))) for a in range(actions)])
+
+    def _masks(self, s: State) -> Array:
+        layout = self._layout
+        movers = [s.player] if layout.player_word else range(layout.movers)
+        masks = np.array([self.flags(s, k) for k in movers])
+        if at := checks.first_where(~masks.any(axis=1)):
+            whom = f" for player {movers[at[0]]}" * (layout.players > 1)
+            raise ValueError(f"mask allows no action{whom} at {s!r}: allow one there, or terminate")
+        return masks if layout.simultaneous else masks.ravel()
 
     def step(
-        self, record: Array, action: int, rng: Generator | None = None, s: State | None = None
+        self, record: Array, action: Action, rng: Generator | None = None, s: State | None = None
     ) -> Step:
         layout, reward, terminated, mask = self._layout, 0.0, False, None
         s, rng = s or State(layout.fields, record), rng or Generator(record)
-        if action == RESET and layout.players > 1:
+        if action == RESET and layout.player_word:
             s.player = 0
         if action != RESET:
-            reward, terminated = _outcome(self._step(s, action, rng), layout.players)
+            taken = np.array(action, np.int64) if layout.simultaneous else action
+            reward, terminated = _outcome(self._step(s, taken, rng), layout.players)
         elif (answer := self._reset(s, rng)) is not None:
             raise TypeError(
                 f"reset returned {answer!r}: make it set s's variables, and return nothing"
             )
 
         for field in () if terminated else layout.fields:
-            if not field.holds(value := getattr(s, field.name)):
-                raise ValueError(
-                    f"s.{field.name} became {value}, outside {field.bounds}: keep it within that, "
-                    "widen it, or terminate"
-                )
-        if self._mask is not None and not terminated:
-            if not (mask := self.flags(s)).any():
-                raise ValueError(f"mask allows no action at {s!r}: allow one there, or terminate")
-            record[lib.QL_HEADER_WORDS :].view(bool)[: layout.actions] = mask
-        return Step(reward, terminated, [getattr(s, each.name) for each in layout.state], mask)
+            if (holds := field.holds(value := getattr(s, field.name))) is True or np.all(holds):
+                continue
+            item = f"[{np.argmin(holds)}]" * field.initial.ndim
+            raise ValueError(
+                f"s.{field.name}{item} became {np.ravel(value)[np.argmin(holds)]}, outside "
+                f"{field.bounds}: keep it within that, widen it, or terminate"
+            )
+        if layout.masked and not terminated:
+            mask = self._masks(s)
+            record[lib.QL_HEADER_WORDS :].view(bool)[: mask.size] = mask.ravel()
+        seen = [copy.copy(getattr(s, each.name)) for each in layout.state]
+        return Step(reward, terminated, seen, mask)

@@ -9,6 +9,8 @@ import numpy as np
 from numba import types
 from numba.core.ccallback import CFunc
 from numba.core.dispatcher import Dispatcher
+from numba.core.imputils import impl_ret_borrowed
+from numba.extending import intrinsic
 
 from ..._support import checks
 from ..._support.native import Array, lib
@@ -22,99 +24,175 @@ _FAILURE, _MASK, _TERMINATED = lib.QL_FAILURE, 8 * lib.QL_HEADER_WORDS, lib.QL_T
 _MAX_FLOAT32 = checks.MAX_FLOAT32
 
 
-def _mask_writer(layout: Layout, mask: Dispatcher, by_action: bool) -> Dispatcher:
-    """A function of `s` and its record's bytes that writes the mask, and says if it is sound."""
-    actions = layout.actions
+def _mask_writer(layout: Layout, mask: Dispatcher, arguments: int) -> Dispatcher:
+    """A function of `s` and its record's bytes that writes the masks, and says if all is well."""
+    actions, movers, turns = layout.actions, layout.movers, layout.player_word > 0
+    counts, alike = np.array(layout.counts), len(set(layout.counts)) == 1
 
-    def none(s: object, record: Array) -> object:
+    def none(s: object, record: Array, mover: int) -> object:
         return True
 
-    def one_by_one(s: object, record: Array) -> object:
-        allowed = 0
-        for action in range(actions):
-            record[_MASK + action] = flag = 1 if mask(s, action) else 0
-            allowed += flag
-        return allowed > 0
+    allows = numba.njit(
+        {
+            0: lambda s, player, action: True,
+            2: lambda s, player, action: mask(s, action),
+        }.get(arguments, lambda s, player, action: mask(s, player, action)),
+        forceinline=True,
+    )
 
-    def at_once(s: object, record: Array) -> object:
+    def one_by_one(s: object, record: Array, mover: int) -> object:
+        for k in range(movers):
+            allowed, player = 0, mover if turns else k
+            for action in range(actions):
+                flag = 1 if (alike or action < counts[player]) and allows(s, player, action) else 0
+                record[_MASK + k * actions + action] = flag
+                allowed += flag
+            if not allowed:
+                return False
+        return True
+
+    def at_once(s: object, record: Array, mover: int) -> object:
         flags, allowed = mask(s), 0
         if len(flags) != actions:
             return False
         for action in range(actions):
-            record[_MASK + action] = flag = 1 if flags[action] else 0
+            record[_MASK + action] = flag = 1 if flags[action] and action < counts[mover] else 0
             allowed += flag
         return allowed > 0
 
-    return numba.njit(none if mask is None else one_by_one if by_action else at_once)
+    return numba.njit(at_once if arguments == 1 else one_by_one if layout.masked else none)
 
 
-def _payer(players: int, k: int = 0) -> Dispatcher:
-    """A function that writes the later players' rewards, and returns k's; NaN if one is unsound."""
+@intrinsic  # type: ignore[untyped-decorator]
+def _indexable(typing: object, earned: Any) -> tuple[object, object]:
+    """Gives a tuple's numbers one type, so that a loop can index them."""
+    alike = (
+        types.UniTuple(types.float64, len(earned))
+        if isinstance(earned, types.BaseTuple)
+        else earned
+    )
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        found = context.cast(builder, values[0], earned, alike)
+        return impl_ret_borrowed(context, builder, alike, found)
+
+    return alike(earned), generate
+
+
+def _payer(players: int) -> Dispatcher:
+    """A function that writes the later players' rewards, and returns the first's; NaN if one is
+    unsound."""
 
     def alone(earned: Any, rewards: Array) -> object:
         return earned * 1.0
 
-    def last(earned: Any, rewards: Array) -> object:
-        return earned[k] * 1.0 if len(earned) == players else np.nan
-
-    def onward(earned: Any, rewards: Array) -> object:
-        reward = later(earned, rewards)
-        if not abs(reward) <= _MAX_FLOAT32:
+    def several(earned: Any, rewards: Array) -> object:
+        each, unsound = _indexable(earned), 0
+        if len(each) != players:
             return np.nan
-        rewards[k + 1] = reward
-        return earned[k] * 1.0
+        for k in range(players):
+            unsound |= not abs(each[k] * 1.0) <= _MAX_FLOAT32
+            rewards[k] = each[k]
+        return np.nan if unsound else each[0] * 1.0
 
-    later: Dispatcher = _payer(players, k + 1) if k + 1 < players else None
-    return numba.njit(onward if later else last if k else alone, forceinline=True)
+    return numba.njit(several if players > 1 else alone, forceinline=True)
 
 
-def _advance(
-    layout: Layout, reset: Dispatcher, step: Dispatcher, write_mask: Dispatcher, walks: bool
-) -> CFunc:
-    generator = Walker if walks else Rng
-    dtype, size, first = layout.dtype, layout.words, layout.first
-    backup, changing, observed = layout.backup, layout.changing, len(layout.state)
+def _observer(layout: Layout) -> Dispatcher:
+    """A function that checks the variables' bounds, and returns that and the mover's state.
+
+    Where players move at once, it also writes each one's state.
+    """
     # Numba takes these arrays for constants, so the loops over them compile to plain checks.
     bounded = [each for each in layout.fields if each.bounds is not None]
-    slots, whole = np.array([f.word for f in bounded]), np.array([f.integer for f in bounded])
-    starts = np.array([f.bounds.start if f.integer else 0 for f in bounded])
-    counts = np.array([len(f.bounds) if f.integer else 1 for f in bounded])
-    lows, highs = np.array([(0.0, 0.0) if f.integer else f.bounds for f in bounded]).T.copy()
-    checked, pay, player_word = len(bounded), _payer(layout.players), layout.player_word
+    slots = np.array([f.word for f in bounded], np.int64)
+    whole = np.array([f.integer for f in bounded], bool)
+    private = np.array([f.role == "private" for f in bounded], bool)
+    starts = np.array([f.bounds.start if f.integer else 0 for f in bounded], np.int64)
+    counts = np.array([len(f.bounds) if f.integer else 1 for f in bounded], np.int64)
+    bounds = np.array([(0.0, 0.0) if f.integer else f.bounds for f in bounded]).reshape(-1, 2)
+    size, checked, observed = layout.words, len(bounded), len(layout.state)
+    players, together, player_word = layout.players, layout.simultaneous, layout.player_word
+    any_private = bool(private.any())
 
-    @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
-    def one(address: object, action: int, rewards: Array) -> object:
-        """Whether all is well, the reward, and `next`."""
-        s, rng = numba.carray(address, 1, dtype)[0], generator(words_at(address))
-        reward, state = 0.0, 0
-        if action == RESET:
-            if player_word:
-                rng.record[player_word] = 0
-            reset(s, rng)
-        else:
-            earned, terminated = step(s, action, rng)
-            reward = pay(earned, rewards)
-            if terminated:
-                return abs(reward) <= _MAX_FLOAT32 and terminated == 1, reward, _TERMINATED
-        sound = abs(reward) <= _MAX_FLOAT32
-        integers, reals = (
-            numba.carray(address, size, np.int64),
-            numba.carray(address, size, np.float64),
-        )
+    def observe(address: object, following: Array) -> object:
+        integers = numba.carray(address, size, np.int64)
+        reals = numba.carray(address, size, np.float64)
+        sound, state = True, 0
         for k in range(checked):
+            if any_private and private[k]:
+                continue
             if whole[k]:
                 place = integers[slots[k]] - starts[k]
                 sound &= (place >= 0) & (place < counts[k])
                 state = state * counts[k] + place if k < observed else state
             else:
-                sound &= lows[k] <= reals[slots[k]] <= highs[k]
-        return sound and write_mask(s, numba.carray(address, 8 * size, np.uint8)), reward, state
+                sound &= bounds[k, 0] <= reals[slots[k]] <= bounds[k, 1]
+        mover = integers[player_word] if player_word and sound else 0
+        for player in range(players if together else 0):
+            following[player] = state
+        for k in range(observed if any_private else 0):
+            if not private[k]:
+                continue
+            word, start, count, outside = np.uint64(slots[k]), starts[k], counts[k], False
+            for player in range(np.uint64(players if whole[k] else 0)):
+                place = integers[word + player] - start
+                outside |= bool(np.uint64(place) >= np.uint64(count))
+                if together:
+                    following[player] = following[player] * count + place
+            for player in range(np.uint64(0 if whole[k] else players)):
+                outside |= not bounds[k, 0] <= reals[word + player] <= bounds[k, 1]
+            state = state * count + (integers[slots[k] + mover] - start) * whole[k]
+            sound &= not outside
+        return sound, state, mover
+
+    return numba.njit(observe, forceinline=True)
+
+
+def _advance(
+    layout: Layout, reset: Dispatcher, step: Dispatcher, write_mask: Dispatcher, walks: bool
+) -> CFunc:
+    generator, pay, observe = Walker if walks else Rng, _payer(layout.players), _observer(layout)
+    dtype, size, first = layout.dtype, layout.words, layout.first
+    backup, changing, observed = layout.backup, layout.changing, len(layout.state)
+    together, movers, players = layout.simultaneous, layout.movers, layout.players
+    player_word, action_word = layout.player_word, layout.action_word
+    slots = np.array([f.word for f in layout.state], np.int64)
+    whole = np.array([f.integer for f in layout.state], bool)
+    private = np.array([f.role == "private" for f in layout.state], np.int64)
+
+    def own(address: object, action: int) -> object:
+        return action
+
+    def everyones(address: object, action: int) -> object:
+        return numba.carray(address, size, np.int64)[action_word:]
+
+    taken = numba.njit(everyones if together else own, forceinline=True)
 
     @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
-    def attempt(address: object, action: int, rewards: Array) -> object:
+    def one(address: object, action: int, rewards: Array, following: Array) -> object:
+        """Whether all is well, the reward, and `next`."""
+        s, rng = numba.carray(address, 1, dtype)[0], generator(words_at(address))
+        reward = 0.0
+        if action == RESET:
+            if player_word:
+                rng.record[player_word] = 0
+            reset(s, rng)
+        else:
+            earned, terminated = step(s, taken(address, action), rng)
+            reward = pay(earned, rewards)
+            if terminated:
+                return abs(reward) <= _MAX_FLOAT32 and terminated == 1, reward, _TERMINATED
+        sound, state, mover = observe(address, following)
+        sound &= abs(reward) <= _MAX_FLOAT32
+        record = numba.carray(address, 8 * size, np.uint8)
+        return sound and write_mask(s, record, mover), reward, state
+
+    @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
+    def attempt(address: object, action: int, rewards: Array, following: Array) -> object:
         """On Python 3.14, Numba's `try` catches nothing within a loop, so it stands apart."""
         try:
-            answer = one(address, action, rewards)
+            answer = one(address, action, rewards, following)
         except Exception:
             answer = False, 0.0, 0
         return answer
@@ -137,14 +215,22 @@ def _advance(
             words[backup] = words[0]
             for k in range(changing):
                 words[backup + 1 + k] = words[first + k]
-            sound, reward, state = attempt(address, action, rewards)
+            for k in range(movers if together and action != RESET else 0):
+                words[action_word + k] = actions[k]
+            sound, reward, state = attempt(address, action, rewards, following)
             if not sound:
                 words[_FAILURE], reward, state = action + 1, 0.0, _TERMINATED
+                for k in range(1, players):
+                    rewards[k] = 0
             rewards[lane] = reward
-            following[lane] = state if stride == 0 or state == _TERMINATED else 0
-            if stride:
-                for d in range(observed):
-                    seen[d * stride + lane] = words[first + d] if whole[d] else reals[first + d]
+            if not together or stride or state == _TERMINATED:
+                for k in range(movers):
+                    following[lane + k] = state if stride == 0 or state == _TERMINATED else 0
+            for d in range(observed if stride else 0):
+                mover = np.uint64(words[player_word]) % np.uint64(players) if player_word else 0
+                for k in range(movers):
+                    word = slots[d] + private[d] * (k + np.int64(mover))
+                    seen[d * stride + lane + k] = words[word] if whole[d] else reals[word]
 
     floats, numbers = types.CPointer(types.float32), types.CPointer(types.uint32)
     records = types.CPointer(types.voidptr)
@@ -159,8 +245,7 @@ def compile_program(program: SimulatorProgram, walks: bool = False) -> CFunc:
 
     def make(checked: Any) -> CFunc:
         assert reset is not None and step is not None
-        by_action = bool(mask and mask.arguments == 2)
-        writer = _mask_writer(layout, mask and mask.build(checked), by_action)
+        writer = _mask_writer(layout, mask and mask.build(checked), mask.arguments if mask else 0)
         return _advance(layout, reset.build(checked), step.build(checked), writer, walks)
 
     advice = "return (reward, terminated) on every path"

@@ -11,38 +11,53 @@ from ..._support import checks
 from ..._support.native import Array, lib
 from ...compiling.records import MAX_RECORD_WORDS, Field, add_field, dtype_with
 from ..spaces import Space
-from .compiled import mask_words
+from .compiled import RESET, Action, mask_words
 
 
 class Layout:
-    """The header, the mask, the variables and the parameters. Last comes a copy of the generator
-    and the variables from before the step, by which a failure is explained."""
+    """The header, the masks, the variables and the parameters. Last comes a copy of the generator
+    and the variables from before the step, by which a failure is explained; and where players move
+    at once, their actions."""
 
     def __init__(
-        self, actions: int, masked: bool, players: int, **roles: Mapping[str, object]
+        self,
+        counts: tuple[int, ...],
+        masked: bool,
+        simultaneous: bool,
+        **roles: Mapping[str, object],
     ) -> None:
-        self.actions, self.masked, self.fields = actions, masked, list[Field]()
-        self.players = players
-        self.first = word = lib.QL_HEADER_WORDS + masked * mask_words(actions)
+        """`counts` has each player's number of actions. Unequal ones need a mask too."""
+        self.counts, self.actions, self.players = counts, max(counts), len(counts)
+        self.masked, self.simultaneous = masked or min(counts) < self.actions, simultaneous
+        self.movers, self.fields = self.players if simultaneous else 1, list[Field]()
+        turns = self.players > self.movers
+        word = lib.QL_HEADER_WORDS + self.masked * mask_words(self.movers * self.actions)
+        self.first = word
         for role, declared in roles.items():
             if not isinstance(declared, Mapping):
                 raise TypeError(f"{role} must be a dict by name, got {declared!r}")
-            if role == "hidden" and players > 1 and "player" not in roles["state"]:
-                declared = {"player": range(players), **declared}
+            if role == "hidden" and turns and "player" not in roles["state"]:
+                declared = {"player": range(self.players), **declared}
             for name, given in declared.items():
-                word = add_field(self.fields, name, role, given, word, "s")
-        self._variables = {role: dict(roles[role]) for role in ("state", "hidden")}
-        self.state = [each for each in self.fields if each.role == "state"]
-        if not self.state:
+                word = add_field(self.fields, name, role, given, word, "s", self.players)
+        self._variables = {role: dict(roles[role]) for role in ("state", "private", "hidden")}
+        self.state = [each for each in self.fields if each.role in ("state", "private")]
+        """What a player sees. Of a private variable, it sees its own item."""
+        if roles["private"] and self.players == 1:
+            raise ValueError("private is for several players: give players=, or use state")
+        if not self.state and not simultaneous:
             raise ValueError('state is empty: declare a variable, such as {"position": range(10)}')
-        turn = next((each for each in self.fields if each.name == "player"), None)
-        if players > 1 and (turn is None or turn.bounds != range(players)):
+        turn = next((each for each in self.fields if each.name == "player" and turns), None)
+        if turns and (turn is None or turn.bounds != range(self.players)):
             raise ValueError(
-                f"s.player says whose turn it is: leave it out, or make it range({players})"
+                f"s.player says whose turn it is: leave it out, or make it range({self.players})"
             )
-        self.player_word = turn.word if turn and players > 1 else 0
+        self.player_word = turn.word if turn else 0
+        self.world = self.state + ([turn] if turn and turn.role == "hidden" else [])
+        """The first variables, which number the rows of its table."""
         self.changing = sum(f.initial.size for f in self.fields if f.role != "parameters")
-        self.backup, self.words = word, word + 1 + self.changing
+        self.backup, self.action_word = word, word + 1 + self.changing
+        self.words = self.action_word + self.players * simultaneous
         checks.integer("the numbers in a simulator's record", self.words, 1, MAX_RECORD_WORDS)
 
     def with_parameters(self, given: Mapping[str, object]) -> Layout:
@@ -63,7 +78,7 @@ class Layout:
                     "none: for fractions, declare it with floats"
                 )
         variables = self._variables
-        return Layout(self.actions, self.masked, self.players, **variables, parameters=values)
+        return Layout(self.counts, self.masked, self.simultaneous, **variables, parameters=values)
 
     @property
     def space(self) -> Space:
@@ -85,8 +100,13 @@ class Layout:
             each.view(record)[...] = parameters.get(each.name, each.initial)
         return record
 
+    def failed_action(self, record: Array) -> Action:
+        action = int(record[lib.QL_FAILURE]) - 1
+        together = self.simultaneous and action != RESET
+        return tuple(record[self.action_word :].tolist()) if together else action
+
     def before_failure(self, record: Array) -> Array:
-        restored, backup = record.copy(), record[self.backup :]
+        restored, backup = record.copy(), record[self.backup : self.action_word]
         restored[lib.QL_GENERATOR], restored[lib.QL_FAILURE] = backup[0], 0
         restored[self.first : self.first + self.changing] = backup[1:]
         return restored

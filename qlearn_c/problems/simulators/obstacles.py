@@ -16,7 +16,7 @@ from ...compiling.program import OutOfTime, at_most, explain
 from ...compiling.records import Field, Stale, State, Watched
 from ...compiling.snapshot import MODULE_NAME, codes_in
 from ...compiling.walking import Continuous, Walker
-from .compiled import RESET
+from .compiled import RESET, Action
 from .program import SimulatorProgram
 
 Line = tuple[str, int]
@@ -96,7 +96,7 @@ def uncompilable(program: SimulatorProgram, error: Exception) -> NoModel:
 
 
 def _walk_once(
-    program: SimulatorProgram, record: Array, action: int, s: State | None = None
+    program: SimulatorProgram, record: Array, action: Action, s: State | None = None
 ) -> Any:
     """Makes one call of a walk uncompiled, and refuses a continuous draw."""
     rng = Walker(record)
@@ -134,13 +134,12 @@ def look_ahead(program: SimulatorProgram, record: Array) -> None:
                 raise
             except Exception:  # the compiled walk meets it too, and explains it
                 return
-            allowed = range(program.layout.actions) if step.mask is None else step.mask.nonzero()[0]
-            action = RESET if step.terminated else int(allowed[-call % len(allowed)])
+            action = RESET if step.terminated else program.some_action(step, (-call).__mod__)
 
 
 def failed_call(program: SimulatorProgram, record: Array, walk: Struct) -> BaseException:
     """Returns why a call of a compiled walk failed."""
-    action, before = int(record[lib.QL_FAILURE]) - 1, program.layout.before_failure(record)
+    action, before = program.layout.failed_action(record), program.layout.before_failure(record)
     walk.c.depth = walk.c.uniforms = 0
     error = explain(program.where(before, action), lambda: _walk_once(program, before, action))
     if isinstance(error.__cause__, NoModel):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import itertools
 import random
-from collections.abc import Iterator, Mapping, Sequence
+import reprlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +18,7 @@ from ...compiling.program import OutOfTime, Program, at_most, explain, failure_a
 from ...compiling.records import State, Watched
 from ...compiling.snapshot import digest_of, snapshot_of
 from ..interface import PILOT_STEPS
-from .compiled import PYTHON, RESET, Step
+from .compiled import PYTHON, RESET, Action, Step
 from .interpreter import Interpreter
 from .layout import Layout
 
@@ -43,11 +44,15 @@ class SimulatorProgram(Program):
         shapes = [
             (f.name, f.role, f.initial.dtype.str, f.initial.shape, f.bounds) for f in layout.fields
         ]
-        self._declarations = shapes, layout.actions, layout.players
+        self._declarations: tuple[object, ...] = shapes, layout.actions, layout.players
+        if layout.simultaneous or len(set(layout.counts)) > 1:
+            self._declarations += layout.simultaneous, layout.counts
+        masks = ["s, action", "s"] * (not layout.simultaneous)
+        masks += ["s, player, action"] * (layout.players > 1)
         functions = [
             snapshot_of("reset", reset, "s, rng"),
             snapshot_of("step", step, "s, action, rng"),
-            None if mask is None else snapshot_of("mask", mask, "s, action", "s"),
+            None if mask is None else snapshot_of("mask", mask, *masks),
         ]
         super().__init__(self._declarations, functions)
 
@@ -64,7 +69,7 @@ class SimulatorProgram(Program):
     def record(self, parameters: Mapping[str, object]) -> Array:
         return self.layout.record(parameters)
 
-    def step(self, record: Array, action: int) -> Step:
+    def step(self, record: Array, action: Action) -> Step:
         return self.interpreter.step(record, action)
 
     def masks_at(
@@ -75,25 +80,25 @@ class SimulatorProgram(Program):
         known = [f for f in layout.fields if f.role != "hidden" or f.word == layout.player_word]
         s = State(known, record)
         for variables in observations:
-            if layout.players > 1:
+            if layout.player_word:
                 s.player = player
             for field, value in zip(layout.state, variables, strict=True):
-                setattr(s, field.name, int(value) if field.integer else value)
+                field.view(record)[...] = value
             try:
-                masks.append(self.interpreter.flags(s))
+                masks.append(self.interpreter.flags(s, player))
             except AttributeError:
                 return None
             except Exception:  # the user's code need not work where no episode can be
                 masks.append(np.zeros(layout.actions, bool))
         return np.array(masks)
 
-    def where(self, record: Array, action: int) -> str:
-        state = State(self.layout.fields, record)
-        call = "reset failed after" if action == RESET else f"step failed with action {action} in"
+    def where(self, record: Array, action: Action) -> str:
+        state, taken = State(self.layout.fields, record), reprlib.repr(action)
+        call = "reset failed after" if action == RESET else f"step failed with action {taken} in"
         return f"{self.name}'s {call} the state {state!r}"
 
     def failure(self, record: Array) -> BaseException:
-        action, before = int(record[lib.QL_FAILURE]) - 1, self.layout.before_failure(record)
+        action, before = self.layout.failed_action(record), self.layout.before_failure(record)
         return explain(self.where(before, action), lambda: self.step(before, action))
 
     def carries_over(self, record: Array) -> bool:
@@ -127,11 +132,21 @@ class SimulatorProgram(Program):
         """Returns the digest that a file of release 0.2.0 would have of the functions."""
         return digest_of((*self._declarations, [f and outline_of(f) for f in self._originals]))
 
+    def some_action(self, step: Step, pick: Callable[[int], int]) -> Action:
+        """Returns one that is allowed after the step. `pick` chooses among so many."""
+        layout, masks = self.layout, step.mask
+        if masks is None:
+            chosen = [pick(layout.actions) for _ in range(layout.movers)]
+        else:
+            allowed = map(np.flatnonzero, np.atleast_2d(masks))
+            chosen = [int(each[pick(len(each))]) for each in allowed]
+        return tuple(chosen) if layout.simultaneous else chosen[0]
+
     def _walk(self, limit: int, parameters: Mapping[str, object]) -> Iterator[tuple[Step, Step]]:
         """Yields the steps of a seeded random walk, uncompiled, each after the one before it."""
         record, choices = self.record(parameters), random.Random(0)
 
-        def take(action: int) -> Step:
+        def take(action: Action) -> Step:
             before = record.copy()
             try:
                 return self.step(record, action)
@@ -140,8 +155,7 @@ class SimulatorProgram(Program):
 
         step, age = take(RESET), 0
         while True:
-            allowed = range(self.layout.actions) if step.mask is None else np.flatnonzero(step.mask)
-            yield step, (step := take(int(allowed[int(choices.random() * len(allowed))])))
+            yield step, (step := take(self.some_action(step, lambda n: int(choices.random() * n))))
             if step.terminated or (age := age + 1) >= limit:
                 step, age = take(RESET), 0
 
@@ -150,8 +164,10 @@ class SimulatorProgram(Program):
         if (
             key := digest_of((self.digest, limit, self.record(parameters).tobytes()))
         ) not in _PILOTS:
-            steps = itertools.islice(self._walk(limit, parameters), PILOT_STEPS)
-            _PILOTS[key] = np.array([before.observation for before, _ in steps], np.float64)
+            count = max(50, PILOT_STEPS // max(1, self.layout.players // 16))
+            steps = itertools.islice(self._walk(limit, parameters), count)
+            seen = [np.stack(np.broadcast_arrays(*each.observation), -1) for each, _ in steps]
+            _PILOTS[key] = np.reshape(seen, (-1, len(self.layout.state))).astype(np.float64)
         return _PILOTS[key]
 
     def trial(self, limit: int) -> dict[str, str]:
@@ -166,9 +182,8 @@ class SimulatorProgram(Program):
                 for count, name in _BEHAVIOUR.items():
                     while len(seen) < count:
                         _, step = next(walk)
-                        seen.append(
-                            [f"{x:.5g}" for x in (*np.ravel(step.reward), *step.observation)]
-                        )
+                        shown = (np.ravel(each)[:16] for each in (step.reward, *step.observation))
+                        seen.append([f"{x:.5g}" for each in shown for x in each])
                     traits[name] = digest_of(seen)
             _TRIALS[key] = traits
         return _TRIALS[key]

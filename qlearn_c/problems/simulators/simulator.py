@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..._support import checks
-from ..._support.native import lib
+from ...compiling.records import State
+from ..games.terms import Terms
 from ..models.mdp import MDP
 from ..parameters import checked_parameters
 from ..spaces import Space
-from .compiled import Compiled
+from .compiled import Compiled, check_players
 from .layout import Layout
 from .program import SimulatorProgram
 from .tables import estimated_model, exact_model
+
+
+def _action_counts(actions: Any, players: object, simultaneous: bool) -> tuple[int, ...]:
+    if isinstance(actions, range) or not np.ndim(actions):
+        count = checks.integer("actions", actions, 1, checks.MAX_ACTIONS)
+        return (count,) * check_players(players, simultaneous)
+    if len(actions) != check_players(players, simultaneous):
+        raise ValueError(
+            f"actions lists {len(actions)} counts, and players is {players}: give one number, or "
+            "a count for each player"
+        )
+    return tuple(checks.integer("actions", each, 1, checks.MAX_ACTIONS) for each in actions)
 
 
 class Simulator:
@@ -25,29 +40,42 @@ class Simulator:
 
     Args:
         state: What the agent sees, by name: a range for an integer, (low, high) for a float.
-        actions: How many. An action is a number from 0.
+        actions: How many; in a game, also a list with each player's. An action is a number from 0.
         hidden: Variables that it does not see: declared alike, or as a starting number or array.
         parameters: Constants by name, read as `s.name`. `train` and `sweep` can set the numbers
             among them, without compiling again.
         mask: `mask(s, action)` says whether an action is allowed; or `mask(s)` flags each one.
+            In a game it may be `mask(s, player, action)`, and must be if players move at once.
         time_limit: Steps after which an episode is truncated.
-        players: How many take turns. `s.player` says whose turn it is, and is 0 before `reset`.
-            `step` then returns (a tuple with each one's reward, terminated).
+        players: How many. `step` then returns (a tuple or an array of rewards, terminated). Unless
+            they move at once, `s.player` says whose turn it is, and is 0 before `reset`.
+        simultaneous: Whether all players move at once. `step` then gets an array of their actions,
+            and `state` may be empty.
+        private: Variables of which each player has its own and sees only that: `s.stock[player]`.
+        action_values: What each action stands for, such as a price: one list, or each player's.
+        nash, monopoly: What a gain of 0 and of 1 mean: a payoff per step, a list with each
+            player's, or (action values, payoffs). These two and `action_values` may be functions
+            of `s`, which then has the parameters alone.
         tabulate: False trains on the functions, even where a table could be made of them.
     """
 
     def __init__(
         self,
         reset: Callable[..., None],
-        step: Callable[..., tuple[float, bool]],
+        step: Callable[..., tuple[Any, bool]],
         state: Mapping[str, object],
-        actions: int,
+        actions: int | Sequence[int],
         *,
         hidden: Mapping[str, object] | None = None,
         parameters: Mapping[str, object] | None = None,
         mask: Callable[..., object] | None = None,
         time_limit: int | None = None,
         players: int = 1,
+        simultaneous: bool = False,
+        private: Mapping[str, object] | None = None,
+        action_values: object = None,
+        nash: object = None,
+        monopoly: object = None,
         name: str = "simulator",
         tabulate: bool = True,
     ) -> None:
@@ -56,11 +84,17 @@ class Simulator:
         self.time_limit = (
             None if time_limit is None else checks.integer("time_limit", time_limit, 1)
         )
+        simultaneous = checks.flag("simultaneous", simultaneous)
+        counts = _action_counts(actions, players, simultaneous)
+        self._terms = action_values, nash, monopoly
+        if len(counts) == 1 and any(each is not None for each in self._terms):
+            raise ValueError("action_values, nash and monopoly are for a game: give players= too")
         self._layout = Layout(
-            checks.integer("actions", actions, 1, checks.MAX_ACTIONS),
+            counts,
             mask is not None,
-            checks.integer("players", players, 1, lib.QL_MAX_AGENTS),
+            simultaneous,
             state=state,
+            private={} if private is None else private,
             hidden={} if hidden is None else hidden,
             parameters={} if parameters is None else parameters,
         )
@@ -74,6 +108,13 @@ class Simulator:
         other = copy.copy(self)
         other._layout = self._layout.with_parameters(parameters)
         return other
+
+    def _terms_at(self, parameters: Mapping[str, object]) -> Terms:
+        layout = self._layout
+        s = State([f for f in layout.fields if f.role == "parameters"], layout.record(parameters))
+        return Terms.of(
+            layout.counts, *(each(s) if callable(each) else each for each in self._terms)
+        )
 
     def _problem(self, with_trial: bool = False) -> Compiled:
         layout = self._layout
@@ -90,6 +131,9 @@ class Simulator:
             program,
             layout.players,
             self.tabulate,
+            simultaneous=layout.simultaneous,
+            own_terms=self._terms_at({}),
+            terms_at=self._terms_at if any(map(callable, self._terms)) else None,
         )
         if with_trial:
             problem.traits |= program.trial(problem.episode_cap)
