@@ -53,7 +53,8 @@ def _duopoly(profits: Any, following: Any, states: int, seed: int) -> int:
         for firm in range(2):
             own, best = b if firm else a, greedy[firm, s]
             target = profits[a, b, shock, firm] + f32(0.95) * q[firm, sp, greedy[firm, sp]]
-            q[firm, s, own] += (change := f32(0.15) * (target - q[firm, s, own]))
+            change = f32(0.15) * (target - q[firm, s, own])
+            q[firm, s, own] += change
             if own == best and change < 0:
                 greedy[firm, s] = _first_best(q, firm, s)
             elif q[firm, s, own] > q[firm, s, best]:

@@ -266,7 +266,7 @@ def game_studies() -> None:
         + subprocess.check_output([sys.executable, "-c", _STUDY, str(runs)], text=True).strip()
         for runs in (1000, 10_000)
     ]
-    table("runs | a study's peak MiB | MiB of all tables | seconds for the analysis", rows)
+    table("runs | a study's peak MiB | MiB of all tables | limit play, s | best responses, s", rows)
 
 
 class Corridor(gymnasium.Env[int, int]):

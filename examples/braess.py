@@ -15,9 +15,11 @@ def reset(s: Any, rng: Any) -> None:
 
 def step(s: Any, actions: Any, rng: Any) -> tuple[Any, bool]:
     """The routes are up, down and across."""
-    up, down, across = np.bincount(actions, minlength=3) / DRIVERS
-    costs = np.array([1 + up + across, 1 + down + across, 1 + across])
-    return -costs[actions], False
+    down = across = 0
+    for route in actions:
+        down, across = down + (route == 1), across + (route == 2)
+    loads = np.array([DRIVERS - down, down + across, across])
+    return (-1 - loads / DRIVERS)[actions], False
 
 
 network = ql.Simulator(reset, step, {}, 3, players=DRIVERS, simultaneous=True, name="Braess")

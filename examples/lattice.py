@@ -21,11 +21,11 @@ def step(s: Any, actions: Any, rng: Any) -> tuple[Any, bool]:
     for k in range(SIDE**2):
         up, down, left, right = NEIGHBOURS[k]
         s.defectors[k] = actions[up] + actions[down] + actions[left] + actions[right]
-        rewards[k] = (4 - s.defectors[k]) * (s.temptation if actions[k] else 1.0)
+        rewards[k] = (4 - s.defectors[k]) * (1 + s.temptation * actions[k])
     return rewards, False
 
 
-own: Any = {"private": {"defectors": range(5)}, "parameters": {"temptation": 1.02}}
+own: Any = {"private": {"defectors": range(5)}, "parameters": {"temptation": 0.02}}
 lattice = ql.Simulator(
     reset, step, {}, 2, players=SIDE**2, simultaneous=True, name="lattice", **own
 )

@@ -7,7 +7,7 @@
  * that are compiled in, and a job may use any subset of them. */
 enum { ANY = 0, ALL_OPTIONS = 2 * QL_EXPLORER - 1 };
 
-enum { FIXED_ACTIONS = 6 }; /* the most actions that a loop is compiled for */
+enum { FIXED_ACTIONS = 6 }; /* the most actions that a lone learner's loop is compiled for */
 
 /* A row's scratch holds two rows, four more values, and whole GROUPs of doubles for a row. */
 #define SCRATCH(actions) (4 * (actions) + 4 + 2 * GROUP)

@@ -16,6 +16,8 @@ enum {
     EXPLORER = QL_EXPLORER,
     EXPLORING = QL_EXPLORER | QL_FIXED_MASKS | QL_CHANGING_MASKS,
     TURNS = TURNS_IN_LANES,
+    MOVES = TURNS_IN_LANES & ~QL_GREEDY,
+    TIES = QL_FIRST_BEST,
     GAME = QL_GREEDY | QL_FIRST_BEST
 };
 
@@ -56,11 +58,12 @@ enum {
     loop(REPEATED, TOGETHER, DENSE, ANY, ANY, ANY, ALL)         \
     loop(STAGED, TOGETHER, DENSE, MAX, ONE_STEP, ANY, GAME)     \
     loop(STAGED, TOGETHER, DENSE, ANY, ANY, ANY, ALL)           \
+    loop(STAGED, IN_TURN, DENSE, MAX, ONE_STEP, 7, MOVES)       \
     loop(STAGED, IN_TURN, DENSE, MAX, ONE_STEP, ANY, TURNS)
 
 #define TEAM_LOOPS(loop)                                   \
-    loop(CROWD, ALONE, DENSE, MAX, ONE_STEP, 2, NONE)      \
-    loop(CROWD, ALONE, DENSE, MAX, ONE_STEP, 3, NONE)      \
+    loop(CROWD, ALONE, DENSE, MAX, ONE_STEP, 2, TIES)      \
+    loop(CROWD, ALONE, DENSE, MAX, ONE_STEP, 3, TIES)      \
     loop(CROWD, ALONE, DENSE, MAX, ONE_STEP, ANY, GAME)    \
     loop(CROWD, ALONE, ANY, ANY, ANY, ANY, ALL)
 
@@ -87,7 +90,7 @@ enum {
     {                                                                                         \
         enum { AGENTS = QL_##m == QL_ALONE ? 1 : QL_MAX_AGENTS };                             \
         struct ql_configuration compiled = CONFIGURATION(e, m, f, t, u, a, o);                \
-        vf fixed[SCRATCH(FIXED_ACTIONS)];                                                     \
+        vf fixed[SCRATCH(a == ANY ? 0 : a)];                                                 \
         struct pack packs[AGENTS * PACKS] = {0};                                              \
         struct lane lanes[AGENTS * LANES];                                                    \
         struct tile_rows tiles[(int)QL_##f == QL_DENSE ? 1 : AGENTS * PACKS];                 \
@@ -144,7 +147,7 @@ bool TRAIN(const struct ql_job *job, struct claim claim)
                                                enum phase phase)                                 \
     {                                                                                            \
         struct ql_configuration compiled = CONFIGURATION(e, m, f, t, u, a, o);                   \
-        vf fixed[SCRATCH(FIXED_ACTIONS)];                                                        \
+        vf fixed[SCRATCH(a == ANY ? 0 : a)];                                                    \
         work_as_team(team, sitting, phase, compiled, a == ANY ? team->row : fixed);              \
     }
 

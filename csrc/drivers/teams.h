@@ -87,36 +87,40 @@ INLINE void load_team(const struct context *context, const struct team *team,
         load_lane(context, pack, i, &lanes[j], &team->job->learner.runs[row], sitting->stop,
                   sitting->round);
         make_ready(context, pack, i, &lanes[j], sitting->round);
+        team->due[j / LANES] = 1; /* They have yet to choose. */
     }
 }
 
-/* Takes the players from `first` on through a phase of the step. */
+/* Takes the players from `first` on through a phase of the step. Choosing an action changes nothing,
+ * so players without an event choose their next as soon as they have learned, from a warm cache. */
 INLINE void work_on_lanes(const struct context *context, struct team *team, struct sitting *sitting,
                           enum phase phase, uint32_t first, unsigned live)
 {
     struct pack *packs = (struct pack *)team->packs + first / WIDTH;
     const struct lane *lanes = (struct lane *)team->lanes + first;
     words joint[PACKS] = ZEROS;
-    if (phase == MOVE) {
-        move(context, NULL, joint, packs, lanes, live, sitting->round);
-        for (unsigned p = 0; p < packs_for(live); p++) {
-            const words *action = &packs[p].exchange->action;
-            if (team->whole)
-                copy_bytes(sitting->actions + first + p * WIDTH, action, sizeof *action);
-            else
-                for (unsigned i = 0; i < live_in(p, live); i++)
-                    sitting->actions[team->places[first + p * WIDTH + i]] = action->at[i];
-        }
-        return;
+    uint64_t *due = &team->due[first / LANES];
+    if (phase == LEARN) {
+        uint64_t events = 0;
+        for (unsigned p = 0; p < packs_for(live); p++)
+            hand_over(context, team, sitting, &packs[p], first + p * WIDTH, live_in(p, live));
+        receive(context, NULL, joint, packs, lanes, live, sitting->round, &events);
+        uint64_t stale = learn(context, joint, packs, lanes, live, sitting->round);
+        for (; keeps_greedy(context) && stale; stale &= stale - 1)
+            refresh_greedy(context, LANE_OF(0, LOWEST(stale)), sitting->round);
+        *due = among_live(events, live);
     }
-    uint64_t due = 0;
-    for (unsigned p = 0; p < packs_for(live); p++)
-        hand_over(context, team, sitting, &packs[p], first + p * WIDTH, live_in(p, live));
-    receive(context, NULL, joint, packs, lanes, live, sitting->round, &due);
-    uint64_t stale = learn(context, joint, packs, lanes, live, sitting->round);
-    for (; keeps_greedy(context) && stale; stale &= stale - 1)
-        refresh_greedy(context, LANE_OF(0, LOWEST(stale)), sitting->round);
-    team->due[first / LANES] = among_live(due, live);
+    if ((phase == MOVE) != (*due || uses(context, QL_OWN_CHOICE)))
+        return;
+    move(context, NULL, joint, packs, lanes, live, sitting->round);
+    for (unsigned p = 0; p < packs_for(live); p++) {
+        const words *action = &packs[p].exchange->action;
+        if (team->whole)
+            copy_bytes(sitting->actions + first + p * WIDTH, action, sizeof *action);
+        else
+            for (unsigned i = 0; i < live_in(p, live); i++)
+                sitting->actions[team->places[first + p * WIDTH + i]] = action->at[i];
+    }
 }
 
 INLINE void work_as_team(struct team *team, struct sitting *sitting, enum phase phase,

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import ALGORITHMS, assert_same_bits, assert_same_result
+from helpers import ALGORITHMS, assert_same_bits, assert_same_result, example
 from markets import KUHN, PLAIN_KUHN, bar, minority, nothing, plain_sellers, sellers, with_table
 from reference.games import Together, Turns
 
@@ -78,6 +78,12 @@ def test_turns_with_private_cards(algorithm, discount, tabulate):
             b for b in ql.backends()[::-1] if b != "avx512"
         )
     assert result.settings.agents[1].discount == "step"
+
+
+def test_kleins_game():
+    klein = example("sequential_pricing")
+    plain = SimpleNamespace(states=7, actions=7, time_limit=None)
+    check(Turns, klein["market"], plain, [{"discount": "step"}, {"ties": "first"}])
 
 
 def test_binning_gives_the_crowds_own_table():

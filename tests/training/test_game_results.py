@@ -153,14 +153,12 @@ def test_with_defaults_a_patient_learner_cooperates_with_tit_for_tat(policy):
     assert result.rollout(3).tolist() == [[[3] * 3] * 2] * 8
 
 
-def test_against_a_mixed_strategy_the_score_is_sampled():
+def test_against_a_mixed_strategy_the_score_is_exact():
     result = ql.train(
         DILEMMA, agents=[{}, {"policy": [0.25, 0.75]}], steps=10**5, alpha=0.01, seed=0
     )
-    assert result.score().learned == pytest.approx([2, 0.75], abs=0.03)
-    assert "sampled" in result.summary()
-    with pytest.raises(ValueError, match="plays at random"):
-        result.limit_play()
+    assert result.score().learned == pytest.approx([2, 0.75])
+    assert "sampled" not in result.summary() and result.limit_play().cycle_length == 2
 
 
 def test_q_is_the_memory_that_c_trains():
