@@ -3,6 +3,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from helpers import forest, stepped, toy
+from markets import bar, sellers
 from matplotlib.quiver import Quiver
 from PIL import Image
 from worlds import SHOP
@@ -191,3 +192,26 @@ def test_an_empty_picture_says_why():
     assert "nothing was learned" in ax.texts[0].get_text()
     stags = ql.train(ql.RepeatedGame([[(4, 4), (0, 3)], [(3, 0), (2, 2)]], memory=0), seed=0)
     assert "already plays its best" in ql.plot.impulse_response(stags).lines[0].get_label()
+
+
+def test_the_pictures_of_a_simulated_game():
+    crowd = ql.train(bar(41), agents=[{"policy": k % 2} for k in range(41)], steps=5)
+    cells = ql.plot.players(crowd, 10, labels=["$a$", "b"]).images[0].get_array()
+    assert cells.shape == (5, 10) and cells.compressed().tolist() == [k % 2 for k in range(41)]
+    assert len(ql.plot.curves(crowd).get_legend().texts) == 1
+
+    result = ql.train(sellers(3, [3, 2, 3], 0, None), steps=2000, runs=3, seed=0)
+    points, best = ql.plot.best_response(result).lines[1].get_xydata(), result.best_response()
+    assert points.T.tolist() == [best.own_value[:, 1].tolist(), best.value[:, 1].tolist()]
+    assert np.array_equal(
+        ql.plot.cross_play(result).images[0].get_array(), result.cross_play()[..., 0]
+    )
+    chosen = ql.plot.strategy(result, 2).images[0].get_array()
+    assert chosen[2, 1] == result.act({"demand": 1, "stock": 2}, agent=2)
+    assert len(ql.plot.impulse_response(result, periods=4).lines) == 3
+
+
+def test_the_sweeps_of_value_iteration_are_drawn():
+    solution = ql.solve(ql.envs.random_walk(), gamma=0.9, method="value_iteration", record=True)
+    lines = ql.plot.iterations(solution).lines
+    assert lines[-1].get_ydata()[1:6] == pytest.approx(solution.v[1:6], abs=1e-6)
