@@ -109,10 +109,20 @@ def _problem(options: Namespace, varied: Iterable[str] = ()) -> Any:
     if unknown := [each for each in arguments if each not in known]:
         raise ValueError(
             f"{name} has no --option {unknown[0]}: it has {', '.join(known) or 'none'}"
+            + ". For a simulator's parameter, use --set NAME X" * hasattr(make, "with_parameters")
         )
-    if any(name in known and name not in OPTIONS for name in varied):
+    if any(name.removeprefix(PARAMETER) in known for name in varied if name not in OPTIONS):
         return functools.partial(make, **arguments)
     return make(**arguments) if callable(make) else make
+
+
+def _with_parameters(options: Namespace) -> Any:
+    env = _problem(options)
+    if not options.set:
+        return env
+    if not hasattr(env, "with_parameters"):
+        raise ValueError(f"--set is for a simulator's parameters, and {options.problem} is none")
+    return env.with_parameters(**{name: literal(text) for name, text in options.set})
 
 
 def _work(options: Namespace) -> dict[str, Any]:
@@ -153,7 +163,7 @@ def _refuse_solving(options: Namespace) -> None:
 
 
 def _solve(options: Namespace) -> None:
-    env = _problem(options)
+    env = _with_parameters(options)
     check_outputs(options)
     deliver(report_on(_solution(options, env)), options)
 
@@ -178,14 +188,8 @@ def _saved_policy(name: str) -> Any:
 
 
 def _compare(options: Namespace) -> None:
-    env = _problem(options)
+    env = _with_parameters(options)
     check_outputs(options)
-    if options.set:
-        if not hasattr(env, "with_parameters"):
-            raise ValueError(
-                f"--set is for a simulator's parameters, and {options.problem} is none"
-            )
-        env = env.with_parameters(**{name: literal(text) for name, text in options.set})
     if "optimal" not in options.policies:
         _refuse_solving(options)
 
@@ -196,6 +200,7 @@ def _compare(options: Namespace) -> None:
 
     policies = {text: read(text) for text in options.policies}
     work = _given(options, ["episodes", "seed", "time_limit", "threads", "action_mask"])
+    work.setdefault("time_limit", options.horizon)
     deliver(report_on(compare(env, policies, **work)), options)
 
 
@@ -203,9 +208,11 @@ def _export(options: Namespace) -> None:
     check_outputs(options)
     if _is_saved(options.problem):
         _refuse_solving(options)
+        if options.set:
+            raise ValueError("--set is for a simulator, and a saved policy is fixed: leave it out")
         source = _saved_policy(options.problem)
     else:
-        source = _solution(options, _problem(options))
+        source = _solution(options, _with_parameters(options))
     if (which := _given(options, ["run", "agent"])) and not isinstance(source, Result):
         raise ValueError(f"--{min(which)} is for a saved result: leave it out")
     for path in options.files:

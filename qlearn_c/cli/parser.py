@@ -127,6 +127,7 @@ def _add_solving(parser: argparse.ArgumentParser) -> None:
     add(
         "--average-reward", action="store_true", help="in place of gamma, if the problem never ends"
     )
+    add("--set", nargs=2, action="append", metavar=("NAME", "X"), help="a simulator's parameter")
     add("--horizon", type=int, help="solve for so many steps, by backward induction")
     add("--caution", type=float, help="for a log's model: 1 by default, and 0 trusts every pair")
 
@@ -199,7 +200,6 @@ def build_parser() -> argparse.ArgumentParser:
     add("--episodes", type=number, default=1000, help="for each policy (default 1000)")
     add("--seed", type=int, default=0, help="default 0")
     add("--threads", type=int, help="default: all cores")
-    add("--set", nargs=2, action="append", metavar=("NAME", "X"), help="a simulator's parameter")
     _add_solving(sub)
     _add_outputs(sub, plot="a picture of the intervals", json=figures, csv="a row for each policy")
 

@@ -24,6 +24,15 @@ from . import checks
 from .constants import ListAsArray
 
 _TO_INT = (int, round, np.int64, math.floor, math.ceil, math.trunc)
+_COMPARISONS = (
+    operator.lt,
+    operator.le,
+    operator.gt,
+    operator.ge,
+    operator.eq,
+    operator.ne,
+    operator.not_,
+)
 _KEEP_LOW_BITS = (
     *(operator.add, operator.sub, operator.mul),
     *(operator.lshift, operator.and_, operator.or_, operator.xor),
@@ -118,6 +127,14 @@ class _Rewriter:
         self._body.append(ir.Assign(ir.Expr.call(called, arguments, (), place), result, place))
         return result
 
+    def _one(self, place: ir.Loc) -> ir.Var:
+        self._body.append(ir.Assign(ir.Const(1.0, place), one := self._variable(place), place))
+        return one
+
+    def _is_comparison(self, variable: ir.Var) -> bool:
+        source = guard(get_definition, self._function, variable)
+        return getattr(source, "fn", None) in _COMPARISONS
+
     def _is_negated(self, variable: ir.Var) -> bool:
         source, constant = guard(get_definition, self._function, variable), self._constant(variable)
         negates = getattr(source, "op", None) == "unary" and source.fn is operator.neg
@@ -170,6 +187,9 @@ class _Rewriter:
         elif applied in _TO_INT and len(operands) == 1 and not statement.value.kws:
             self._call(checks.fits_an_int, place, *operands, *operands)
             statement.value.args = [self._call(checks.as_int64, place, *operands)]
+        elif applied is float and operands and self._is_comparison(operands[0]):
+            # Numba has no float of a bool.
+            statement.value = ir.Expr.binop(operator.mul, operands[0], self._one(place), place)
         elif applied is operator.sub:
             self._call(checks.no_borrow, place, *operands)
         if applied in checks.OVERFLOWS and statement.target.name not in self._wrapping:

@@ -9,6 +9,7 @@ import numpy as np
 from .._support import checks
 from .._support.native import Array, Struct, lib, padded, pointer
 from ..problems.learned import Learned
+from ..problems.problem import Problem
 from ..settings.options import Settings
 from .arrays import Declarations
 from .curve import per_episode
@@ -28,14 +29,18 @@ def grown(array: Array, room: int) -> Array:
     return larger
 
 
-def chances_of(settings: Settings, actions: int) -> Array | None:
-    """Returns (states or 1, actions) for an agent whose fixed strategy is mixed, or explores."""
-    if not settings.policy or settings.exploration.extremes[1] == 0:
+def chances_of(settings: Settings, problem: Problem) -> Array | None:
+    """Returns (states or 1, actions) for an agent whose fixed strategy is mixed, or explores, or
+    may be masked, in which case it takes an allowed action at random."""
+    if not settings.policy or settings.kind.predicts:
         return None
     shares, slip = settings.policy.shares, 0 if settings.policy.mixed else settings.exploration.end
-    return np.pad(
-        (1 - slip) * shares + slip / shares.shape[1], ((0, 0), (0, actions - shares.shape[1]))
+    shares = np.pad(
+        (1 - slip) * shares + slip / shares.shape[1],
+        ((0, 0), (0, problem.n_actions - shares.shape[1])),
     )
+    masked = problem.changing_masks or (problem.mask is not None and (shares * ~problem.mask).any())
+    return shares if masked or settings.exploration.extremes[1] > 0 else None
 
 
 class Learner:
@@ -88,7 +93,7 @@ class Learner:
             has_runs,
             self.shapes.coding,
             self.arrays.get("excluded"),
-            chances=chances_of(settings, problem.n_actions),
+            chances=chances_of(settings, problem),
             unknown=game.model.unknown if game.model and game.n_problems == 1 else None,
             parameters=settings.parameters,
             player=problem.player,

@@ -35,6 +35,12 @@ def _reaching(found: Estimate, exact: float | None) -> Estimate:
     return found._replace(low=min(found.low, exact), high=max(found.high, exact))
 
 
+def _is_far(found: Estimate, exact: float | None) -> bool:
+    return exact is not None and abs(found.mean - exact) > max(
+        1.5 * (found.high - found.low), 0.01 * abs(exact), 1e-9
+    )
+
+
 class Comparison(Mapping[Any, Estimate]):
     """What `compare` returns: each policy's `Estimate` by name. In a game, these hold arrays."""
 
@@ -51,6 +57,17 @@ class Comparison(Mapping[Any, Estimate]):
         """What is compared: "return", or "reward per step" where the problem never ends."""
         self.exact = exact
         """Each policy's exact value by name, or None where there is none."""
+        self._unsettled = {
+            name
+            for name in returns
+            if measure.per_step and _is_far(crossed_estimate(returns[name][0]), exact[name])
+        }
+        self._notes += [
+            f"{name!r} may not have settled within {measure.cap:,} steps, so the verdict is that "
+            "of the exact values, in the long run: for a fixed period, give time_limit."
+            for name in returns
+            if name in self._unsettled
+        ]
 
     def _of(self, name: object) -> Array:
         if name not in self._returns:
@@ -99,6 +116,15 @@ class Comparison(Mapping[Any, Estimate]):
             for names, found, gap in self._entries()
         ]
 
+    def _verdict(self, name: object, other: object, gap: Estimate) -> str:
+        """Where the sample is of a stretch that is too short, the exact values decide."""
+        ours, theirs, low, high = self.exact[name], self.exact[other], gap.low, gap.high
+        if self._unsettled & {name, other} and ours is not None and theirs is not None:
+            low = high = ours - theirs
+        if max(abs(low), abs(high)) <= 1e-12 * np.abs(self._of(name)).max():
+            return "the same"
+        return "better" if low > 0 else "worse" if high < 0 else "cannot tell"
+
     def _shown(self) -> Rows:
         exact, first = any(each is not None for each in self.exact.values()), next(iter(self))
         rows = []
@@ -110,7 +136,7 @@ class Comparison(Mapping[Any, Estimate]):
                 row["exact"] = "" if value is None else f"{value:.5g}"
             if len(self) > 1:
                 row[f"minus {one_line(first)}"] = "" if gap is None else repr(gap)
-                row["verdict"] = "" if gap is None else _verdict(gap)
+                row["verdict"] = "" if gap is None else self._verdict(names["policy"], first, gap)
             rows.append(row)
         return rows
 
@@ -124,12 +150,6 @@ class Comparison(Mapping[Any, Estimate]):
 
     def _repr_html_(self) -> str:
         return html_table([self._title], self._shown(), False, self._notes)
-
-
-def _verdict(gap: Estimate) -> str:
-    if gap.low == gap.high == 0:
-        return "the same"
-    return "better" if gap.low > 0 else "worse" if gap.high < 0 else "cannot tell"
 
 
 def compare(

@@ -27,7 +27,8 @@ from .policies import Policy, policies_for
 from .traces import Trace, check_room_for_rows
 
 STRETCH = 1000
-"""Steps that stand in for an episode where none ends. The first half is not counted."""
+"""The fewest steps that stand in for an episode where none ends. The first half is not counted."""
+_LONGEST_STRETCH, _PILOT_EPISODES = 64_000, 32
 FIRST_HORIZON = 10_000
 """Steps for which a policy is followed to see whether it ever ends."""
 MAX_EPISODES = 10**9
@@ -81,7 +82,7 @@ class Episodes:
         self._runs = max(counts, default=None)
         self._problem, self._measure, self.seed = problem, measure, seed
         numbers = np.arange(self._runs or 1) * apart
-        uncounted = STRETCH // 2 * measure.per_step
+        uncounted = measure.cap // 2 * measure.per_step
         self._match = Match(
             problem, policies, seed, numbers, measure.cap, parameters, uncounted=uncounted
         )
@@ -114,7 +115,7 @@ class Episodes:
 
     @property
     def per_step(self) -> bool:
-        """Whether the problem never ends. An episode is then 1,000 steps, of which 500 count."""
+        """Whether the problem never ends. An episode is then a stretch, of which half counts."""
         return self._measure.per_step
 
     @property
@@ -196,6 +197,22 @@ def model_of(problem: Problem, time_limit: int | None) -> MDP | ProblemList | No
     return problem_to_train(problem, [{"time_limit": time_limit}], None, None).models
 
 
+def _drifts(problem: Problem, team: Sequence[Policy], stretch: int, seed: int) -> bool:
+    """Returns whether the reward per step is plainly another after 16 times as many steps."""
+    if problem.members > lib.QL_MAX_AGENTS or any(each.horizon for each in team):
+        return False
+    runs, rates = min(max(each.runs or 1 for each in team), _PILOT_EPISODES), []
+    for cap in (stretch, 16 * stretch):
+        match = Match(problem.apart(), team, seed, range(1, 1 + runs), cap, uncounted=cap // 2)
+        if match.calls_python:  # It would take too long.
+            return False
+        returns = match.play(range(-(-_PILOT_EPISODES // runs)), silently).returns
+        rates.append(returns.reshape(-1, problem.n_agents) / (cap // 2))
+    change, size = rates[1] - rates[0], np.abs(rates).mean(axis=(0, 1))
+    error = change.std(axis=0) / np.sqrt(len(change) - 1)
+    return bool((np.abs(change.mean(axis=0)) > np.maximum(3 * error, 0.01 * size)).any())
+
+
 def measure_for(
     problem: Problem, teams: Sequence[Sequence[Policy]], time_limit: object, seed: int
 ) -> Measure:
@@ -216,7 +233,13 @@ def measure_for(
             if (plays.lengths < FIRST_HORIZON).any():
                 return Measure(problem.episode_cap, False)
     models = model_of(problem, None)
-    return Measure.of(problem.episode_cap, models is None or models.model.structure.continuing)
+    if models is not None and not models.model.structure.continuing:
+        return Measure(problem.episode_cap, False)
+    stretch = STRETCH
+    for team in teams:
+        while stretch < _LONGEST_STRETCH and _drifts(problem, team, stretch, seed):
+            stretch *= 4
+    return Measure(stretch, True)
 
 
 def simulate(

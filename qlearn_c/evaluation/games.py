@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -58,17 +59,29 @@ def team_of(batch: Batch, first: int, others: int) -> list[Policy]:
         ]
     values, chances = np.concatenate([batch.q[first, :1], batch.q[others, 1:]]), None
     for number in np.unique(crowd.numbers[group]).tolist():
-        if (own := chances_of(crowd.settings[number], game.n_actions)) is not None:
+        if (own := chances_of(crowd.settings[number], game)) is not None:
             chances = np.full(values.shape, _BY_VALUES, np.float32) if chances is None else chances
             chances[crowd.numbers[group] == number] = own
     return [Policy(None, None, values, chances, batch.shapes.coding, members=game.n_agents)]
 
 
+class Payoffs(NamedTuple):
+    """The last axis of each is of agents."""
+
+    mean: Array
+    """The return of an episode, or the reward per step where nothing ends."""
+    error: Array
+    per_step: Array
+
+    @classmethod
+    def exact(cls, parts: Sequence[Array]) -> Payoffs:
+        return cls(rates := np.concatenate(parts), np.zeros_like(rates), rates)
+
+
 def sampled(
     batch: Batch, team: list[Policy], run: int, number: int, seed: int, steps: int, tick: Tick
-) -> tuple[Array, Array]:
-    """Returns each agent's payoff, and its standard error. An endless crowd goes on from the run's
-    last state, since its agents may have left the first for good."""
+) -> Payoffs:
+    """An endless crowd goes on from the run's last state, as limit play does."""
     settings, game = batch.shapes.by_group[int(batch.runs["setting"][run])], batch.problem
     endless, last = is_per_step(batch), {}
     if endless and game.environment == lib.QL_CROWD and not batch.shapes.coding:
@@ -79,54 +92,52 @@ def sampled(
         Match(game, team, seed, [number], cap, settings.parameters, **last), steps, 1, tick
     )
     returns = plays.returns[0]
+    rates = returns.sum(axis=0) / plays.lengths.sum()
     if endless:
-        return returns.sum(axis=0) / plays.lengths.sum(), np.full(game.n_agents, np.nan)
-    return returns.mean(axis=0), standard_error(returns)
+        return Payoffs(rates, np.full(game.n_agents, np.nan), rates)
+    return Payoffs(returns.mean(axis=0), standard_error(returns), rates)
 
 
-def final_payoffs(
-    batch: Batch, numbers: Sequence[int], seed: int, tick: Tick
-) -> tuple[Array, Array]:
-    """(runs, agents) of greedy play, for as many runs as have numbers; and the standard errors."""
+def _sampled_pairs(
+    batch: Batch,
+    pairs: Sequence[tuple[int, int]],
+    numbers: Sequence[int],
+    seed: int,
+    steps: int,
+    tick: Tick,
+) -> Payoffs:
+    found: list[Payoffs] = []
+
+    def overall(done: float, effort: int) -> None:
+        tick(len(found) / len(pairs), 0)
+
+    for i, j in pairs:
+        found.append(sampled(batch, team_of(batch, i, j), i, numbers[i], seed, steps, overall))
+    return Payoffs(*map(np.array, zip(*found, strict=True)))
+
+
+def final_payoffs(batch: Batch, numbers: Sequence[int], seed: int, tick: Tick) -> Payoffs:
+    """Returns those of greedy play, for as many runs as have numbers."""
     if has_limit(batch.problem):
         plays = plays_of(batch, runs=len(numbers))
-        payoffs = np.concatenate([Limit(each, batch.problem.terms).payoffs() for each in plays])
-        return payoffs, np.zeros_like(payoffs)
-    found = np.empty((2, len(numbers), batch.problem.n_agents))
-    for run, number in enumerate(numbers):
-
-        def overall(_: float, effort: int, run: int = run) -> None:
-            tick(run / len(numbers), 0)
-
-        team = team_of(batch, run, run)
-        found[:, run] = sampled(batch, team, run, number, seed, sampled_steps(batch), overall)
-    return found[0], found[1]
+        return Payoffs.exact([Limit(each, batch.problem.terms).payoffs() for each in plays])
+    pairs = [(run, run) for run in range(len(numbers))]
+    return _sampled_pairs(batch, pairs, numbers, seed, sampled_steps(batch), tick)
 
 
 def cross_payoffs(
     batch: Batch, first: Array, others: Array, numbers: Sequence[int], seed: int, tick: Tick
-) -> Array:
-    """Returns (pairs, agents), when agent 0 of the `first` runs meets those of the `others`.
+) -> Payoffs:
+    """Returns those of each pair, when agent 0 of the `first` runs meets those of the `others`.
 
     The two runs of a pair are of one group, and the groups are in order.
     """
     game, found = batch.problem, list[Array]()
     if not has_limit(game):
-        steps = max(_FEWEST_STEPS, sampled_steps(batch) // 10)
-        for i, j in zip(first.tolist(), others.tolist(), strict=True):
-            team = team_of(batch, i, j)
-            found.append(
-                sampled(
-                    batch,
-                    team,
-                    i,
-                    numbers[i],
-                    seed,
-                    steps,
-                    lambda *_: tick(len(found) / len(first), 0),
-                )[0]
-            )
-        return np.reshape(found, (len(first), game.n_agents))
+        pairs = list(zip(first.tolist(), others.tolist(), strict=True))
+        return _sampled_pairs(
+            batch, pairs, numbers, seed, max(_FEWEST_STEPS, sampled_steps(batch) // 10), tick
+        )
     for group, runs in groups_of(batch):
         play, own = play_of(batch, group, runs), (first >= runs.start) & (first < runs.stop)
         sources = np.stack([first[own], *[others[own]] * (game.n_agents - 1)], axis=1) - runs.start
@@ -134,14 +145,16 @@ def cross_payoffs(
         for part in replace(play, sources=sources, last=play.last[sources[:, 0]]).parts(8 * POINTS):
             tick(sum(map(len, found)) / len(first), 0)
             found.append(Limit(part, game.terms).payoffs())
-    return np.concatenate(found)
+    return Payoffs.exact(found)
 
 
 def cross_play(batch: Batch, seed: int, tick: Tick) -> Array:
     runs, agents = len(batch), batch.problem.n_agents
-    checks.memory("this cross-play", 40 * runs**2 * agents, "train fewer runs, or use a study")
+    checks.memory("this cross-play", 64 * runs**2 * agents, "train fewer runs, or use a study")
     first, others = np.divmod(np.arange(runs**2), runs)
-    return cross_payoffs(batch, first, others, range(runs), seed, tick).reshape(runs, runs, agents)
+    return cross_payoffs(batch, first, others, range(runs), seed, tick).mean.reshape(
+        runs, runs, agents
+    )
 
 
 def last_actions(batch: Batch) -> Array:

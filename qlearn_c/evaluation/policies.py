@@ -13,7 +13,7 @@ import numpy as np
 from .._support import checks
 from .._support.labels import is_labelled
 from .._support.native import Array, lib
-from ..problems.games.players import players_of
+from ..problems.games.players import Player, players_of
 from ..problems.learned import Learned, best_allowed
 from ..problems.policies import choice_of, observation_at, read_policy
 from ..problems.problem import Problem
@@ -120,6 +120,14 @@ def _of_array(given: Any, problem: Problem) -> Policy:
         by_run = table.shape[1:] == (states, problem.n_actions) and table.shape[:-1] != counts
         if table.dtype.kind == "f" and by_run:
             return Policy(len(table), chances=np.array([read_policy(p, problem) for p in table]))
+    if isinstance(problem, Player) and not isinstance(given, str) and not is_labelled(given):
+        given = checks.numeric("policy", given)
+        if given.dtype.kind != "f" and given.shape in ((), (states,)):
+            actions = checks.indices("a policy's actions", given, problem.own_actions)
+            return Policy(actions=actions.reshape(1, -1))
+        if given.dtype.kind == "f" and given.shape[-1:] == (problem.own_actions,):
+            spare = np.zeros((*given.shape[:-1], problem.n_actions - problem.own_actions))
+            given = np.concatenate([given, spare], axis=-1)
     rows = read_policy(given, problem)
     if (rows.max(axis=1) == 1).all():
         return Policy(actions=rows.argmax(axis=1)[None])

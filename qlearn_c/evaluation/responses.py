@@ -13,7 +13,6 @@ from ..engine.starting import group_of, start_batch
 from ..exact.best_response import BestResponse, best_responses
 from ..settings.schedules import exponential
 from .games import sampled, sampled_steps, team_of
-from .scoring import is_per_step
 from .strategies import plays_of
 
 _PAIRS = 2**17
@@ -65,16 +64,13 @@ def _learned(batch: Batch, agent: int, seed: int, threads: int, tick: Tick) -> l
             ]
         )
 
-    runs, horizon = (
-        range(len(batch)),
-        1 / (1 - own.gamma) if is_per_step(batch) and own.gamma < 1 else 1,
-    )
+    runs = range(len(batch))
     gains = np.array(
         [worth(replying, k, k + len(runs)) > worth(batch, k, k + len(runs)) for k in runs]
     )
     before = np.array([worth(batch, k, k) for k in runs])
     after = np.array([worth(replying, k, k) if gains[k] else before[k] for k in runs])
-    found = [np.maximum(after, before) * horizon, before * horizon]
+    found = [np.maximum(after, before), before]
     if batch.shapes.coding:
         return found
     old, new = (each.learner(agent).values().argmax(axis=2) for each in (batch, replying))

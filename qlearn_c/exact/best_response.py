@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._support.native import Array
+from .long_run import long_run
 from .play import Choices, Play, Spread
 
 _TIE = 1e-9
@@ -19,7 +20,8 @@ class BestResponse(NamedTuple):
     policy: Any
     """Its action for each observation; None under tiles."""
     value: Any
-    """Its discounted value: from the last state or, in a game with episodes, from the start."""
+    """Its discounted value: from the last state or, in a game with episodes, from the start. Where
+    the game has no table, it is a sampled return or reward per step instead, as in `score`."""
     own_value: Any
     """The same, of the strategy that the agent has learned."""
     exploitability: Any
@@ -55,6 +57,20 @@ def _beliefs(play: Play, choices: Choices) -> Array:
     return total
 
 
+def _as_known(play: Play, agent: int) -> Spread:
+    """Returns the start. A last state that recurs stands for all that recur and look like it."""
+    if play.last is None:
+        return play.start
+    usual, last = long_run(play), play.start.points
+    places = play.by_observation(agent, usual, np.zeros((len(usual.points), 1)))[1]
+    alike = np.isin(places, places[np.isin(usual.points, last)])
+    left = last[~np.isin(last, usual.points)]
+    points, weights = Spread.of(
+        np.append(usual.points[alike], left), np.append(usual.weights[alike], np.ones(len(left)))
+    )
+    return Spread(points, weights / play.total(points, weights)[points // play.worlds])
+
+
 def _without_seeing_all(
     play: Play, agent: int, choices: Choices, policy: Array
 ) -> tuple[Array, Spread]:
@@ -62,13 +78,8 @@ def _without_seeing_all(
 
     Leaves the best in `policy`. Returns its values, and the start as the agent knows it.
     """
-    beliefs, everywhere, start = _beliefs(play, choices), np.arange(len(policy)), play.start
-    met = Spread(np.flatnonzero(beliefs), beliefs[beliefs > 0])
-    if play.last is not None:
-        places = play.by_observation(agent, met, np.zeros((len(met.points), 1)))[1]
-        alike = np.isin(places, places[np.searchsorted(met.points, start.points)])
-        points, weights = met.points[alike], met.weights[alike]
-        start = Spread(points, weights / play.total(points, weights)[points // play.worlds])
+    beliefs, everywhere = _beliefs(play, choices), np.arange(len(policy))
+    met, start = Spread(np.flatnonzero(beliefs), beliefs[beliefs > 0]), _as_known(play, agent)
     tried, best, most = policy.copy(), np.zeros(len(policy)), np.full(play.cases, -np.inf)
     for _ in range(_MOST_POLICIES):
         only = np.where(

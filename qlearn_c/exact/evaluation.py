@@ -83,7 +83,7 @@ def evaluate(
     """The expected undiscounted return of one episode from the start distribution.
 
     `policy` is integer actions, (S,) or (runs, S); or float probabilities, (S, A) or
-    (runs, S, A); or a dict or a function, as for `predict`. The answer is a float, or one for each
+    (runs, S, A); or any other form that `predict` takes. The answer is a float, or one for each
     run. As in training, an episode stops at `time_limit`, else at the problem's own, else after
     100,000 steps. For a problem that never ends and has no time limit, the answer is the reward
     per step. `progress` forces the progress bar on or off.
@@ -93,7 +93,10 @@ def evaluate(
     cap = problem.episode_cap if time_limit is None else checks.integer("time_limit", time_limit, 1)
     axes = problem.axes
     named = problem.labelled and is_labelled(policy) and np.ndim(policy) == 1
-    if named or isinstance(policy, Mapping | str) or callable(policy):
+    if np.ndim(getattr(policy, "policy", 0)) > 1 and not getattr(policy, "horizon", None):
+        policy = policy.policy
+    once = np.isscalar(policy) or hasattr(policy, "policy")
+    if named or once or isinstance(policy, Mapping) or callable(policy):
         policy = np.broadcast_to(read_policy(policy, problem), (states, actions))
     if is_labelled(policy) and np.ndim(policy) == 2 and np.shape(policy) != (states, actions):
         policy = aligned("policy", policy.T, axes[0], Axis("run")).T

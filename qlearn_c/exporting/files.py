@@ -96,7 +96,9 @@ def _state_rows(policy: Deployed) -> Iterator[dict[str, Any]]:
 
 
 def ending_of(path: PathLike) -> str:
-    return checks.one_of("ending of an exported file", Path(path).suffix.lower(), ENDINGS)
+    if (ending := Path(path).suffix.lower()) in (".c", ".cpp", ".ino"):
+        raise ValueError(f"{path} would be a header, to be included: end its name with .h")
+    return checks.one_of("ending of an exported file", ending, ENDINGS)
 
 
 def export(learned: Learned, path: PathLike) -> None:

@@ -120,7 +120,8 @@ class _Header:
         policy, macro, count = self.policy, self.macro, self.policy.choices.size
         step = ", long step" * bool(policy.horizon)
         ctype = "unsigned char" if count < 2**8 else "unsigned short" if count < 2**16 else "long"
-        yield from ("", f"/* Returns the action{'. `step` counts from 0' * bool(step)}. */")
+        counts = ". `step` counts from 0" * bool(step)
+        yield from ("", f"/* Returns the action's number, which is not its label{counts}. */")
         yield from (f"static inline int {self.name}_act(const float *observation{step})", "{")
         yield from _array(ctype, "actions", (actions.ravel() + 1).tolist(), f" {macro}_MEMORY")
         yield from (f"    long state = {self.name}_state(observation);", "    int found;")

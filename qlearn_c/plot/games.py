@@ -86,7 +86,7 @@ def cross_play(result: Result, *, ax: Axes | None = None) -> Axes:
     """The gain, or else agent 0's payoff, when it meets the other agents of another run."""
     terms, payoffs, ax = game_of(result).terms, result.cross_play(), axes_for(ax, (6, 5))
     shown: Array = terms.gain(payoffs)
-    label = "agent 0's payoff" if np.isnan(shown).any() else "gain"
+    label = "agent 0's payoff" if np.isnan(shown).any() or not result.curve.per_step else "gain"
     shown = shown if label == "gain" else payoffs[..., 0]
     ax.figure.colorbar(ax.imshow(shown, interpolation="nearest"), ax=ax, label=label)
     for axis in (ax.xaxis, ax.yaxis):

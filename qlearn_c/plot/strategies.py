@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def strategy(
         game.terms.action_values[agent],
         _shown(game, agent, rival),
     )
-    noun, ax = noun_for(game), axes_for(ax, (6, 4.8))
+    noun, space, ax = noun_for(game), game.numbering[0], axes_for(ax, (6, 4.8))
     if not shown:
         ax.plot(own, values[0, : len(own)], marker="o", color=COLOURS[0])
         ax.set(xlabel=f"agent {agent}'s {noun}", ylabel="value")
@@ -76,7 +76,7 @@ def strategy(
         chosen[np.bincount(rules.view(agent, np.flatnonzero(acts)), minlength=len(chosen)) == 0] = (
             np.nan
         )
-    at: list[object] = list(np.unravel_index(int(learner.runs["state"][run]), counts))
+    at: list[Any] = list(np.unravel_index(int(learner.runs["state"][run]), counts))
     for (k, _, _), places in zip(
         shown[::-1], np.ix_(*(np.arange(len(v)) for *_, v in shown[::-1])), strict=True
     ):
@@ -88,6 +88,12 @@ def strategy(
         ax.set(xlabel=shown[0][1], ylabel=label)
         ax.grid(alpha=0.25)
         return ax
+    held = [
+        f"{plain(n)} {v.start + x}"
+        for n, v, x in zip(space.labels, space.variables, at, strict=True)
+        if not isinstance(x, np.ndarray)
+    ]
+    ax.set_title(", ".join(held[:4]) + ", …" * (len(held) > 4), fontsize="small")
     image = ax.imshow(chosen, origin="lower", aspect="auto", vmin=own.min(), vmax=own.max())
     for (_, name, along), axis in zip(shown, (ax.xaxis, ax.yaxis), strict=True):
         ticks = range(0, len(along), -(-len(along) // 8))

@@ -77,6 +77,8 @@ def _meanings(
 ) -> dict[str, object]:
     """A meaning that is given as None has no column."""
     for meaning, name in given.items():
+        if meaning not in aliases and isinstance(name, str) and name in aliases:
+            raise ValueError(f"columns goes by meaning: write {{{name!r}: {meaning!r}}}")
         checks.one_of("meaning of a column", meaning, aliases)
         if name is not None and name not in names:
             raise ValueError(f"there is no column {name!r} for {meaning}: choose from {names}")

@@ -66,7 +66,9 @@ def _fixed(player: Player, common: Options, own: Options) -> Options:
     if spare := [name for name in own if name not in _OF_FIXED]:
         raise ValueError(f"agent {player.player} has a fixed policy: leave its {spare[0]} out")
     if not player.n_states:
-        raise ValueError("a fixed policy needs numbered states, and these are continuous")
+        raise ValueError(
+            "a fixed policy needs numbered states, and these are continuous: write it into step"
+        )
     policy = Strategy.of(own["policy"], player)
     explores = {"temperature": 1} if policy.mixed else {"epsilon": 0}
     if policy.mixed and "epsilon" in own:

@@ -55,9 +55,20 @@ def problem_to_train(
 
 def split_arguments(env: object, options: Mapping[str, Any]) -> tuple[Arguments, dict[str, Any]]:
     """Returns the options that are for the function that makes the game, and the others."""
-    names = [name for name in arguments_of(env) if name not in OPTIONS]
-    own = {name: options[name] for name in names if options.get(name) is not None}
-    return own, {name: value for name, value in options.items() if name not in names}
+    own, rest = {}, dict(options)
+    for name in arguments_of(env):
+        if name in OPTIONS and rest.get(name) is not None and PARAMETER + name not in rest:
+            raise ValueError(
+                f"{name} names both a setting and an argument of the game's function: give the "
+                f"argument as {PARAMETER + name!r}, and {name} alone then means the setting"
+            )
+        if (
+            value := rest.pop(
+                PARAMETER + name if PARAMETER + name in rest or name in OPTIONS else name, None
+            )
+        ) is not None:
+            own[name] = value
+    return own, rest
 
 
 def games_to_train(

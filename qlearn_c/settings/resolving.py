@@ -40,11 +40,12 @@ class Names(list[str]):
         return own[0] < self._agents if own else super().__contains__(name)
 
 
-def names_for(problem: Problem) -> Names:
+def names_for(problem: Problem, arguments: Iterable[str] = ()) -> Names:
     """Returns the names of the options, and of the problem's own parameters."""
-    own = [*problem.parameters, *(PARAMETER + name for name in problem.parameters)]
+    own = [*problem.parameters, *arguments]
     if isinstance(problem, Variants):
         own += dict.fromkeys(name for each in problem.arguments for name in each)
+    own += [PARAMETER + name for name in own]
     return Names([*OPTIONS, *own], problem.n_agents if problem.n_agents > 1 else 0)
 
 

@@ -47,7 +47,7 @@ def _cross_payoffs(
     runs = np.arange(len(batch))
     others = np.concatenate([np.roll(runs[own], -1) for _, own in groups_of(batch)])
     payoffs = games.cross_payoffs(batch, runs, others, numbers, seed, tick)
-    return np.where(((others == runs) | diverged[others])[:, None], np.nan, payoffs)
+    return np.where(((others == runs) | diverged[others])[:, None], np.nan, np.array(payoffs))
 
 
 def measured(
@@ -56,12 +56,12 @@ def measured(
     """A metric that cannot be found is left out."""
     game, found = batch.problem, dict[str, Array]()
     with contextlib.suppress(Unsettled):
-        payoffs = games.final_payoffs(batch, numbers, seed, tick)[0]
+        payoffs, _, rates = games.final_payoffs(batch, numbers, seed, tick)
         found |= {f"payoff_{k}": own for k, own in enumerate(payoffs.T[: lib.QL_MAX_AGENTS])}
         found["final_return"] = found["final_rate"] = payoffs.mean(axis=1)
-        crossed = _cross_payoffs(batch, diverged, numbers, seed, tick)
+        crossed, _, crossed_rates = _cross_payoffs(batch, diverged, numbers, seed, tick)
         found |= {"cross_return": crossed.mean(axis=1)}
-        found |= {"gain": game.terms.gain(payoffs), "cross_gain": game.terms.gain(crossed)}
+        found |= {"gain": game.terms.gain(rates), "cross_gain": game.terms.gain(crossed_rates)}
         if has_limit(game):
             rivals = games.impulse_response(batch, 0, 2, None)[:, :, 1:].mean(axis=2)
             found["response"], limit = rivals[:, 2] - rivals[:, 0], games.limit_play(batch)

@@ -71,7 +71,7 @@ def sweep(
     cells = combinations(grid, None)
     first = split_arguments(env, settings | cells[0])[0]
     problem, grid = as_problem(made(env, first), action_mask, reset_options), as_grid(cells)
-    names = Names([*names_for(problem), *arguments_of(env)], MAX_PLAYERS * (problem.n_agents > 1))
+    names = Names(names_for(problem, arguments_of(env)), MAX_PLAYERS * (problem.n_agents > 1))
     calls = [settings | each for each in combinations(grid, names)]
     arguments = {"runs": runs, "seed": seed, "bins": None if bins == 100 else bins}
     arguments |= {"threads": threads, "progress": progress}

@@ -40,6 +40,8 @@ def _columns(design: Design) -> dict[str, list[object]]:
     ):
         if any(each.endswith(f"].{name}") for each in design.names):
             continue
+        if name in ("time_limit", "initial_q") and design.problem.variants[1:]:
+            continue  # They only say which games have a table.
         values = [getattr(each, name) for each in design.settings]
         spanless = {(v.kind, v.start, v.end) if isinstance(v, Schedule) else v for v in values}
         if len(spanless) > 1 and any(name in each.defaults for each in design.settings):

@@ -78,8 +78,8 @@ def _responses(batch: Batch) -> Iterator[str]:
 
 def _sampled(state: Training) -> Iterator[str]:
     batch, runs = state.batch, range(min(len(state.batch), _SAMPLED_RUNS))
-    payoffs = final_payoffs(batch, runs, state.seed, silently)[0]
-    yield from _gain(batch.problem.terms, payoffs)
+    payoffs, _, per_step = final_payoffs(batch, runs, state.seed, silently)
+    yield from _gain(batch.problem.terms, per_step)
     measure = "rewards per step" if is_per_step(batch) else "returns"
     some = f"the first {len(runs)} runs, " * (len(runs) < len(batch))
     yield (

@@ -184,8 +184,8 @@ class Result(Trained):
                 learned, error = map(self._by_run, both)
                 return Score.of(learned, error, worth.per_step, None, bar.tick)
             if batch.problem.n_agents > 1:
-                both = games.final_payoffs(batch, range(len(batch)), self.seed, bar.tick)
-                learned, error = map(self._by_run, both)
+                payoffs = games.final_payoffs(batch, range(len(batch)), self.seed, bar.tick)
+                learned, error = map(self._by_run, payoffs[:2])
                 return Score.of(learned, error, is_per_step(batch), None, bar.tick)
             found = performance(batch, range(len(batch)), range(len(batch)), self.seed, bar.tick)
             endless = is_per_step(batch, found)
@@ -314,11 +314,22 @@ class Result(Trained):
             return games.cross_play(batch, self.seed, bar.tick)
 
     def gain(self, payoffs: ArrayLike | None = None) -> Any:
-        """Scales payoffs (..., agents), by default `score`'s, from 0 at Nash to 1 at monopoly."""
+        """Scales payoffs per step, (..., agents) or greedy play's: 0 is Nash, and 1 monopoly."""
         game = self._batch.problem
         if not game.terms.has_gain:
             raise ValueError(f"{game.name} lacks a benchmark: give it nash= and monopoly=")
-        given = checks.numeric("payoffs", self.score().learned if payoffs is None else payoffs)
+        if payoffs is None:
+            with self._bar(None, "scoring") as bar:
+                found = games.final_payoffs(
+                    self._game(None), range(len(self._batch)), self.seed, bar.tick
+                )
+            return self._by_run(game.terms.gain(found.per_step))
+        if not is_per_step(self._batch):
+            raise ValueError(
+                f"{game.name} has episodes, whose returns cannot be set against benchmarks per "
+                "step: leave payoffs out, or read a study's cross_gain"
+            )
+        given = checks.numeric("payoffs", payoffs)
         if given.shape[-1:] != (game.n_agents,):
             raise ValueError(
                 f"payoffs must have a last axis of {game.n_agents} agents, got {given.shape}"

@@ -89,10 +89,10 @@ def train(
             same call continues from it.
         checkpoint_seconds: The time between two saves.
     """
-    own, settings = split_arguments(env, settings)
-    problem = as_problem(env := made(env, own), action_mask, reset_options)
     settings |= {"algorithm": algorithm, "steps": steps, "episodes": episodes}
     settings |= {"alpha": alpha, "gamma": gamma, "epsilon": epsilon}
+    own, settings = split_arguments(env, settings)
+    problem = as_problem(env := made(env, own), action_mask, reset_options)
     arguments = {"runs": runs, "seed": seed, "bins": None if bins == 100 else bins}
     refuse_ambiguous_names(
         problem, settings, arguments | {"threads": threads, "progress": progress}

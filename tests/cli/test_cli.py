@@ -256,7 +256,7 @@ def test_the_version_is_the_changelogs_newest(run):
         ("solve mine.py:bandit --option best=7", "of this policy: 7"),
         ("train mine.py:shop --steps 1e4 --set price 3", "greedy return 3"),
         ("sweep mine.py:shop --steps 1e4 --runs 2 --set price 3 8", "price=8, with 8"),
-        ("train prisoners_dilemma --set 'agents[1].policy' 0", "limit cycle: 5, 0"),
+        ("train prisoners_dilemma --set 'agents[1].policy' 0", "long run: 5, 0"),
         ("train FrozenLake-v1 --algorithm td --steps 9", "values: 0: "),
         ("show maze.txt --plot maze.png", "S . ."),
     ],

@@ -70,3 +70,45 @@ def test_names_stay_text():
 def test_the_intervals_of_differences_cover_the_truth_and_are_not_much_wider(name):
     covered, width = judged(*comparisons()[name](200))
     assert covered >= 0.9 and width < 1.5
+
+
+def wearing(chance):
+    def reset(s, rng):
+        s.wear = 0
+
+    def step(s, renew, rng):
+        s.wear = 0 if renew else min(s.wear + (rng.random() < s.chance), 4)
+        return -3000.0 if renew else 10 * float(s.wear < 4), False
+
+    return ql.Simulator(reset, step, {"wear": range(5)}, 2, parameters={"chance": chance})
+
+
+def test_a_slow_drift_lengthens_the_stretch():
+    """Three stages last 1,500 steps at 10 each, and then a step costs 3,000."""
+    table = ql.compare(wearing(0.002), {"never": 0, "at 3": lambda s: int(s.wear >= 3)}, 200)
+    gap = table.difference("at 3", "never")
+    assert gap.low < 12_000 / 1501 < gap.high and "better" in repr(table)
+
+
+def test_where_no_stretch_is_long_enough_the_exact_values_decide():
+    table = ql.compare(wearing(2e-6), {"never": 0, "at 1": lambda s: int(s.wear >= 1)}, 200)
+    assert "'never' may not have settled" in repr(table) and "better" in repr(table)
+
+
+def test_a_simulators_rows_make_a_log():
+    rows = ql.simulate(wearing(0.5), "random", 20, time_limit=30).rows()
+    rows = [row | {"odd": row["wear"] % 2, "next_odd": row["next_wear"] % 2} for row in rows]
+    with pytest.raises(ValueError, match=r"columns=\{'state': \['wear', 'odd'\]"):
+        ql.MDP.from_log(rows)
+    rows[0]["odd"] = None
+    log = ql.MDP.from_log(
+        rows, columns={"state": ["wear", "odd"], "next_state": ["next_wear", "next_odd"]}
+    )
+    assert log.counts.sum() == 599 and log.transitions((1, 1), 1) == [(1, (0, 0), -3000, False)]
+
+
+def test_evaluate_takes_what_compare_does():
+    lake = ql.envs.russell_norvig()
+    for policy in (ql.solve(lake), ql.train(lake, steps=9000, runs=2, seed=0), 2):
+        exact = ql.compare(lake, {"it": policy}, 2, time_limit=50).exact["it"]
+        assert np.mean(ql.evaluate(lake, policy, time_limit=50)) == pytest.approx(exact)

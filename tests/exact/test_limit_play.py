@@ -189,7 +189,7 @@ def test_a_response_is_learned_where_there_is_no_table():
     agents = [{"policy": 0}] * 30 + [{"policy": 1}] * 11
     result = ql.train(bar(41), agents=agents, steps=10, gamma=0.5, runs=2, seed=0)
     crowded, lucky = result.best_response(0), result.best_response(40)
-    assert crowded.exploitability.tolist() == [2, 2] and crowded.policy.tolist() == [[1], [1]]
+    assert crowded.exploitability.tolist() == [1, 1] and crowded.policy.tolist() == [[1], [1]]
     assert lucky.exploitability.tolist() == [0, 0] and not lucky.exact
     assert result.cross_play().sum(axis=2).tolist() == [[11, 11], [11, 11]]
     with pytest.raises(ValueError, match="agent="):
@@ -216,3 +216,50 @@ def test_the_published_games():
     costs = example("braess")["mean_costs"]
     assert within_three_errors(costs(0.01), 1.704, 0.003)
     assert within_three_errors(costs(0.05), 1.782, 0.002)
+
+
+def hold_a_grudge(s, actions, rng):
+    s.cheated[0], s.cheated[1] = max(s.cheated[0], actions[1]), max(s.cheated[1], actions[0])
+    return (3 + 2 * actions - 3 * actions[::-1] - actions[0] * actions[1]), False
+
+
+def grudges(**options):
+    def reset(s, rng):
+        s.cheated[:] = 0
+
+    options |= {"players": 2, "simultaneous": True, "nash": 1, "monopoly": 3}
+    return ql.Simulator(reset, hold_a_grudge, {}, 2, private={"cheated": range(2)}, **options)
+
+
+def test_values_count_from_where_play_really_is():
+    grim = {"policy": lambda s: s.cheated}
+    best = ql.train(grudges(), agents=[{"policy": 0}, grim], steps=100).best_response()
+    assert best.own_value == pytest.approx([60, 60]) and best.value == pytest.approx([60, 100])
+
+
+def test_the_gain_is_per_step_in_a_game_with_episodes():
+    options = {"agents": [{"policy": 1}] * 2, "steps": 100, "runs": 2}
+    result, study = (
+        ql.train(grudges(time_limit=10), **options),
+        ql.sweep(grudges(time_limit=10), {}, **options),
+    )
+    assert result.score().learned.tolist() == [[10, 10]] * 2 and result.gain().tolist() == [0, 0]
+    assert not study.per_run("gain").any() and not study.per_run("cross_gain").any()
+
+
+def test_fixed_strategies_under_masks():
+    game = sellers(3, [3, 2, 3], 0, None)
+    with pytest.raises(ValueError, match="no allowed action"):
+        ql.limit_play(game, [0, 0, 2])
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        ql.limit_play(game, [0, 2, 0])
+    result = ql.train(
+        game,
+        agents=[{"policy": 2}, {"policy": [0.5, 0.5]}, {"policy": 0}],
+        steps=10**6,
+        bins=1,
+        seed=0,
+    )
+    assert result.score().learned == pytest.approx(result.curve.returns[:, 0], abs=0.005)
+    uneven = ql.RepeatedGame(np.arange(12.0).reshape(3, 2, 2))
+    assert ql.limit_play(uneven, [0, [0.5, 0.5]]).payoffs == pytest.approx([1, 2])

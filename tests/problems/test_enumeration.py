@@ -72,20 +72,22 @@ def pmf(distribution, shift=0):
 
 @pytest.mark.parametrize(
     ("kind", "expected"),
-    enumerate(
-        [
-            dict.fromkeys([2, 3, 4, 5], 0.25),
-            {7: 0.2, 9: 0.5, 10: 0.3},
-            pmf(stats.binom(400, 0.3)),
-            pmf(stats.poisson(75.5)),
-            pmf(stats.geom(0.05)),
-            pmf(stats.poisson(1.0)),
-            {0: 0.1, 1: 0.5, 2: 0.25, 3: 0.15},
-            {-1: 0.25, 0: 0.5, 1: 0.25},
-            {0: 1 / 12, 1: 3 / 12, 2: 4 / 12, 3: 3 / 12, 4: 1 / 12},
-            pmf(stats.geom(0.2), -1),
-            {6: 1},
-        ]
+    list(
+        enumerate(
+            [
+                dict.fromkeys([2, 3, 4, 5], 0.25),
+                {7: 0.2, 9: 0.5, 10: 0.3},
+                pmf(stats.binom(400, 0.3)),
+                pmf(stats.poisson(75.5)),
+                pmf(stats.geom(0.05)),
+                pmf(stats.poisson(1.0)),
+                {0: 0.1, 1: 0.5, 2: 0.25, 3: 0.15},
+                {-1: 0.25, 0: 0.5, 1: 0.25},
+                {0: 1 / 12, 1: 3 / 12, 2: 4 / 12, 3: 3 / 12, 4: 1 / 12},
+                pmf(stats.geom(0.2), -1),
+                {6: 1},
+            ]
+        )
     ),
 )
 def test_every_discrete_draw_has_its_distribution(kind, expected):

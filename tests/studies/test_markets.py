@@ -64,3 +64,14 @@ def test_a_function_makes_each_cells_crowd(folder):
     assert ql.load("study.npz").resume(env=bar).summary() == study.summary()
     with pytest.raises(ValueError, match="only where that makes games"):
         ql.sweep(ql.envs.random_walk, {"states": [3, 5]})
+
+
+def test_an_argument_with_a_settings_name():
+    def dilemma(alpha=3.0):
+        return ql.envs.prisoners_dilemma(reward=alpha)
+
+    options = {"agents": [{"policy": 0}] * 2, **SHORT}
+    with pytest.raises(ValueError, match="both a setting and an argument"):
+        ql.sweep(dilemma, {"alpha": [0.5, 1]}, **options)
+    study = ql.sweep(dilemma, {"parameters.alpha": [2, 4]}, **options)
+    assert study.per_run().mean(axis=1).tolist() == [2, 4]

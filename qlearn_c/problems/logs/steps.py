@@ -66,6 +66,27 @@ def _refuse_spare_flags(columns: Columns) -> None:
             )
 
 
+def _read(log: object, names: Mapping[str, object] | None) -> Columns:
+    """A list of names makes one column of tuples."""
+    lists = {m: own for m, own in (names or {}).items() if isinstance(own, list) and own}
+    firsts = {**(names or {}), **{meaning: own[0] for meaning, own in lists.items()}}
+    columns = read_columns(log, _ORDER, 4, FORM, firsts, _ALIASES)
+    for meaning, own in lists.items():
+        for name in own[1:]:
+            if name not in (columns.others or ()):
+                raise ValueError(
+                    f"there is no column {name!r} for {meaning}: choose from {columns.others}"
+                )
+        if own[1:]:
+            parts = [coded(meaning, columns.read(name)) for name in own]
+            values = (map([*each.values, None].__getitem__, each.codes.tolist()) for each in parts)
+            columns.found[meaning] = [
+                None if None in row else row for row in zip(*values, strict=True)
+            ]
+    used = [name for own in lists.values() for name in own]
+    return columns._replace(others=columns.others and [n for n in columns.others if n not in used])
+
+
 class Steps:
     """All rows of a log. Those that have every value that a model needs are `usable`."""
 
@@ -76,7 +97,7 @@ class Steps:
         has_terminal: bool,
         exact_labels: bool,
     ) -> None:
-        columns = read_columns(log, _ORDER, 4, FORM, names, _ALIASES)
+        columns = _read(log, names)
         found, self.unused = columns.found, columns.others or []
         for meaning in found.keys() & {*_FLAGS, "episode", "step"} - set(names or ()):
             name, is_end = columns.names.get(meaning, meaning), meaning in _FLAGS[:3]
@@ -88,6 +109,9 @@ class Steps:
             hint = ", or add it from each episode's next row" * (missing == ["next_state"])
             if len(missing) == 4:
                 hint = ". For another separator or a title, pandas.read_csv has sep and skiprows"
+            if own := [n for n in self.unused if f"next_{n}" in self.unused]:
+                both = {"state": own, "next_state": [f"next_{name}" for name in own]}
+                hint += f". If the state has several parts, list them: columns={both}"
             raise ValueError(
                 f"the log has no {missing[0]} among its other columns, {columns.others}: say which "
                 f"it is, with columns={{{missing[0]!r}: ...}}{hint}"

@@ -175,7 +175,7 @@ class MDP(Interface["MDP", "MDP"]):
             log: A DataFrame, a dict of columns, or rows of (state, action, reward, next_state
                 [, terminated]). States and actions are any hashable labels.
             columns: Your own names by meaning, such as {"reward": "profit"}. None says that no
-                column has that meaning.
+                column has that meaning, and a list that its columns make up a tuple.
             min_count: Masks the pairs seen fewer times, but for each state's most seen.
             terminal: States in which an episode ends.
             start: A state, or probabilities by state. By default, where the log's episodes begin.

@@ -60,7 +60,7 @@ class Interpreter:
     def _masks(self, s: State) -> Array:
         layout = self._layout
         movers = [s.player] if layout.player_word else range(layout.movers)
-        masks = np.array([self.flags(s, k) for k in movers])
+        masks: Array = np.array([self.flags(s, k) for k in movers])
         if at := checks.first_where(~masks.any(axis=1)):
             whom = f" for player {movers[at[0]]}" * (layout.players > 1)
             raise ValueError(f"mask allows no action{whom} at {s!r}: allow one there, or terminate")

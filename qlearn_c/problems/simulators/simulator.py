@@ -24,6 +24,8 @@ def _action_counts(actions: Any, players: object, simultaneous: bool) -> tuple[i
     if isinstance(actions, range) or not np.ndim(actions):
         count = checks.integer("actions", actions, 1, checks.MAX_ACTIONS)
         return (count,) * check_players(players, simultaneous)
+    if any(isinstance(each, str) for each in actions):
+        raise TypeError(f"a simulator's actions are numbers from 0: give actions={len(actions)}")
     if len(actions) != check_players(players, simultaneous):
         raise ValueError(
             f"actions lists {len(actions)} counts, and players is {players}: give one number, or "
