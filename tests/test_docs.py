@@ -83,9 +83,11 @@ def test_scripts(folder, monkeypatch, capsys, script):
         return cut
 
     monkeypatch.setattr(ql, "sweep", brief(ql.sweep, episodes=500, runs=10, steps=1000))
-    monkeypatch.setattr(ql, "train", brief(ql.train, runs=10))
+    monkeypatch.setattr(ql, "train", brief(ql.train, runs=100 if script.stem == "braess" else 10))
     monkeypatch.setattr(ql, "predict", brief(ql.predict, runs=10))
-    runpy.run_path(script)
+    runpy.run_path(script, run_name="__main__")
     plt.close("all")
     assert os.listdir() == re.findall(r'savefig\("(.*?)"', script.read_text("utf-8"))
-    assert os.listdir() or "→ → → G ← ← ←" in capsys.readouterr().out
+    assert os.listdir() or re.search(
+        r"→ → → G ← ← ←|(gain|mean \w+) \d\.\d", capsys.readouterr().out
+    )

@@ -163,7 +163,7 @@ class Defaults:
         if self._has_own_way or takes_none or (rule and rule.chooses):
             return None
         # An on-policy method learns the explorer's own values, which it then has to unlearn.
-        return budget // (30 if self.kind.on_policy else 3) or None
+        return budget // (10 if self.kind.on_policy else 3) or None
 
     def initial_q(self) -> float | None:
         """Where nothing ends, it is the worth of the mean reward, so that an offset cancels."""

@@ -27,6 +27,6 @@ def test_the_defaults_close_95_percent_of_the_gap(name):
 @pytest.mark.parametrize("name", ["RiverSwim, 8 pools, 100 steps", *HARD[:3], "SixArms"])
 def test_a_small_reward_nearby_does_not_end_a_named_algorithms_exploration(name, algorithm):
     model = ql.MDP.from_simulator(CLASSICS[name].simulator())
-    result = ql.train(model, algorithm, steps=3 * 10**6, runs=3, seed=0)
+    result = ql.train(model, algorithm, runs=8, seed=0)
     assert result.settings.algorithm == algorithm
     assert np.median(gap_closed(model, result.policy, None)) > 0.95

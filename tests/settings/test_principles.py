@@ -29,7 +29,7 @@ def test_a_named_algorithm_and_given_settings_are_kept():
     for given in ({"steps": 900}, {"alpha": 0.1}, {"epsilon": 0.1}, {"initial_q": 1}):
         assert settings(**given).algorithm == "q_learning"
     assert settings("double_q", episodes=900).explore_for == 300
-    assert settings("sarsa", episodes=900).explore_for == 30
+    assert settings("sarsa", episodes=900).explore_for == 90
     assert settings(epsilon=0.1).explore_for is settings(ucb=1).explore_for is None
     assert settings(epsilon=0.1, explore_for=7).explore_for == 7
     with pytest.raises(ValueError, match="has no step size"):
