@@ -64,7 +64,7 @@ class Interpreter:
         if at := checks.first_where(~masks.any(axis=1)):
             whom = f" for player {movers[at[0]]}" * (layout.players > 1)
             raise ValueError(f"mask allows no action{whom} at {s!r}: allow one there, or terminate")
-        return masks if layout.simultaneous else masks.ravel()
+        return np.asarray(masks if layout.simultaneous else masks[0])
 
     def step(
         self, record: Array, action: Action, rng: Generator | None = None, s: State | None = None
