@@ -111,7 +111,7 @@ int64_t ql_walk_below(uint64_t address, int64_t slot, double threshold)
             return halt(walk, QL_TOO_MANY);
         branch->value = branch->before * under < TAIL;
         branch->last = branch->before * over >= TAIL;
-        branch->chance = branch->value ? over : under;
+        branch->chance = branch->value > 0 ? over : under;
         if (branch->value > branch->last)
             return halt(walk, QL_UNLIKELY);
         walk->known++;

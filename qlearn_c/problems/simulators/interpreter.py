@@ -53,7 +53,7 @@ class Interpreter:
                 raise ValueError(
                     f"mask returned {given!r}: make it return a flag for each of {actions} actions"
                 )
-            return np.asarray(given, bool) & (np.arange(actions) < own)
+            return np.asarray(np.logical_and(given, np.arange(actions) < own))
         who = [player] * (mask is not None and mask.__code__.co_argcount == 3)
         return np.array([a < own and (not mask or bool(mask(s, *who, a))) for a in range(actions)])
 
