@@ -5,6 +5,10 @@
 #include "loop.h"
 #include "teams.h"
 
+#ifdef __clang__ /* Unrolling is a hint, and it is no error if Clang cannot follow one. */
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 enum {
     QL_ANY = ANY,
     NONE = 0,
