@@ -214,4 +214,4 @@ def test_the_pictures_of_a_simulated_game():
 def test_the_sweeps_of_value_iteration_are_drawn():
     solution = ql.solve(ql.envs.random_walk(), gamma=0.9, method="value_iteration", record=True)
     lines = ql.plot.iterations(solution).lines
-    assert lines[-1].get_ydata()[1:6] == pytest.approx(solution.v[1:6], abs=1e-6)
+    assert lines[-1].get_ydata() == pytest.approx(solution.v[1:6], abs=1e-6)
