@@ -23,7 +23,7 @@ BASELINE = {
 
 
 @numba.njit(inline="always")
-def _first_best(q: Any, firm: int, s: int) -> int:
+def first_best(q: Any, firm: int, s: int) -> int:
     best, most = 0, q[firm, s, 0]
     for a in range(1, q.shape[2]):
         if q[firm, s, a] > most:
@@ -40,7 +40,7 @@ def _run(profits: Any, start: Any, seed: int) -> int:
     for firm in range(2):
         for s in range(prices**2):
             q[firm, s] = start
-            greedy[firm, s] = _first_best(q, firm, s)
+            greedy[firm, s] = first_best(q, firm, s)
     alpha, gamma, shrink = np.float32(ALPHA), np.float32(GAMMA), math.exp(-RATE)
     s, epsilon, steps, since = np.random.randint(prices**2), 1.0, 0, 0
     while steps - since < STABLE:
@@ -51,7 +51,7 @@ def _run(profits: Any, start: Any, seed: int) -> int:
             own = b if firm else a
             target = profits[a, b, firm] + gamma * q[firm, sp, greedy[firm, sp]]
             q[firm, s, own] += alpha * (target - q[firm, s, own])
-            best = _first_best(q, firm, s)
+            best = first_best(q, firm, s)
             if best != greedy[firm, s]:
                 greedy[firm, s], since = best, steps
         s = sp
@@ -70,15 +70,15 @@ def _plain_run(profits: Any, start: Any, seed: int) -> int:
     while steps - since < STABLE:
         epsilon, steps = math.exp(-RATE * steps), steps + 1
         for firm in range(2):
-            before[firm] = _first_best(q, firm, s)
+            before[firm] = first_best(q, firm, s)
             explores = np.random.random() < epsilon
             actions[firm] = np.random.randint(prices) if explores else before[firm]
         sp = actions[0] * prices + actions[1]
         for firm in range(2):
-            ahead = q[firm, sp, _first_best(q, firm, sp)]
+            ahead = q[firm, sp, first_best(q, firm, sp)]
             target = profits[actions[0], actions[1], firm] + gamma * ahead
             q[firm, s, actions[firm]] += alpha * (target - q[firm, s, actions[firm]])
-            since = since if _first_best(q, firm, s) == before[firm] else steps
+            since = since if first_best(q, firm, s) == before[firm] else steps
         s = sp
     return steps
 

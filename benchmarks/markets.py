@@ -14,6 +14,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from games import first_best
 from timing import race, table
 
 import qlearn_c as ql
@@ -27,15 +28,6 @@ def example(name: str) -> dict[str, Any]:
     return runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}.py"))
 
 
-@numba.njit(inline="always")
-def _first_best(q: Any, who: int, s: int) -> int:
-    best, most = 0, q[who, s, 0]
-    for a in range(1, q.shape[2]):
-        if q[who, s, a] > most:
-            best, most = a, q[who, s, a]
-    return best
-
-
 @numba.njit
 def _duopoly(profits: Any, following: Any, states: int, seed: int) -> int:
     """The tables are by both actions and the shock."""
@@ -44,7 +36,7 @@ def _duopoly(profits: Any, following: Any, states: int, seed: int) -> int:
     q, greedy = np.empty((2, states, actions), f32), np.empty((2, states), np.int64)
     for a in range(actions):
         q[:, :, a] = profits[a, :, :, 0].mean() / 0.05
-    greedy[:], s, epsilon, shrink = _first_best(q, 0, 0), 0, 1.0, math.exp(-RATE)
+    greedy[:], s, epsilon, shrink = first_best(q, 0, 0), 0, 1.0, math.exp(-RATE)
     for _ in range(STEPS):
         a = np.random.randint(actions) if np.random.random() < epsilon else greedy[0, s]
         b = np.random.randint(actions) if np.random.random() < epsilon else greedy[1, s]
@@ -56,7 +48,7 @@ def _duopoly(profits: Any, following: Any, states: int, seed: int) -> int:
             change = f32(0.15) * (target - q[firm, s, own])
             q[firm, s, own] += change
             if own == best and change < 0:
-                greedy[firm, s] = _first_best(q, firm, s)
+                greedy[firm, s] = first_best(q, firm, s)
             elif q[firm, s, own] > q[firm, s, best]:
                 greedy[firm, s] = own
         s = sp
@@ -71,10 +63,10 @@ def _klein(profits: Any, seed: int) -> int:
     for t in range(500_000):
         firm, epsilon = t & 1, epsilon * shrink
         own, before, s = price[firm], seen[firm], price[1 - firm]
-        best = _first_best(q, firm, s)
+        best = first_best(q, firm, s)
         target = profits[own, before] + f32(0.95) * (profits[own, s] + f32(0.95) * q[firm, s, best])
         q[firm, before, own] += f32(0.3) * (target - q[firm, before, own])
-        best = _first_best(q, firm, s) if before == s else best
+        best = first_best(q, firm, s) if before == s else best
         price[firm], seen[firm] = np.random.randint(7) if np.random.random() < epsilon else best, s
     return 500_000
 
@@ -87,7 +79,7 @@ def _braess(seed: int) -> int:
     for _ in range(10_000):
         shares[:] = 0
         for k in range(100):
-            routes[k] = np.random.randint(3) if np.random.random() < 0.05 else _first_best(q, k, 0)
+            routes[k] = np.random.randint(3) if np.random.random() < 0.05 else first_best(q, k, 0)
             shares[routes[k]] += 1
         for route in range(3):
             costs[route] = 1 + 0.01 * (shares[2] + (shares[route] if route < 2 else 0))

@@ -139,8 +139,6 @@ def _is_learned(given: object) -> bool:
 
 
 def _of_one(given: Any, problem: Problem) -> Policy:
-    if hasattr(given, "greedy_policies"):
-        given = given.greedy_policies()
     if _is_learned(given):
         return of_learned(given[min(problem.player, len(given) - 1)], problem)
     if isinstance(given, Mapping):

@@ -63,8 +63,7 @@ def _checked(policy: Policy, player: Player, runs: int) -> Array:
             bad |= ~player.mask[np.arange(states), actions]
         found = np.broadcast_to(np.where(bad, allowed.argmax(axis=1), actions), (runs, states))
     if bad.any():
-        acts = rules.reached & (True if rules.turn is None else rules.turn == player.player)
-        seen = rules.view(player.player, np.flatnonzero(acts))
+        seen = rules.views_when_acting(player.player)
         if at := checks.first_where(np.broadcast_to(bad.any(axis=0), states)[seen]):
             state = player.numbering[0].value(int(seen[at]))
             raise ValueError(

@@ -72,10 +72,7 @@ def strategy(
         [v.count for v in game.numbering[0].variables],
     )
     if (rules := game.rules) is not None:
-        acts = rules.reached & (True if rules.turn is None else rules.turn == agent)
-        chosen[np.bincount(rules.view(agent, np.flatnonzero(acts)), minlength=len(chosen)) == 0] = (
-            np.nan
-        )
+        chosen[np.bincount(rules.views_when_acting(agent), minlength=len(chosen)) == 0] = np.nan
     at: list[Any] = list(np.unravel_index(int(learner.runs["state"][run]), counts))
     for (k, _, _), places in zip(
         shown[::-1], np.ix_(*(np.arange(len(v)) for *_, v in shown[::-1])), strict=True

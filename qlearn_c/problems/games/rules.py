@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from ..._support.native import Array
 
@@ -17,10 +18,6 @@ class Links(NamedTuple):
     """How many links each pair has; None if each has one."""
     probability: Array | None = None
     """It is 0 where the episode ends; None if it is 1 throughout."""
-
-
-def strides_of(counts: Sequence[int]) -> list[int]:
-    return [math.prod(counts[k + 1 :]) for k in range(len(counts))]
 
 
 class Rules:
@@ -47,7 +44,9 @@ class Rules:
     def strides(self) -> list[int]:
         """For each agent, the joint actions from one of its actions to the next."""
         counts = self.action_counts
-        return strides_of(counts) if self.turn is None else [1] * len(counts)
+        if self.turn is not None:
+            return [1] * len(counts)
+        return [math.prod(counts[k + 1 :]) for k in range(len(counts))]
 
     @property
     def start(self) -> Array:
@@ -76,6 +75,11 @@ class Rules:
 
     def view(self, agent: int, worlds: Array) -> Array:
         return worlds if self.views is None else self.views[agent, worlds]
+
+    def views_when_acting(self, agent: int) -> Array:
+        """Returns its observation of each world in which play can have it act."""
+        acts = self.reached if self.turn is None else self.reached & (self.turn == agent)
+        return self.view(agent, np.flatnonzero(acts))
 
     def hides_from(self, agent: int) -> bool:
         """Returns whether the agent ever has to act alike in two worlds."""

@@ -122,8 +122,8 @@ class GameTable(Rules):
         return np.asarray(self._means[agent][worlds * self._stride + joint])
 
     def hides_from(self, agent: int) -> bool:
-        acts = self.reached & (True if self.turn is None else self.turn == agent)
-        return len(np.unique(self.view(agent, np.flatnonzero(acts)))) < int(acts.sum())
+        seen = self.views_when_acting(agent)
+        return len(np.unique(seen)) < len(seen)
 
     def payoffs_against_chance(self, agent: int, observations: int) -> Array:
         worlds, counts = np.flatnonzero(self.reached), self._counts

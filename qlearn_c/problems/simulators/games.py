@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,8 +11,8 @@ from ..._support.native import Array, lib
 from ..games.table import GameTable
 from ..games.terms import Terms
 from ..outcomes import Outcomes
-from ..problem import Problem
 from .compiled import Compiled
+from .enumerated import Enumerated
 from .enumeration import Request, searched
 from .layout import Layout
 from .obstacles import NoModel
@@ -81,14 +79,12 @@ def enumerate_game(problem: Compiled, values: dict[str, float], request: Request
 
 
 @dataclass(eq=False, repr=False)
-class TabulatedGame(Problem):
+class TabulatedGame(Enumerated):
     """A simulator that is trained on its table, at one set of values of its parameters."""
 
-    simulator: Compiled
     table: GameTable
 
     path, environment, grid, mask = "tabulated game", lib.QL_STAGED, None, None
-    trims_policies = True
 
     def __post_init__(self) -> None:
         for name in ("name", "n_actions", "time_limit", "spaces"):
@@ -126,28 +122,6 @@ class TabulatedGame(Problem):
     @property
     def episode_cap(self) -> int:
         return checks.MAX_COUNT if self.never_ends else self.simulator.episode_cap
-
-    @property
-    def parameters(self) -> Mapping[str, Any]:
-        return self.simulator.parameters
-
-    def masks_at(
-        self, observations: Iterable[object], parameters: Mapping[str, float] | None, player: int
-    ) -> Array | None:
-        return self.simulator.masks_at(observations, parameters, player)
-
-    @property
-    def code(self) -> Any:
-        return self.simulator.code
-
-    def with_code(self, code: object) -> TabulatedGame:
-        return replace(self, simulator=self.simulator.with_code(code))
-
-    def run_by(self, same: Any) -> TabulatedGame:
-        return self.with_code(same.code)
-
-    def difference(self, other: object) -> str | None:
-        return self.simulator.difference(getattr(other, "simulator", other))
 
     def remarks(self) -> list[str]:
         return ["The simulator was enumerated, so it was trained on its table."]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from ..._support.native import Array, lib
+from ..._support.native import lib
 from ..models.mdp import MDP
 from ..parameters import Parameters
 from ..problem import Problem
 from .compiled import Compiled
+from .enumerated import Enumerated
 from .obstacles import NoModel
 from .tables import size_of, small_model
 
@@ -19,15 +19,13 @@ _MOST_OUTCOMES = 2**24
 
 
 @dataclass(eq=False, repr=False)
-class Tabulated(Problem):
-    simulator: Compiled
+class Tabulated(Enumerated):
     tables: Mapping[Parameters, MDP]
     """A table for each set of values that the simulator's parameters are given."""
     table: MDP
     """The one in use."""
 
     path, environment, can_start_anywhere, grid = "tabulated", lib.QL_TABLE, True, None
-    trims_policies = True
 
     def __post_init__(self) -> None:
         for name in ("name", "n_actions", "time_limit", "spaces", "mask"):
@@ -46,32 +44,10 @@ class Tabulated(Problem):
 
     models = model
 
-    @property
-    def parameters(self) -> Mapping[str, Any]:
-        return self.simulator.parameters
-
     def at(self, parameters: Mapping[str, float] | None) -> Tabulated:
         if (table := self.tables.get(Parameters(parameters or {}))) is None:
             raise ValueError(f"{self.name} has no table for the parameters {parameters}")
         return self if table is self.table else replace(self, table=table)
-
-    def masks_at(
-        self, observations: Iterable[object], parameters: Mapping[str, float] | None, player: int
-    ) -> Array | None:
-        return self.simulator.masks_at(observations, parameters, player)
-
-    @property
-    def code(self) -> Any:
-        return self.simulator.code
-
-    def with_code(self, code: object) -> Tabulated:
-        return replace(self, simulator=self.simulator.with_code(code))
-
-    def run_by(self, same: Any) -> Tabulated:
-        return self.with_code(same.code)
-
-    def difference(self, other: object) -> str | None:
-        return self.simulator.difference(other.simulator if isinstance(other, Tabulated) else other)
 
     def remarks(self) -> list[str]:
         return ["The simulator was enumerated, so it was trained on its table, and scored exactly."]
