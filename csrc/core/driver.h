@@ -24,6 +24,10 @@ EXPORTED uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, 
 
 /* A driver may define these macros before it includes step.h, to get the same bits sooner. Those
  * that have a value return whether they have done the work. */
+#ifndef ROW_SHORTCUT
+#define ROW_SHORTCUT(context, pack) false
+#define FORGET_ROW(pack)
+#endif
 #ifndef CHOOSE_SHORTCUT
 #define CHOOSE_SHORTCUT(context, pack, best, explores, random, choice) false
 #endif

@@ -21,7 +21,8 @@ INLINE vu act(const struct context *context, struct pack *pack, const struct lan
     vu action = pack->action.all; /* Sarsa has chosen already. */
     bool read = reads_greedy(context) && read_choice(context, pack, &action);
     if (context->is.target != QL_SARSA && !read) {
-        load_row(context, pack);
+        if (!ROW_SHORTCUT(context, pack))
+            load_row(context, pack);
         struct choice choice = choose(context, pack, pack->draw.all);
         action = choice.action;
         pack->value.all = choice.value;

@@ -17,6 +17,7 @@ from .shapes import Shapes
 
 ENDLESS = 2**32 - 1
 """Monte Carlo's n."""
+_PLAUSIBLE = 1e6
 AGAINST_DIVERGENCE = "lower alpha, or use sarsa, since off-policy methods can diverge on tiles"
 
 
@@ -209,7 +210,7 @@ class Learner:
         largest = np.fmax(np.fmax.reduce(returns, axis=1), np.abs(self.runs["episode_return"]))
         initial = [each.initial_q for each in self.shapes.by_group]
         start = np.abs([np.inf if each is None else each for each in initial])[self.runs["setting"]]
-        return np.asarray(np.minimum(1e6 * np.maximum(largest + start, 1), checks.MAX_FLOAT32))
+        return np.asarray(np.minimum(_PLAUSIBLE * np.maximum(largest + start, 1), checks.MAX_FLOAT32))
 
     def non_finite(self) -> Array:
         """Returns where `q` has diverged, or is NaN or infinite though its action is allowed."""
@@ -220,6 +221,8 @@ class Learner:
     def non_finite_cell(self) -> str | None:
         plain = self.mask is None and self.shapes.tilings == 1
         if plain and lib.ql_all_finite(pointer("float", self.q), self.q.size):
+            return None
+        if self.shapes.tilings > 1 and self.q.max() <= _PLAUSIBLE and self.q.min() >= -_PLAUSIBLE:
             return None
         if (at := checks.first_where(self.non_finite())) is None:
             return None

@@ -18,7 +18,7 @@ from ..problems.games.players import players_of
 from .match import Match
 from .policies import Policy, of_learned
 from .scoring import is_per_step, sample, standard_error
-from .strategies import POINTS, described, groups_of, has_limit, play_of, plays_of, rules_of
+from .strategies import POINTS, described, groups_of, has_limit, limits_of, play_of, rules_of
 
 _STEPS, _STEPS_OF_ALL, _FEWEST_STEPS = 100_000, 2_000_000, 200
 _BY_VALUES = -2
@@ -33,7 +33,7 @@ def sampled_steps(batch: Batch) -> int:
 def limit_play(batch: Batch) -> LimitPlay:
     rules_of(batch.problem)
     batch.check_values()
-    return described(plays_of(batch), batch.problem)
+    return described(limits_of(batch))
 
 
 def impulse_response(batch: Batch, agent: int, periods: int, action: int | None) -> Array:
@@ -44,7 +44,7 @@ def impulse_response(batch: Batch, agent: int, periods: int, action: int | None)
     if action is not None:
         action = checks.integer("action", action, 0, counts[agent] - 1)
     batch.check_values()
-    limits = (Limit(each, game.terms) for each in plays_of(batch))
+    limits = limits_of(batch)
     return np.concatenate([each.impulse_response(agent, periods, action) for each in limits])
 
 
@@ -119,8 +119,7 @@ def _sampled_pairs(
 def final_payoffs(batch: Batch, numbers: Sequence[int], seed: int, tick: Tick) -> Payoffs:
     """Returns those of greedy play, for as many runs as have numbers."""
     if has_limit(batch.problem):
-        plays = plays_of(batch, runs=len(numbers))
-        return Payoffs.exact([Limit(each, batch.problem.terms).payoffs() for each in plays])
+        return Payoffs.exact([each.payoffs for each in limits_of(batch, len(numbers))])
     pairs = [(run, run) for run in range(len(numbers))]
     return _sampled_pairs(batch, pairs, numbers, seed, sampled_steps(batch), tick)
 
@@ -144,7 +143,7 @@ def cross_payoffs(
         assert play.last is not None
         for part in replace(play, sources=sources, last=play.last[sources[:, 0]]).parts(8 * POINTS):
             tick(sum(map(len, found)) / len(first), 0)
-            found.append(Limit(part, game.terms).payoffs())
+            found.append(Limit(part, game.terms).payoffs)
     return Payoffs.exact(found)
 
 

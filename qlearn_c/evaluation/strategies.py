@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -109,8 +109,13 @@ def plays_of(batch: Batch, points: int = POINTS, runs: int | None = None) -> Ite
             yield play_of(batch, group, slice(low, min(low + size, own.stop)))
 
 
-def described(plays: Iterator[Play], game: Problem) -> LimitPlay:
-    parts = [Limit(each, game.terms).described() for each in plays]
+def limits_of(batch: Batch, runs: int | None = None) -> Iterator[Limit]:
+    """Yields where the first so many runs' play ends up, in parts."""
+    return (Limit(each, batch.problem.terms) for each in plays_of(batch, runs=runs))
+
+
+def described(limits: Iterable[Limit]) -> LimitPlay:
+    parts = [each.described() for each in limits]
     return LimitPlay(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -160,7 +165,7 @@ def limit_play(
         [checks.real("gamma", gamma, 0, 1)] * agents,
         [by_step] * agents,
     )
-    found = described(play.parts(POINTS), problem)
+    found = described(Limit(each, problem.terms) for each in play.parts(POINTS))
     return (
         found
         if counts

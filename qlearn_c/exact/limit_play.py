@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,12 +37,12 @@ class Limit:
         self._play, self._terms, self._spread = play, terms, long_run(play)
         self._moves, self._agents = play.moves(self._spread.points), range(len(play.strategies))
 
+    @cached_property
     def payoffs(self) -> Array:
         play, (points, weights), moves = self._play, self._spread, self._moves
         at, shares = points[moves.origin], weights[moves.origin] * moves.chance
-        earned = (
-            play.rules.mean_payoffs(k, at % play.worlds, play.joint(moves)) for k in self._agents
-        )
+        worlds, joint = at % play.worlds, play.joint(moves)
+        earned = (play.rules.mean_payoffs(k, worlds, joint) for k in self._agents)
         return np.stack([play.total(at, shares * each) for each in earned], axis=1)
 
     def _action_sums(self, spread: Spread, moves: Moves) -> Array:
@@ -62,7 +63,7 @@ class Limit:
         return play.total(points, gains.max(axis=1)[places] > _TOLERANCE * play.scale(agent)) > 0
 
     def described(self) -> LimitPlay:
-        payoffs, points = self.payoffs(), self._spread.points
+        payoffs, points = self.payoffs, self._spread.points
         return LimitPlay(
             np.bincount(points // self._play.worlds),
             payoffs,

@@ -114,10 +114,10 @@ class Play:
 
     def moves(self, points: Array, without: int | None = None) -> Moves:
         """The agent that is left out has the action 0."""
-        origin, chance = np.arange(len(points)), np.ones(len(points))
+        at, origin, chance = points, np.arange(len(points)), np.ones(len(points))
         actions = np.zeros((len(points), len(self.strategies)), np.intp)
         for k in (each for each in range(len(self.strategies)) if each != without):
-            chosen, moving = self.strategy_at(k, points[origin]), self.is_to_move(k, points[origin])
+            chosen, moving = self.strategy_at(k, at), self.is_to_move(k, at)
             if chosen.ndim == 1:
                 actions[:, k] = chosen * moving
                 continue
@@ -131,7 +131,7 @@ class Play:
                 chance[rows] * chosen[rows, taken],
                 actions[rows],
             )
-            actions[:, k] = taken
+            actions[:, k], at = taken, at[rows]
         return Moves(origin, chance, actions)
 
     def joint(self, moves: Moves) -> Array:

@@ -11,7 +11,7 @@ from .._support.native import Array, lib
 from .._support.progress import Tick
 from ..engine.batch import Batch
 from ..evaluation import games, responses
-from ..evaluation.strategies import groups_of, has_limit
+from ..evaluation.strategies import described, groups_of, has_limit, limits_of
 from ..exact.play import Unsettled
 from ..problems.problem import Problem
 
@@ -56,15 +56,20 @@ def measured(
     """A metric that cannot be found is left out."""
     game, found = batch.problem, dict[str, Array]()
     with contextlib.suppress(Unsettled):
-        payoffs, _, rates = games.final_payoffs(batch, numbers, seed, tick)
+        limits = list(limits_of(batch)) if has_limit(game) else []
+        if limits:
+            payoffs = rates = np.concatenate([each.payoffs for each in limits])
+        else:
+            payoffs, _, rates = games.final_payoffs(batch, numbers, seed, tick)
         found |= {f"payoff_{k}": own for k, own in enumerate(payoffs.T[: lib.QL_MAX_AGENTS])}
         found["final_return"] = found["final_rate"] = payoffs.mean(axis=1)
         crossed, _, crossed_rates = _cross_payoffs(batch, diverged, numbers, seed, tick)
         found |= {"cross_return": crossed.mean(axis=1)}
         found |= {"gain": game.terms.gain(rates), "cross_gain": game.terms.gain(crossed_rates)}
-        if has_limit(game):
-            rivals = games.impulse_response(batch, 0, 2, None)[:, :, 1:].mean(axis=2)
-            found["response"], limit = rivals[:, 2] - rivals[:, 0], games.limit_play(batch)
+        if limits:
+            paths = np.concatenate([each.impulse_response(0, 2, None) for each in limits])
+            rivals = paths[:, :, 1:].mean(axis=2)
+            found["response"], limit = rivals[:, 2] - rivals[:, 0], described(limits)
             found |= {"cycle_length": limit.cycle_length, "equilibrium": limit.equilibrium}
         if game.rules and responses.pairs_of(batch) <= _MOST_PAIRS:
             best = responses.exact_responses(batch, range(game.n_agents), tick)

@@ -205,13 +205,14 @@ class Trained(Stored[Training]):
         worker = worker_for(batch, threads, backend)
         self._state.backend = worker.backend
         watched = callback is not None or self._state.greedy is not None
+        first_check = max(16, 200 * worker.overhead)  # for divergence, which has to fetch the runs
         with checkpoint.keeping(self), bar, contextlib.closing(worker):
             self._state.score_bin(silently)
             for turn, pause in enumerate(segments(batch, worker, watched), 1):
                 if pause is Pause.SYNCHRONISED:
                     self._state.score_bin(lambda *_: bar.tick(batch.fraction))
                 calling, saving = None if pause is Pause.SLICE else callback, checkpoint.due
-                checking = saving or (turn >= 16 and turn.bit_count() == 1)  # ever more rarely
+                checking = saving or (turn >= first_check and turn.bit_count() == 1)  # ever rarer
                 if calling is not None or checking:
                     worker.sync()
                 if calling is not None and self._call(calling):

@@ -8,12 +8,22 @@
  *   EACH_HELD          the small arrays that a thread holds in its registers while it has the run
  *   EACH_SHARED        the tables that it keeps in shared memory for that time
  *   EACH_GLOBAL        the arrays that stay in global memory
+ *   AXES, THRESHOLDS   the arrays of its tiles, if it has any
  *   BUILT_IN           the environment's function, if it has one */
 #define QL_NO_VECTORS
 #define QL_ONE_RUN
 #define PLAYERS_OF(job) AGENTS
 #define TILINGS_OF(tiles) QL_MAX_TILINGS
 #define DIMENSIONS_OF(tiles) QL_MAX_DIMENSIONS
+
+/* Loads are what a GPU runs out of first. The row that gave the last target is still in registers,
+ * and serves the next choice too, unless the update has changed it or an event has come between. */
+#define ROW_SHORTCUT(context, pack)                                                   \
+    (AGENTS == 1 && !tiled(context) && (context)->is.target != QL_DOUBLE &&           \
+     !updates_by_lane(context) && !keeps_greedy(context) && !uses(context, QL_UCB) && \
+     (pack)->cell.all - (pack)->row.all >= ACTIONS)
+#define FORGET_ROW(pack) (pack)->cell.all = (pack)->row.all
+
 #include "prelude.h"
 
 #include "launch.h"
@@ -58,6 +68,11 @@ EXPORTED uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, 
 }
 
 enum { ROW_ALIGNMENT = ACTIONS % 4 == 0 ? 16 : ACTIONS % 2 == 0 ? 8 : 4 };
+
+#ifdef AXES
+static const struct ql_axis axes[] = {AXES};
+static const uint32_t thresholds[] = {THRESHOLDS};
+#endif
 
 struct residents {
     struct ql_resident agent[AGENTS];

@@ -17,7 +17,7 @@ typedef unsigned long long uint64_t;
 #define __builtin_inff() __int_as_float(0x7F800000)
 #define __builtin_isfinite isfinite
 #define __builtin_isnan isnan
-#define __builtin_memcpy memcpy
+#define __builtin_memcpy copy_memory
 #define __builtin_prefetch(address)
 #define __builtin_sqrt sqrt
 
@@ -27,6 +27,21 @@ typedef unsigned long long uint64_t;
 #define EXPORTED INLINE
 #define UNROLL(count) _Pragma("unroll 32")
 #define UNROLL_ALL _Pragma("unroll")
+
+/* NVRTC 13.0 compiles memcpy to loads of single bytes, and between two arrays in registers it loses
+ * all but the first element. So memcpy is left only to reinterpret one value's bits. */
+template <class To, class From> INLINE void copy_memory(To *to, const From *from, uint64_t bytes)
+{
+    static_assert(sizeof(To) <= 8, "this copies one value");
+    memcpy(to, from, bytes);
+}
+
+template <class Same> INLINE void copy_memory(Same *to, const Same *from, uint64_t bytes)
+{
+    UNROLL_ALL
+    for (uint64_t k = 0; k < bytes / sizeof(Same); k++)
+        to[k] = from[k];
+}
 
 #define KERNEL extern "C" __global__
 #define ARGUMENT const __grid_constant__

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -14,17 +13,13 @@ from ..._support.signals import uninterrupted
 from ..batch import Batch
 from .copies import Block, address_of, arrays_in, bytes_of, relocated
 from .device import Device
-from .source import TABLES, Column, columns_of, source_of
+from .layout import Layout, grid_for
+from .source import Column, columns_of, source_of
 
 SLICE = 0.2
 """The seconds for which the kernel works before it hands back control."""
 MOST_RUNS = 2**19
 """This many keep the largest GPU busy, even if most of them stop early."""
-_WARP, _WARPS_WANTED = 32, 4
-"""A processor runs four warps side by side. Few runs are spread thin, to give all four some."""
-_FEWEST_IN_SHARED = 64
-"""With fewer threads on a processor, shared memory is slower than more threads without it."""
-_MOST_WARPS = 32
 _FINISHED = np.uint64(2**64 - 1)
 
 
@@ -38,31 +33,18 @@ def _kernel(device: Device, source: str) -> object:
     return device.load(source)
 
 
-def _shared_bytes(batch: Batch) -> int:
-    """An odd number of 16-byte units puts neighbouring threads' rows into different banks."""
-    arrays = (array for each in batch.learners for n, array in each.arrays.items() if n in TABLES)
-    return 16 * (sum(-(-array[0].nbytes // 16) for array in arrays) | 1)
-
-
-def suits_shared_memory(device: Device, batch: Batch, runs: int) -> bool:
-    threads = int(0.97 * device.shared_memory) // _shared_bytes(batch)
-    return threads >= _FEWEST_IN_SHARED or threads * device.processors >= runs
-
-
 class Pool:
     """All its chunks must be of the family of `example`, and have arrays of the same widths."""
 
-    def __init__(self, device: Device, example: Batch, size: int, most: int, shared: bool) -> None:
+    def __init__(self, device: Device, example: Batch, size: int, most: int, layout: Layout) -> None:
         """It has places for up to `most` chunks, each of up to `size` runs."""
         self._device, self._size, self._agents = device, size, len(example.learners)
-        self._kernel = _kernel(device, source_of(example, shared))
-        self._shared = _shared_bytes(example) * shared
+        self._kernel = _kernel(device, source_of(example, bool(layout.shared)))
+        self._layout = layout
         self._rounds = int(np.clip(2**14 // example.job.step_cost, 1, 1024) | 1)
         self._columns = {c: self._array(example, c)[0].nbytes for c in columns_of(example)}
         self._blocks: list[Block] = []
         self._stream: object = None
-        self.spread = _WARPS_WANTED * device.processors
-        """The number of blocks over which few runs are spread."""
         self.chunks: dict[int, Chunk] = {}
         """The chunks on the GPU, by their places."""
         self.changed: set[int] = set()
@@ -145,25 +127,19 @@ class Pool:
         device, self._launched, self._stop = self._device, len(self._queue), stop
         if not (count := self._launched):
             return
-        threads = min(_WARP, -(-count // self.spread))
-        if self._shared:
-            fit = int(0.97 * device.shared_memory) // self._shared
-            threads = min(threads, fit // max(min(fit, _WARPS_WANTED), math.ceil(fit / _WARP)))
-        each = min(
-            _MOST_WARPS, device.blocks_that_fit(self._kernel, threads, threads * self._shared)
-        )
-        blocks = min(-(-count // threads), each * device.processors)
+        blocks, threads = grid_for(device, self._kernel, self._layout, count)
+        shared = self._layout.shared
         launch = Struct("ql_launch", stop=stop, count=count, chunk_size=self._size)
         launch.set(nanoseconds=int(1e9 * SLICE), rounds_per_look=self._rounds)
         launch.set(
-            shared_bytes=self._shared, **{n: ffi.cast("void *", a) for n, a in self._lists.items()}
+            shared_bytes=shared, **{n: ffi.cast("void *", a) for n, a in self._lists.items()}
         )
         device.upload(self._lists["runs"], self._queue)
         device.clear(self._lists["next"], 4)
         with uninterrupted():
             arguments = self._given, bytes_of(launch.c)
             self._stream = device.launch(
-                self._kernel, blocks, threads, threads * self._shared, arguments
+                self._kernel, blocks, threads, threads * shared, arguments
             )
 
     def wait(self) -> None:

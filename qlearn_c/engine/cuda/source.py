@@ -62,6 +62,10 @@ def _macros(batch: Batch, shared: bool) -> Iterator[tuple[str, object]]:
         ("QL_MAX_TILINGS", tiles.tilings or 1),
         ("QL_MAX_DIMENSIONS", tiles.dimensions or 1),
     )
+    if tiles.tilings:
+        axes = (tiles.axes[d] for d in range(tiles.dimensions))
+        yield "AXES", ", ".join(f"{{{a.low.hex()}, {a.scale.hex()}, {a.top.hex()}, {a.stride}}}" for a in axes)
+        yield "THRESHOLDS", ", ".join(map(str, tiles.thresholds[0 : tiles.tilings * tiles.dimensions]))
     if function := getattr(batch.problem.code, "function", None):
         yield from ((f"WITH_{function}", ""), ("BUILT_IN", f"ql_{function}"))
 
@@ -70,6 +74,9 @@ def _macros(batch: Batch, shared: bool) -> Iterator[tuple[str, object]]:
         for field in _CONSTANTS:
             value = functools.reduce(getattr, field.split("."), job)
             lists["CONSTANT"].append(f"each({k}, {field}, {value})")
+        if tiles.tilings:
+            fixed = {"axes": "axes", "thresholds": "thresholds", "size": tiles.size}
+            lists["CONSTANT"] += [f"each({k}, features.tiles.{n}, {v})" for n, v in fixed.items()]
     for k, name, number, field, ctype in columns_of(batch):
         arguments = f"{k}, {field}, {number}, {ctype}"
         if name in _HELD:

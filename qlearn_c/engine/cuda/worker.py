@@ -21,10 +21,13 @@ from ..starting import Group, start_batch
 from ..threads import Threads
 from ..worker import Worker
 from . import device
-from .pool import Chunk, Pool, suits_shared_memory
+from .layout import WARP, layout_for
+from .pool import Chunk, Pool
 from .source import source_of
 
 CHUNK_BYTES = 2**26
+_BYTES_PER_SECOND = 2**32
+"""About how fast runs go to the GPU and back."""
 MAX_ACTIONS = 1024
 MAX_EPISODE = 10_000
 """Monte Carlo remembers a whole episode, and an array on the GPU cannot grow."""
@@ -78,14 +81,14 @@ def _same(ours: Array, theirs: Array) -> bool:
 def pool_for(example: Batch, size: int, most: int) -> Pool:
     """Returns a pool whose kernel has given the CPU's bits for a few short runs."""
     gpu = device.open_device()
-    shared = suits_shared_memory(gpu, example, size * most)
-    if (key := (gpu, source_of(example, shared))) not in _AGREEING:
+    layout = layout_for(gpu, example, size * most)
+    if (key := (gpu, source_of(example, bool(layout.shared)))) not in _AGREEING:
         runs = max(1, min(40, CHUNK_BYTES // bytes_per_run(example.shapes)))
         there = start_batch(example.problem, [Group(example.settings, range(runs))], 0, 2)
         make_all_room(there, there.shapes)
         here, stop = there.copy(), 2000 if example.settings.unit == "steps" else 2
-        cpu, pool = Threads(here, 1, "scalar"), Pool(gpu, there, runs, 1, shared)
-        pool.spread = 1  # The blocks are as wide as those of the largest job.
+        widest = layout._replace(narrowest=WARP)  # as the blocks of the largest job are
+        cpu, pool = Threads(here, 1, "scalar"), Pool(gpu, there, runs, 1, widest)
         for worker in (Gpu(there, pool), cpu):
             with contextlib.closing(worker):
                 deque(worker.advance(min(stop, there.budget)), 0)
@@ -96,7 +99,7 @@ def pool_for(example: Batch, size: int, most: int) -> Pool:
                 "could not be reproduced: leave backend out, and report this with the GPU's name"
             )
         _AGREEING.add(key)
-    return Pool(gpu, example, size, most, shared)
+    return Pool(gpu, example, size, most, layout)
 
 
 class Gpu(Worker):
@@ -112,6 +115,7 @@ class Gpu(Worker):
         self._size = min(len(batch), max(1, CHUNK_BYTES // bytes_per_run(batch.shapes)))
         self._pool = pool or pool_for(batch, self._size, math.ceil(len(batch) / self._size))
         self._synced = time.monotonic()
+        self.overhead = len(batch) * bytes_per_run(batch.shapes) / _BYTES_PER_SECOND
 
     @property
     def fraction(self) -> float:
@@ -125,11 +129,10 @@ class Gpu(Worker):
         parts = (slice(low, low + self._size) for low in range(0, len(batch), self._size))
         self._waiting = deque(Chunk(batch, runs) for runs in parts if progress[runs].min() < stop)
         while self._waiting or pool.chunks:
-            began, finished = time.monotonic(), pool.finished()
+            finished = pool.finished()
             progress = batch.progress if self._waiting and pool.has_room else progress
             while self._waiting and pool.has_room:
                 pool.add(chunk := self._waiting.popleft(), progress[chunk.runs], stop)
-            self.overhead = max(self.overhead, 2 * (time.monotonic() - began))
             pool.launch(stop)
             for place in finished:
                 pool.fetch(place)

@@ -1,0 +1,54 @@
+"""Where the runs' tables lie on the GPU, and how many threads work on them. No result depends on it.
+
+The numbers are those that were fastest on an H100.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..batch import Batch
+from .device import Device
+from .source import TABLES
+
+WARP = 32
+_ROWS_IN_FLIGHT = 512
+"""A processor's threads read this many rows at a step. With more, they crowd each other out of the
+caches. Shared memory is faster if it has room for an eighth of those threads."""
+_WARPS_IN_SHARED, _WARPS_IN_GLOBAL = 4, 16
+"""A warp waits for its slowest thread, so threads are spread over at least this many."""
+
+
+class Layout(NamedTuple):
+    shared: int
+    """The bytes of shared memory that each thread has; 0 if the tables stay in global memory."""
+    threads: int
+    """The most that work on one processor."""
+    narrowest: int = 1
+    """The fewest threads that a block has, if there is room for them."""
+
+
+def layout_for(device: Device, batch: Batch, runs: int) -> Layout:
+    arrays = (array for each in batch.learners for n, array in each.arrays.items() if n in TABLES)
+    # An odd number of 16-byte units puts neighbouring threads' rows into different banks.
+    size = 16 * (sum(-(-array[0].nbytes // 16) for array in arrays) | 1)
+    rows = sum(each.shapes.tilings + ("best_actions" in each.arrays) for each in batch.learners)
+    fit, wanted = int(0.98 * device.shared_memory) // size, max(WARP, _ROWS_IN_FLIGHT // rows)
+    if 8 * fit >= wanted or fit * device.processors >= runs:
+        return Layout(size, fit)
+    return Layout(0, wanted)
+
+
+def grid_for(device: Device, kernel: object, layout: Layout, runs: int) -> tuple[int, int]:
+    """Returns the number of blocks, and of threads in each. A block is one warp, or part of one."""
+    each = min(layout.threads, -(-runs // device.processors))
+    warps = _WARPS_IN_SHARED if layout.shared else _WARPS_IN_GLOBAL
+
+    def blocks_of(threads: int) -> int:
+        fit = device.blocks_that_fit(kernel, threads, threads * layout.shared)
+        return min(fit, -(-each // threads))
+
+    narrowest = min(WARP, layout.threads, max(layout.narrowest, each // warps))
+    widths = range(max(1, narrowest - narrowest // 2, min(layout.narrowest, narrowest)), min(WARP, layout.threads, narrowest + 1) + 1)
+    threads = max(widths, key=lambda n: (min(each, n * blocks_of(n)), -abs(n - narrowest)))
+    return min(-(-runs // threads), blocks_of(threads) * device.processors), threads
