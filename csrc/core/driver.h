@@ -24,12 +24,12 @@ EXPORTED uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, 
 
 /* A driver may define these macros before it includes step.h, to get the same bits sooner. Those
  * that have a value return whether they have done the work. */
-#ifndef ROW_SHORTCUT
-#define ROW_SHORTCUT(context, pack) false
-#define FORGET_ROW(pack)
-#endif
 #ifndef CHOOSE_SHORTCUT
 #define CHOOSE_SHORTCUT(context, pack, best, explores, random, choice) false
+#endif
+#ifndef SPARES_STORES /* Both are for a driver that waits for memory more than for arithmetic. */
+#define SPARES_STORES false /* whether a value that has not changed is left unwritten */
+#define FETCH_ROW(row)      /* asks for a row before it is known which of its cells is needed */
 #endif
 #ifndef STORE_SHORTCUT
 #define PREPARE_SHORTCUT(context, packs, count)

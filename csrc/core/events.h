@@ -54,7 +54,6 @@ INLINE void make_ready(const struct context *context, struct pack *pack, int i,
     prepare_explorer(context, pack, i, run);
     read_lane_greedy(context, pack, i);
     table_prepare(context, pack, i, run);
-    FORGET_ROW(pack);
 }
 
 /* Puts a run in a lane, at the observation that it has stored. */

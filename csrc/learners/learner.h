@@ -21,8 +21,7 @@ INLINE vu act(const struct context *context, struct pack *pack, const struct lan
     vu action = pack->action.all; /* Sarsa has chosen already. */
     bool read = reads_greedy(context) && read_choice(context, pack, &action);
     if (context->is.target != QL_SARSA && !read) {
-        if (!ROW_SHORTCUT(context, pack))
-            load_row(context, pack);
+        load_row(context, pack);
         struct choice choice = choose(context, pack, pack->draw.all);
         action = choice.action;
         pack->value.all = choice.value;
@@ -107,6 +106,9 @@ INLINE void store(const struct context *context, const struct pack *pack, const 
                   unsigned live, vf value)
 {
     floats each = {value};
+    if (SPARES_STORES && !updates_by_lane(context) && !tiled(context) &&
+        signs(equal(bits_of(value), bits_of(pack->value.all))))
+        return;
     if (!updates_by_lane(context) && tiled(context))
         store_weights(context, pack, live, value);
     else if (!updates_by_lane(context))

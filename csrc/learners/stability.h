@@ -20,6 +20,7 @@ INLINE void read_greedy(const struct context *context, struct pack *pack)
 {
     if (!reads_greedy(context))
         return;
+    FETCH_ROW(context->q + pack->row.all);
     vf fields[4];
     words at = {2 * (pack->first_slot.all + pack->state.all)};
     gather4(fields, (const float *)context->best_actions, at.at);

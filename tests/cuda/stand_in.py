@@ -16,6 +16,7 @@ PRELUDE = r"""
 static uint64_t ticks;
 static uint8_t *shared_memory;
 static uint8_t *own_shared_memory(uint32_t) { return shared_memory; }
+static void prefetch(const void *) {}
 static uint32_t take_next(uint32_t *next) { return (*next)++; }
 static bool any_in_block(bool own) { return own; }
 static uint64_t nanoseconds(void) { return ticks += 5000000; }

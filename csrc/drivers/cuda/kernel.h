@@ -15,15 +15,8 @@
 #define PLAYERS_OF(job) AGENTS
 #define TILINGS_OF(tiles) QL_MAX_TILINGS
 #define DIMENSIONS_OF(tiles) QL_MAX_DIMENSIONS
-
-/* Loads are what a GPU runs out of first. The row that gave the last target is still in registers,
- * and serves the next choice too, unless the update has changed it or an event has come between. */
-#define ROW_SHORTCUT(context, pack)                                                   \
-    (AGENTS == 1 && !tiled(context) && (context)->is.target != QL_DOUBLE &&           \
-     !updates_by_lane(context) && !keeps_greedy(context) && !uses(context, QL_UCB) && \
-     (pack)->cell.all - (pack)->row.all >= ACTIONS)
-#define FORGET_ROW(pack) (pack)->cell.all = (pack)->row.all
-
+#define SPARES_STORES true
+#define FETCH_ROW(row) (prefetch(row), prefetch((row) + ACTIONS - 1))
 #include "prelude.h"
 
 #include "launch.h"
@@ -73,6 +66,8 @@ enum { ROW_ALIGNMENT = ACTIONS % 4 == 0 ? 16 : ACTIONS % 2 == 0 ? 8 : 4 };
 static const struct ql_axis axes[] = {AXES};
 static const uint32_t thresholds[] = {THRESHOLDS};
 #endif
+
+#define ASSUME_ALIGNED(field, n) field = (decltype(field))__builtin_assume_aligned(field, n)
 
 struct residents {
     struct ql_resident agent[AGENTS];
@@ -135,7 +130,9 @@ KERNEL void ql_kernel(ARGUMENT struct residents given, ARGUMENT struct ql_launch
         UNROLL(AGENTS) for (int k = 0; k < AGENTS; k++) {
             uint64_t settings = launch.settings[(uint32_t)index / launch.chunk_size * AGENTS + k];
             job[k].learner.settings = (const struct ql_setting *)settings;
-            job[k].learner.q = (float *)__builtin_assume_aligned(job[k].learner.q, ROW_ALIGNMENT);
+            ASSUME_ALIGNED(job[k].learner.q, ROW_ALIGNMENT);
+            ASSUME_ALIGNED(job[k].learner.best_actions, 8);
+            ASSUME_ALIGNED(job[k].environment.table.outcomes, 8);
             if (job[k].configuration.target != QL_DOUBLE)
                 job[k].learner.learning = job[k].learner.q;
         }

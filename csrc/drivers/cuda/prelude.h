@@ -49,6 +49,7 @@ template <class Same> INLINE void copy_memory(Same *to, const Same *from, uint64
 extern __shared__ __align__(16) uint8_t shared_memory[];
 
 INLINE uint8_t *own_shared_memory(uint32_t bytes) { return shared_memory + threadIdx.x * bytes; }
+INLINE void prefetch(const void *address) { asm volatile("prefetch.L1 [%0];" ::"l"(address)); }
 INLINE uint32_t take_next(uint32_t *next) { return atomicAdd(next, 1); }
 
 /* A block is one warp, or a part of one. */

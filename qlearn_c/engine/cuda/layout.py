@@ -12,11 +12,12 @@ from .device import Device
 from .source import TABLES
 
 WARP = 32
-_ROWS_IN_FLIGHT = 512
+_ROWS_IN_FLIGHT = 384
 """A processor's threads read this many rows at a step. With more, they crowd each other out of the
 caches. Shared memory is faster if it has room for an eighth of those threads."""
-_WARPS_IN_SHARED, _WARPS_IN_GLOBAL = 4, 16
-"""A warp waits for its slowest thread, so threads are spread over at least this many."""
+_WARPS_IN_SHARED = 4
+"""A processor runs this many side by side. In global memory a warp waits for its slowest thread's
+row, so there the threads are spread over as many warps as fit."""
 
 
 class Layout(NamedTuple):
@@ -41,14 +42,10 @@ def layout_for(device: Device, batch: Batch, runs: int) -> Layout:
 
 def grid_for(device: Device, kernel: object, layout: Layout, runs: int) -> tuple[int, int]:
     """Returns the number of blocks, and of threads in each. A block is one warp, or part of one."""
-    each = min(layout.threads, -(-runs // device.processors))
-    warps = _WARPS_IN_SHARED if layout.shared else _WARPS_IN_GLOBAL
-
-    def blocks_of(threads: int) -> int:
-        fit = device.blocks_that_fit(kernel, threads, threads * layout.shared)
-        return min(fit, -(-each // threads))
-
-    narrowest = min(WARP, layout.threads, max(layout.narrowest, each // warps))
-    widths = range(max(1, narrowest - narrowest // 2, min(layout.narrowest, narrowest)), min(WARP, layout.threads, narrowest + 1) + 1)
-    threads = max(widths, key=lambda n: (min(each, n * blocks_of(n)), -abs(n - narrowest)))
-    return min(-(-runs // threads), blocks_of(threads) * device.processors), threads
+    each = min(layout.threads, -(-runs // device.processors))  # on one processor
+    at_once = device.blocks_that_fit(kernel, 1, layout.shared)
+    warps = max(-(-each // WARP), _WARPS_IN_SHARED if layout.shared else at_once)
+    threads = each // warps if each == layout.threads else -(-each // warps)
+    threads = min(layout.threads, max(threads, layout.narrowest))
+    warps = min(-(-each // threads), device.blocks_that_fit(kernel, threads, threads * layout.shared))
+    return min(-(-runs // threads), warps * device.processors), threads
