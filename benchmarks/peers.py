@@ -134,7 +134,9 @@ def jax_loop(mdp: ql.MDP, steps: int, runs: int, unroll: int = 1) -> Work:
     uniform = np.ptp(mdp.start[mdp.start > 0]) == 0
 
     def start(u: Any) -> Any:  # A search is a loop of its own, which a GPU would wait for.
-        return starts[(u * len(starts)).astype(int) if uniform else jnp.searchsorted(start_cumulative, u)]
+        return starts[
+            (u * len(starts)).astype(int) if uniform else jnp.searchsorted(start_cumulative, u)
+        ]
 
     def step(carry: Any, u: Any) -> Any:
         q, s, age = carry

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from .._support import checks
+from .._support import checks, machine
 from .._support.native import Array, Struct, lib, padded, pointer
 from ..problems.learned import Learned
 from ..problems.problem import Problem
@@ -18,6 +19,7 @@ from .shapes import Shapes
 ENDLESS = 2**32 - 1
 """Monte Carlo's n."""
 _PLAUSIBLE = 1e6
+_BYTES_FOR_ONE_CORE = 2**27
 AGAINST_DIVERGENCE = "lower alpha, or use sarsa, since off-policy methods can diverge on tiles"
 
 
@@ -28,6 +30,15 @@ def grown(array: Array, room: int) -> Array:
     larger = padded((len(array), room), array.dtype)
     larger[:, : array.shape[1]] = array
     return larger
+
+
+def _all_finite(q: Array) -> bool:
+    """Gigabytes of tables are read on several cores."""
+    if q.nbytes <= _BYTES_FOR_ONE_CORE or len(q) == 1:
+        return bool(lib.ql_all_finite(pointer("float", q), q.size))
+    parts = np.array_split(q, min(len(q), 2 * q.nbytes // _BYTES_FOR_ONE_CORE + 1))
+    with ThreadPoolExecutor(machine.cores()) as threads:
+        return all(threads.map(_all_finite, parts))
 
 
 def chances_of(settings: Settings, problem: Problem) -> Array | None:
@@ -210,7 +221,9 @@ class Learner:
         largest = np.fmax(np.fmax.reduce(returns, axis=1), np.abs(self.runs["episode_return"]))
         initial = [each.initial_q for each in self.shapes.by_group]
         start = np.abs([np.inf if each is None else each for each in initial])[self.runs["setting"]]
-        return np.asarray(np.minimum(_PLAUSIBLE * np.maximum(largest + start, 1), checks.MAX_FLOAT32))
+        return np.asarray(
+            np.minimum(_PLAUSIBLE * np.maximum(largest + start, 1), checks.MAX_FLOAT32)
+        )
 
     def non_finite(self) -> Array:
         """Returns where `q` has diverged, or is NaN or infinite though its action is allowed."""
@@ -220,7 +233,7 @@ class Learner:
 
     def non_finite_cell(self) -> str | None:
         plain = self.mask is None and self.shapes.tilings == 1
-        if plain and lib.ql_all_finite(pointer("float", self.q), self.q.size):
+        if plain and _all_finite(self.q):
             return None
         if self.shapes.tilings > 1 and self.q.max() <= _PLAUSIBLE and self.q.min() >= -_PLAUSIBLE:
             return None

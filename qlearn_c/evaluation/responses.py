@@ -33,7 +33,9 @@ def exact_responses(
     """Returns those of the first so many runs."""
     game, parts, done = batch.problem, [], 0
     assert game.rules is not None
-    for play in (part for each in plays_of(batch, runs=runs) for part in each.parts(_PAIRS // game.n_actions)):
+    for play in (
+        part for each in plays_of(batch, runs=runs) for part in each.parts(_PAIRS // game.n_actions)
+    ):
         parts.append(best_responses(play, agents))
         tick((done := done + play.cases) / (runs or len(batch)), 0)
     policy, value, own = map(np.concatenate, zip(*parts, strict=True))

@@ -41,6 +41,8 @@ KEPT_RECORDS = {"error": ERRORS, "optimal": ("mean_optimal",)}
 
 _BATCH_BYTES = 2**26
 _BATCH_STEPS = 2**26
+_ENOUGH_BATCHES = 512
+"""So many keep any CPU busy. With more and smaller ones, a GPU would wait for Python."""
 
 
 class Piece(NamedTuple):
@@ -287,6 +289,7 @@ class Design:
         steps = rough_steps(first.unit, first.budget) * self.problem.variants[first.variant].members
         fits = _BATCH_BYTES // self.bytes_of(configurations)
         least = 8 if first.until_stable else 2  # or lanes would wait for the slowest run
+        least = max(least, len(configurations) * self.runs // (32 * _ENOUGH_BATCHES))
         return max(1, min(fits, 32 * min(max(_BATCH_STEPS // steps // 32, least), 128)))
 
     def _cut(self, configurations: list[int], runs: range) -> Iterator[list[Piece]]:

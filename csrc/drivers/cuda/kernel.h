@@ -4,6 +4,7 @@
  *   COMPILED           the loop's configuration
  *   AGENTS, ACTIONS, QL_MAX_TILINGS, QL_MAX_DIMENSIONS
  *                      the job's own numbers of those
+ *   IN_GLOBAL          whether the tables stay in global memory
  *   EACH_CONSTANT      the fields of the jobs that the compiler may take as constants
  *   EACH_HELD          the small arrays that a thread holds in its registers while it has the run
  *   EACH_SHARED        the tables that it keeps in shared memory for that time
@@ -15,8 +16,8 @@
 #define PLAYERS_OF(job) AGENTS
 #define TILINGS_OF(tiles) QL_MAX_TILINGS
 #define DIMENSIONS_OF(tiles) QL_MAX_DIMENSIONS
-#define SPARES_STORES true
-#define FETCH_ROW(row) (prefetch(row), prefetch((row) + ACTIONS - 1))
+#define SPARES_STORES IN_GLOBAL
+#define FETCH_ROW(row) (IN_GLOBAL ? prefetch(row), prefetch((row) + ACTIONS - 1) : (void)0)
 #include "prelude.h"
 
 #include "launch.h"

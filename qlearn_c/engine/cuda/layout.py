@@ -1,4 +1,4 @@
-"""Where the runs' tables lie on the GPU, and how many threads work on them. No result depends on it.
+"""Where the runs' tables lie on the GPU, and how many threads work on them. No bit depends on it.
 
 The numbers are those that were fastest on an H100.
 """
@@ -47,5 +47,7 @@ def grid_for(device: Device, kernel: object, layout: Layout, runs: int) -> tuple
     warps = max(-(-each // WARP), _WARPS_IN_SHARED if layout.shared else at_once)
     threads = each // warps if each == layout.threads else -(-each // warps)
     threads = min(layout.threads, max(threads, layout.narrowest))
-    warps = min(-(-each // threads), device.blocks_that_fit(kernel, threads, threads * layout.shared))
+    warps = min(
+        -(-each // threads), device.blocks_that_fit(kernel, threads, threads * layout.shared)
+    )
     return min(-(-runs // threads), warps * device.processors), threads

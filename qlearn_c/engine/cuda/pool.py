@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import functools
+import mmap
+import time
+from collections import deque
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -36,7 +39,9 @@ def _kernel(device: Device, source: str) -> object:
 class Pool:
     """All its chunks must be of the family of `example`, and have arrays of the same widths."""
 
-    def __init__(self, device: Device, example: Batch, size: int, most: int, layout: Layout) -> None:
+    def __init__(
+        self, device: Device, example: Batch, size: int, most: int, layout: Layout
+    ) -> None:
         """It has places for up to `most` chunks, each of up to `size` runs."""
         self._device, self._size, self._agents = device, size, len(example.learners)
         self._kernel = _kernel(device, source_of(example, bool(layout.shared)))
@@ -45,6 +50,7 @@ class Pool:
         self._columns = {c: self._array(example, c)[0].nbytes for c in columns_of(example)}
         self._blocks: list[Block] = []
         self._stream: object = None
+        self._unmapped = deque[Array](maxlen=4096)
         self.chunks: dict[int, Chunk] = {}
         """The chunks on the GPU, by their places."""
         self.changed: set[int] = set()
@@ -107,6 +113,8 @@ class Pool:
         place, (batch, runs) = min(set(range(self.places)) - self.chunks.keys()), chunk
         self.chunks[place], untrained = chunk, not batch.runs["steps"][runs].any()
         for column, array, address in self._rows(place):
+            if untrained and array.nbytes > 2**20 and len(array) < len(batch):
+                self._unmapped.append(array)
             if untrained and column.name == "curve":  # It is the largest array, and all zeros.
                 self._device.clear(address, array.nbytes)
             elif array.size:
@@ -123,12 +131,12 @@ class Pool:
         return place
 
     def launch(self, stop: int) -> None:
-        """Starts one slice of work on the runs that are here now, in the order of their arrival."""
+        """Starts one slice of work on the runs that are here now, the earliest arrivals first."""
         device, self._launched, self._stop = self._device, len(self._queue), stop
         if not (count := self._launched):
             return
         blocks, threads = grid_for(device, self._kernel, self._layout, count)
-        shared = self._layout.shared
+        shared, self._threads = self._layout.shared, blocks * threads
         launch = Struct("ql_launch", stop=stop, count=count, chunk_size=self._size)
         launch.set(nanoseconds=int(1e9 * SLICE), rounds_per_look=self._rounds)
         launch.set(
@@ -138,9 +146,14 @@ class Pool:
         device.clear(self._lists["next"], 4)
         with uninterrupted():
             arguments = self._given, bytes_of(launch.c)
-            self._stream = device.launch(
-                self._kernel, blocks, threads, threads * shared, arguments
-            )
+            self._stream = device.launch(self._kernel, blocks, threads, threads * shared, arguments)
+
+    def map_pages(self) -> None:
+        """Spends some of a slice on writing to each page that runs will come back to. The system
+        hands out a page only then, and that takes longer than the copy."""
+        end = time.monotonic() + 0.7 * SLICE
+        while self._unmapped and time.monotonic() < end:
+            self._unmapped.popleft().reshape(-1).view(np.uint8)[:: mmap.PAGESIZE] |= 0
 
     def wait(self) -> None:
         """Waits for the slice to end, if one is under way."""
@@ -157,6 +170,8 @@ class Pool:
             self._gained[runs] += now - self._reached[runs]
             self._reached[runs] = now
             self._queue = np.concatenate([runs[reached != _FINISHED], rest])
+            if len(self._queue) < 3 * self._threads:  # Otherwise a last few would run alone.
+                self._queue = self._queue[self._reached[self._queue].argsort(kind="stable")]
             self.changed.update(np.flatnonzero(np.bincount(runs // self._size)).tolist())
 
     def finished(self) -> list[int]:

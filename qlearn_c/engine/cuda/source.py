@@ -56,7 +56,7 @@ def _macros(batch: Batch, shared: bool) -> Iterator[tuple[str, object]]:
     update = "QL_ONE_STEP" if one_step and not options & lib.QL_RESIDUES else "ANY"
     loop = first.environment, first.movers, first.features, "ANY", update, first.actions, options
     yield "COMPILED", "{" + ", ".join(map(str, loop)) + "}"
-    yield from (("AGENTS", len(jobs)), ("ACTIONS", first.actions))
+    yield from (("AGENTS", len(jobs)), ("ACTIONS", first.actions), ("IN_GLOBAL", int(not shared)))
     tiles = jobs[0].features.tiles
     yield from (
         ("QL_MAX_TILINGS", tiles.tilings or 1),
@@ -64,8 +64,16 @@ def _macros(batch: Batch, shared: bool) -> Iterator[tuple[str, object]]:
     )
     if tiles.tilings:
         axes = (tiles.axes[d] for d in range(tiles.dimensions))
-        yield "AXES", ", ".join(f"{{{a.low.hex()}, {a.scale.hex()}, {a.top.hex()}, {a.stride}}}" for a in axes)
-        yield "THRESHOLDS", ", ".join(map(str, tiles.thresholds[0 : tiles.tilings * tiles.dimensions]))
+        yield (
+            "AXES",
+            ", ".join(
+                f"{{{a.low.hex()}, {a.scale.hex()}, {a.top.hex()}, {a.stride}}}" for a in axes
+            ),
+        )
+        yield (
+            "THRESHOLDS",
+            ", ".join(map(str, tiles.thresholds[0 : tiles.tilings * tiles.dimensions])),
+        )
     if function := getattr(batch.problem.code, "function", None):
         yield from ((f"WITH_{function}", ""), ("BUILT_IN", f"ql_{function}"))
 

@@ -137,6 +137,7 @@ class Gpu(Worker):
             for place in finished:
                 pool.fetch(place)
                 pool.remove(place)
+            pool.map_pages()
             pool.wait()
             if self._waiting or len(pool.finished()) < len(pool.chunks):
                 yield time.monotonic() > self._synced + 10 * self.overhead
