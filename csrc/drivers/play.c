@@ -4,31 +4,17 @@
 
 #include "calls.h"
 #include "clock.h"
+#include "episodes.h"
 
 #include "../core/scalar.h"
 
 #include "../environments/table.h"
 #include "../learners/prediction.h"
 
-/* A step's generator starts this far past the last step's. */
-#define NEXT_STEP 0xD1B54A32D192ED03u
-
 /* The environment draws from the stream itself, and each player from a stream that is apart. */
 INLINE uint32_t players_draw(const struct ql_episode *episode, uint32_t player)
 {
     return (uint32_t)(split_mix(~episode->stream, player) >> 32);
-}
-
-INLINE int32_t best_allowed(const float *row, uint32_t actions, const uint8_t *mask)
-{
-    int32_t best = -1;
-    float most = -INFINITE;
-    for (uint32_t a = 0; a < actions; a++) {
-        bool better = (!mask || mask[a]) & (row[a] > most || best < 0);
-        best = better ? (int32_t)a : best;
-        most = better ? row[a] : most;
-    }
-    return best;
 }
 
 static const float *tiled_values(const struct ql_policy *policy, const float *weights,

@@ -49,6 +49,12 @@ class Plays(NamedTuple):
         return Plays(returns, lengths, last, self.unknown_steps + later.unknown_steps)
 
 
+def keys_for(seed: int, numbers: Sequence[int] | Array) -> Array:
+    """Returns the key of each of those runs' episodes."""
+    first = np.random.SeedSequence(seed, spawn_key=(3,)).generate_state(1, np.uint64)
+    return first + np.asarray(numbers, np.uint64) * _RUN_STRIDE
+
+
 def _is_plain(problem: Problem, policy: Policy) -> bool:
     """Returns whether C can take the policy's action in any state that it meets, unchecked."""
     actions, model = policy.actions, problem.model
@@ -93,8 +99,7 @@ class Match:
             choices=problem.n_actions,
             players=self._players,
             cap=cap,
-            keys=np.random.SeedSequence(seed, spawn_key=(3,)).generate_state(1, np.uint64)
-            + np.asarray(numbers, np.uint64) * _RUN_STRIDE,
+            keys=keys_for(seed, numbers),
         )
         own = stepped.fields if stepped else problem.fields_for_c(False)
         match.set(**own)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -23,7 +22,7 @@ from .episodes import FIRST_HORIZON
 from .match import Match, Plays
 from .policies import of_learned
 
-_MOST_EPISODES = 2**20
+FEWEST_EPISODES, _MOST_EPISODES = 100, 2**20
 _MOST_EFFORT = 2**28
 """About a second. A policy that lingers on a large problem takes far more, and is sampled."""
 _SAMPLED_STEPS = 2**24
@@ -68,16 +67,30 @@ def exact_performance(batch: Batch, runs: slice, tick: Tick, most: float = np.in
     return Performance(*found, ended, error, steps, found.truncated.copy())
 
 
+def episodes_wanted(count: Any, taken: Any, steps: Any, episodes: int = FEWEST_EPISODES) -> Any:
+    """Returns how many episodes to have played next, after `count` have taken so many steps.
+
+    The aim is at least so many steps and whole episodes, unless those take three times the steps.
+    """
+    enough = taken >= np.where(count >= episodes, steps, 3 * steps)
+    wanted = np.maximum(episodes, np.ceil(count * steps / taken)).astype(np.int64)
+    return np.where(enough, count, np.minimum(np.minimum(wanted, 2 * count), _MOST_EPISODES))
+
+
 def sample(match: Match, steps: int, episodes: int, tick: Tick) -> Plays:
-    """Plays at least so many steps and whole episodes, unless those take three times the steps."""
     plays = match.play(range(1), tick)
     while True:
         count, taken = plays.lengths.size, int(plays.lengths.sum())
-        if taken >= (steps if count >= episodes else 3 * steps) or count == _MOST_EPISODES:
+        if not (more := range(count, int(episodes_wanted(count, taken, steps, episodes)))):
             return plays
-        wanted = max(episodes, math.ceil(count * steps / taken))
-        more = range(count, min(wanted, 2 * count, _MOST_EPISODES))
         plays = plays.followed_by(match.play(more, tick))
+
+
+def steps_to_sample(batch: Batch, runs: int | slice = slice(None)) -> Any:
+    """Without a model, they are in proportion to each run's training."""
+    in_c = batch.problem.runs_in_c
+    least, most = (20_000, 2**21 // batch.shapes.tilings) if in_c else (5000, 20_000)
+    return np.clip(batch.runs["steps"][runs] // 4, least, most).astype(np.int64)
 
 
 def standard_error(returns: Array) -> Array:
@@ -92,26 +105,22 @@ def _sampled_performance(
     """Returns one run's performance, which depends on no other run."""
     settings = batch.shapes.by_group[int(batch.runs["setting"][index])]
     cap = settings.time_limit
-    steps, cost = _SAMPLED_STEPS, 4 * batch.shapes.tilings if problem.runs_in_c else 4000
-    if problem.model is None:  # in proportion to the training
-        least, most = (
-            (20_000, 2**21 // batch.shapes.tilings) if problem.runs_in_c else (5000, 20_000)
-        )
-        steps = min(max(least, int(batch.runs["steps"][index]) // 4), most)
+    cost = 4 * batch.shapes.tilings if problem.runs_in_c else 4000
+    steps = int(steps_to_sample(batch, index)) if problem.model is None else _SAMPLED_STEPS
     if isinstance(problem, ProblemList):
         problem = problem[number % len(problem)]
     policy = of_learned(learned.of_runs(slice(index, index + 1)), problem)
     untested = problem.model is None and batch.unlimited and not batch.ended(index)
     for horizon in (FIRST_HORIZON, cap) if untested else (cap,):
         match = Match(problem, [policy], seed, [number], horizon, settings.parameters)
-        plays = sample(match, steps, 100, tick)
+        plays = sample(match, steps, FEWEST_EPISODES, tick)
         if not (ended := (plays.terminated | (plays.lengths < horizon)).any()):
             break
 
     returns, taken, stopped = plays.returns[0, :, 0], plays.lengths.sum(), plays.terminated
     goals = problem.grid.goals[plays.last[stopped] - lib.QL_TERMINATED].sum() if problem.grid else 0
     return Performance(
-        returns=returns.mean() * cap / horizon,
+        returns=returns.mean() * (cap / horizon),
         rates=returns.sum() / taken,
         truncated=1 - stopped.mean(),
         goals=np.asarray(goals / len(returns)),

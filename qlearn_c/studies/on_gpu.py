@@ -18,6 +18,7 @@ from ..engine.batch import Batch
 from ..engine.cuda.pool import Chunk, Pool
 from ..engine.cuda.worker import make_all_room, pool_for, refuse_unsupported
 from ..engine.shapes import Shapes
+from .gpu_scores import final_scores
 from .state import StudyState
 from .task import Findings, Underway
 
@@ -27,6 +28,8 @@ KEEP_SECONDS = 10.0
 """Unfinished tasks are fetched this often, unless that takes long, to end the runs that have
 diverged and to keep a checkpoint."""
 _MOST_BYTES = 2**33
+_MOST_SCORED = 2**16
+"""The most runs that leave the GPU between two slices, so that Ctrl-C need not wait."""
 
 
 class GpuRunner:
@@ -87,14 +90,20 @@ class GpuRunner:
                 wait([future for _, future in starting], SLICE)
             elif not pool.chunks:
                 wait(scoring, SLICE, FIRST_COMPLETED)
-            finished, budget = pool.finished(), first.budget
+            finished, budget = pool.finished()[: max(1, _MOST_SCORED // size)], first.budget
+            scores = {}
+            if design.problem.words:  # The GPU cannot score while it trains.
+                for place in finished:
+                    pool.fetch(place, _SCORED)
+                numbers = {place: state.task(self._tasks[place]).numbers for place in finished}
+                scores = final_scores(pool, numbers, design.seed)
             pool.launch(budget)
             for place in finished:
                 with uninterrupted():
                     pool.fetch(place, _SCORED)
                     batch, index = pool.remove(place).batch, self._tasks.pop(place)
-                conclude = state.task(index).conclude
-                scoring[self._executor.submit(conclude, batch, self._halt)] = index
+                arguments = batch, self._halt, scores.get(place)
+                scoring[self._executor.submit(state.task(index).conclude, *arguments)] = index
             while starting and starting[0][1].done() and pool.has_room:
                 index, started = starting.popleft()
                 batch = started.result()

@@ -82,13 +82,19 @@ class Task:
         shapes = Shapes(problem, [settings for settings, _ in self.groups], len(edges) - 1)
         return Batch(shapes, edges, sum(len(runs) for _, runs in self.groups), arrays)
 
-    def conclude(self, batch: Batch, halt: threading.Event) -> Findings:
-        """Returns what the study keeps of a batch whose runs are all finished."""
+    @property
+    def numbers(self) -> list[int]:
+        return [number for _, runs in self.groups for number in runs]
+
+    def conclude(
+        self, batch: Batch, halt: threading.Event, scores: dict[str, Array] | None = None
+    ) -> Findings:
+        """Returns what the study keeps of a batch whose runs are all finished, and maybe scored."""
         diverged = batch.retire_diverged()
         if not diverged.any():
             batch.verify()
         with np.errstate(invalid="ignore"):
-            return self.findings(batch, self.score(batch, diverged, halt), diverged)
+            return self.findings(batch, scores or self.score(batch, diverged, halt), diverged)
 
     def score(self, batch: Batch, diverged: Array, halt: threading.Event) -> dict[str, Array]:
         def tick(done: float, effort: int) -> None:
@@ -98,7 +104,7 @@ class Task:
         batch.q[diverged] = 0
         if batch.shapes.predicts:
             return {}
-        numbers = [number for _, runs in self.groups for number in runs]
+        numbers = self.numbers
         if batch.problem.n_agents > 1:
             return measured(batch, diverged, numbers, self.seed, tick)
         try:

@@ -39,6 +39,24 @@ def test_a_table_gives_the_cpus_bits(gpu):
 
 
 @slow
+@pytest.mark.parametrize(
+    ("problem", "options"),
+    [
+        (TAXI, {"alpha": 1, "epsilon": 0.1}),
+        (TAXI, {"algorithm": "expected_sarsa", "temperature": 0.3, "alpha": 0.5}),
+        (ENDLESS, {"algorithm": "sarsa", "alpha": 1}),
+        (ql.envs.mountain_car(), {"algorithm": "sarsa"}),
+        (GAME, {"until_stable": 200}),
+        (KUHN, {}),
+    ],
+    ids=lambda value: str(getattr(value, "name", "")),
+)
+def test_tables_in_global_memory_give_the_cpus_bits(gpu, monkeypatch, problem, options):
+    monkeypatch.setattr(gpu, "shared_memory", 0)
+    compare(problem, **options)
+
+
+@slow
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize(
     ("problem", "options"),
@@ -155,6 +173,18 @@ def assert_same_study(there, here):
         pytest.param(LAKE, {"algorithm": ["sarsa", "q_lambda"], "lam": [0.2, 0.9]}, {}, marks=slow),
         pytest.param(GAME, {"alpha": [0.1, 0.2]}, {"until_stable": 100}, marks=slow),
         pytest.param(ql.envs.blackjack(), {"natural": [0, 1]}, {"runs": 3}, marks=slow),
+        (
+            ql.envs.mountain_car(),
+            {"alpha": [0.1, 0.5]},
+            {"algorithm": "sarsa", "steps": 30_000, "runs": 5},
+        ),
+        pytest.param(ql.envs.cart_pole(), {"time_limit": [30, 500]}, {"runs": 9}, marks=slow),
+        pytest.param(
+            ql.envs.acrobot(),
+            {"algorithm": ["double_q", "q_lambda"]},
+            {"runs": 2, "features": ql.Tiles(3, 2)},
+            marks=slow,
+        ),
     ],
 )
 def test_a_study_is_the_same_as_on_the_cpu(gpu, monkeypatch, problem, grid, options):

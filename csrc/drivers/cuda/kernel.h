@@ -61,6 +61,8 @@ EXPORTED uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, 
     return first_action(job, compiled, run, explore, row);
 }
 
+#include "greedy.h"
+
 enum { ROW_ALIGNMENT = ACTIONS % 4 == 0 ? 16 : ACTIONS % 2 == 0 ? 8 : 4 };
 
 #ifdef AXES
@@ -104,7 +106,22 @@ INLINE void copy_words(void *to, const void *from, uint64_t bytes)
 #define STORE_SHARED(k, field, n, type) \
     copy_words(ROW(k, field, n, type), job[k].field, ROW_BYTES(k, n));
 
-KERNEL void ql_kernel(ARGUMENT struct residents given, ARGUMENT struct ql_launch launch)
+INLINE void play(const struct residents &given, uint64_t index, struct ql_greedy_play *totals)
+{
+    const struct ql_configuration compiled = COMPILED;
+    struct ql_job job[AGENTS] = {given.agent->job};
+    struct pack pack = ZEROS;
+    struct tile_rows tiles;
+    struct exchange exchange;
+    float row[SCRATCH(ACTIONS)] __attribute__((aligned(16)));
+    EACH_CONSTANT(SET_CONSTANT) EACH_HELD(DECLARE_HELD) EACH_HELD(LOAD_HELD)
+    EACH_SHARED(POINT_GLOBAL) EACH_GLOBAL(POINT_GLOBAL)
+    pack.tiles = ready(&tiles), pack.exchange = &exchange, exchange.observation = tiles.observation;
+    struct context context = context_of(job, compiled, 0, row);
+    play_greedy(&context, &pack, totals);
+}
+
+INLINE void train(const struct residents &given, const struct ql_launch &launch)
 {
     const struct ql_configuration compiled = COMPILED;
     struct ql_job job[AGENTS];
@@ -161,4 +178,16 @@ KERNEL void ql_kernel(ARGUMENT struct residents given, ARGUMENT struct ql_launch
             live = false;
         }
     }
+}
+
+KERNEL void ql_kernel(ARGUMENT struct residents given, ARGUMENT struct ql_launch launch)
+{
+#ifdef BUILT_IN
+    if (launch.plays) {
+        for (uint32_t place; (place = take_next(launch.next)) < launch.count;)
+            play(given, launch.runs[place], launch.plays + place);
+        return;
+    }
+#endif
+    train(given, launch);
 }

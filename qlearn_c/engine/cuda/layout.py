@@ -12,6 +12,8 @@ from .device import Device
 from .source import TABLES
 
 WARP = 32
+PLAYING_THREADS = 64
+"""The threads on one processor that play greedy policies."""
 _ROWS_IN_FLIGHT = 384
 """A processor's threads read this many rows at a step. With more, they crowd each other out of the
 caches. Shared memory is faster if it has room for an eighth of those threads."""

@@ -16,7 +16,7 @@ from ..._support.signals import uninterrupted
 from ..batch import Batch
 from .copies import Block, address_of, arrays_in, bytes_of, relocated
 from .device import Device
-from .layout import Layout, grid_for
+from .layout import PLAYING_THREADS, Layout, grid_for
 from .source import Column, columns_of, source_of
 
 SLICE = 0.2
@@ -49,6 +49,7 @@ class Pool:
         self._rounds = int(np.clip(2**14 // example.job.step_cost, 1, 1024) | 1)
         self._columns = {c: self._array(example, c)[0].nbytes for c in columns_of(example)}
         self._blocks: list[Block] = []
+        self._plays = self._block()
         self._stream: object = None
         self._unmapped = deque[Array](maxlen=4096)
         self.chunks: dict[int, Chunk] = {}
@@ -130,23 +131,38 @@ class Pool:
         self._queue = np.concatenate([self._queue, waiting])
         return place
 
+    def _start(self, runs: Array, layout: Layout, **fields: object) -> object:
+        """Starts the kernel on those runs, and returns its stream."""
+        device, shared = self._device, layout.shared
+        blocks, threads = grid_for(device, self._kernel, layout, len(runs))
+        launch = Struct("ql_launch", count=len(runs), chunk_size=self._size, shared_bytes=shared)
+        launch.set(**fields, **{n: ffi.cast("void *", a) for n, a in self._lists.items()})
+        device.upload(self._lists["runs"], runs)
+        device.clear(self._lists["next"], 4)
+        self._threads, arguments = blocks * threads, (self._given, bytes_of(launch.c))
+        return device.launch(self._kernel, blocks, threads, threads * shared, arguments)
+
     def launch(self, stop: int) -> None:
         """Starts one slice of work on the runs that are here now, the earliest arrivals first."""
-        device, self._launched, self._stop = self._device, len(self._queue), stop
-        if not (count := self._launched):
-            return
-        blocks, threads = grid_for(device, self._kernel, self._layout, count)
-        shared, self._threads = self._layout.shared, blocks * threads
-        launch = Struct("ql_launch", stop=stop, count=count, chunk_size=self._size)
-        launch.set(nanoseconds=int(1e9 * SLICE), rounds_per_look=self._rounds)
-        launch.set(
-            shared_bytes=shared, **{n: ffi.cast("void *", a) for n, a in self._lists.items()}
-        )
-        device.upload(self._lists["runs"], self._queue)
-        device.clear(self._lists["next"], 4)
+        self._launched, self._stop = len(self._queue), stop
+        if self._launched:
+            times = {"nanoseconds": int(1e9 * SLICE), "rounds_per_look": self._rounds}
+            with uninterrupted():
+                self._stream = self._start(self._queue, self._layout, stop=stop, **times)
+
+    def numbers_in(self, place: int) -> Array:
+        """Returns the numbers that a chunk's runs have on the GPU."""
+        batch, runs = self.chunks[place]
+        return place * self._size + np.arange(len(batch.runs[runs]), dtype=np.uint32)
+
+    def play(self, runs: Array, plays: Array) -> None:
+        """Carries on each of those runs' `struct ql_greedy_play`, between two slices."""
+        address = self._plays.reserve(plays.nbytes)
+        self._device.upload(address, plays)
         with uninterrupted():
-            arguments = self._given, bytes_of(launch.c)
-            self._stream = device.launch(self._kernel, blocks, threads, threads * shared, arguments)
+            layout = self._layout._replace(shared=0, threads=PLAYING_THREADS)
+            self._device.wait(self._start(runs, layout, plays=ffi.cast("void *", address)))
+        self._device.download(plays, address)
 
     def map_pages(self) -> None:
         """Spends some of a slice on writing to each page that runs will come back to. The system

@@ -78,6 +78,13 @@ def _same(ours: Array, theirs: Array) -> bool:
     return bool(np.array_equal(ours, theirs, equal_nan=ours.dtype.kind == "f"))
 
 
+def differs(what: str) -> RuntimeError:
+    return RuntimeError(
+        f"this GPU's {what} differs from the CPU's in a short trial, so its results could not be "
+        "reproduced: leave backend out, and report this with the GPU's name"
+    )
+
+
 def pool_for(example: Batch, size: int, most: int) -> Pool:
     """Returns a pool whose kernel has given the CPU's bits for a few short runs."""
     gpu = device.open_device()
@@ -94,10 +101,7 @@ def pool_for(example: Batch, size: int, most: int) -> Pool:
                 deque(worker.advance(min(stop, there.budget)), 0)
         theirs = there.arrays()
         if unlike := [n for n, ours in here.arrays().items() if not _same(ours, theirs[n])]:
-            raise RuntimeError(
-                f"this GPU's {unlike[0]} differs from the CPU's after a few steps, so its results "
-                "could not be reproduced: leave backend out, and report this with the GPU's name"
-            )
+            raise differs(unlike[0])
         _AGREEING.add(key)
     return Pool(gpu, example, size, most, layout)
 
