@@ -92,7 +92,9 @@ class GpuRunner:
                 wait(scoring, SLICE, FIRST_COMPLETED)
             finished, budget = pool.finished()[: max(1, _MOST_SCORED // size)], first.budget
             scores = {}
-            if design.problem.words:  # The GPU cannot score while it trains.
+            if design.problem.words:  # Training waits for the GPU's scoring, so many go at once.
+                few = len(finished) < min(len(pool.chunks), _MOST_SCORED // size) / 2
+                finished = [] if few else finished
                 for place in finished:
                     pool.fetch(place, _SCORED)
                 numbers = {place: state.task(self._tasks[place]).numbers for place in finished}
