@@ -7,6 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Otherwise JAX takes most of the memory.
@@ -90,9 +91,12 @@ def jax_duopoly(runs: int, unroll: int) -> Work:
     return _scanned(step, start, 4, runs, unroll)
 
 
-def ours(problem: Any, runs: int, **options: Any) -> Work:
-    call = functools.partial(ql.train, problem, runs=runs, seed=0, progress=False, **options)
-    return lambda: int(call(backend="cuda").steps.sum())
+def our_speed(problem: Any, runs: int, **options: Any) -> float:
+    """Returns the steps per second of the whole call, once its kernel is compiled."""
+    call = functools.partial(ql.train, problem, runs=runs, seed=0, progress=False, backend="cuda")
+    call(**options | {"steps": 100})
+    began = time.perf_counter()
+    return int(call(**options).steps.sum()) / (time.perf_counter() - began)
 
 
 def against_jax() -> None:
@@ -107,15 +111,21 @@ def against_jax() -> None:
     ]
     rows = []
     for name, problem, options, peer in jobs:
+        peers = {runs: {str(n): peer(runs, n) for n in UNROLLS} for runs in RUNS}
+        with ThreadPoolExecutor() as compilers:
+            list(
+                compilers.map(lambda work: work(), [w for p in peers.values() for w in p.values()])
+            )
         for runs in RUNS:
-            theirs = max(race({str(n): peer(runs, n) for n in UNROLLS}, 3).values())
-            speed = race({"": ours(problem, runs, **options)}, 1)[""]
+            theirs = max(race(peers[runs], 3).values())
+            speed = our_speed(problem, runs, **options)
             rates = f"{theirs / 1e9:.3g} | {speed / 1e9:.3g}"
             rows.append(f"{name} | {runs:,} | {rates} | {speed / theirs:.1f}×")
     table("problem | runs | JAX, G steps/s | ours | against JAX", rows)
 
 
 def heat_map() -> None:
+    """The figure of examples/pricing_heat_map.py, at the paper's 1,000 runs a cell."""
     decays = [ql.decay(rate) for rate in np.linspace(1e-6, 2e-5, 20)]
     grid = {"alpha": np.linspace(0.025, 0.25, 20), "epsilon": decays}
     fixed = {"gamma": GAMMA, "ties": "first", "until_stable": 100_000, "steps": 10**9}

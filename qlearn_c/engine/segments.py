@@ -20,7 +20,7 @@ from .worker import Worker
 
 def worker_for(batch: Batch, threads: int, backend: str | None) -> Worker:
     if backend == "cuda":
-        return Gpu(batch)
+        return Gpu(batch, threads)
     return (Threads if batch.problem.runs_in_c else Stepper)(batch, threads, backend)
 
 

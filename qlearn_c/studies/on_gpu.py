@@ -19,6 +19,7 @@ from ..engine.cuda.pool import Chunk, Pool
 from ..engine.cuda.worker import make_all_room, pool_for, refuse_unsupported
 from ..engine.shapes import Shapes
 from .gpu_scores import final_scores
+from .running import Runner
 from .state import StudyState
 from .task import Findings, Underway
 
@@ -69,6 +70,15 @@ class GpuRunner:
                     begun = Underway(batch.edges, batch.copy().arrays(), batch.fraction)
                     self._state.record(index, begun)
 
+    def _set_aside_stragglers(self, pool: Pool) -> None:
+        """Takes the unfinished tasks off the GPU, as batches underway."""
+        for place in pool.chunks.keys() - pool.finished():
+            with uninterrupted():
+                pool.fetch(place)
+                batch = pool.remove(place).batch
+                begun = Underway(batch.edges, batch.arrays(), batch.fraction)
+                self._state.record(self._tasks.pop(place), begun)
+
     def _work_through(self, tasks: list[int]) -> Iterator[None]:
         state, design, todo = self._state, self._state.design, deque(tasks)
         settings = [design.settings[k] for index in tasks for k, _ in state.batches[index]]
@@ -117,8 +127,12 @@ class GpuRunner:
             if (began := time.monotonic()) >= due:
                 self._look_in(pool, float("inf"), self._checkpoints)
                 due = time.monotonic() + max(KEEP_SECONDS, 30 * (time.monotonic() - began))
+            if not (todo or starting) and pool.has_stragglers(size * len(tasks), self._threads):
+                self._set_aside_stragglers(pool)
             yield
         pool.close()
+        with contextlib.closing(Runner(state, None, self._threads, None)) as cpu:
+            yield from cpu.advance(set(tasks))
 
     def advance(self) -> Iterator[None]:
         """Works until no task is open, and yields several times a second."""

@@ -6,7 +6,7 @@ import itertools
 import threading
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from typing import Any
 
@@ -81,11 +81,11 @@ class Runner:
         spare = -(-self._threads // tasks_left)  # cores that no other task will use
         return self._executor.submit(work, task, self._common, _LOCAL_SECONDS, spare, self._halt)
 
-    def advance(self) -> Iterator[None]:
-        """Works until no task is open, and yields several times a second."""
+    def advance(self, only: Container[int] | None = None) -> Iterator[None]:
+        """Works until no task is open, or none of those. It yields several times a second."""
         if not self._local and self._state.open_tasks():
             self._deliver()
-        while queue := deque(self._state.open_tasks()):
+        while queue := deque(k for k in self._state.open_tasks() if only is None or k in only):
             while queue or self._flying:
                 if self._delivery is not None and wait([self._delivery], SLICE).done:
                     self._delivery.result()

@@ -111,6 +111,17 @@ def test_runs_go_in_waves_and_slices(gpu, monkeypatch):
     compare(LAKE, runs=61, steps=5000)
 
 
+def test_a_cpu_finishes_the_last_few_runs(gpu, monkeypatch):
+    options = {"runs": 80, "seed": 0, "steps": 10**6, "until_stable": 3000, "threads": 2}
+    options |= {"alpha": 0.2, "epsilon": ql.decay(1e-3)}
+    here, study = ql.train(GAME, **options), ql.sweep(GAME, {}, **options)
+    monkeypatch.setattr(pool, "SLICE", 0)
+    there = ql.train(GAME, backend="cuda", **options)
+    assert_same(there, here)
+    assert there.internals.batch.loop  # Only a CPU names its loop.
+    assert_same_study(ql.sweep(GAME, {}, backend="cuda", **options), study)
+
+
 def test_runs_that_do_not_fit_in_memory_wait(stand_in, monkeypatch):
     monkeypatch.setattr(worker, "CHUNK_BYTES", 40_000)
     stand_in.memory, stand_in.shared_memory = 100_000, 100

@@ -23,6 +23,8 @@ SLICE = 0.2
 """The seconds for which the kernel works before it hands back control."""
 MOST_RUNS = 2**19
 """This many keep the largest GPU busy, even if most of them stop early."""
+_RUNS_PER_CPU_THREAD = 8
+"""A thread of a CPU is at least as fast as this many of a GPU."""
 _FINISHED = np.uint64(2**64 - 1)
 
 
@@ -194,6 +196,10 @@ class Pool:
         """Returns the places in which no run has work left."""
         left = np.bincount(self._queue // self._size, minlength=self.places)
         return [place for place in self.chunks if not left[place]]
+
+    def has_stragglers(self, runs: int, threads: int) -> bool:
+        """Returns whether so few of so many runs are left that a CPU would finish them sooner."""
+        return 0 < len(self._queue) <= min(runs // 20, _RUNS_PER_CPU_THREAD * threads)
 
     @property
     def gained(self) -> float:

@@ -96,7 +96,7 @@ def pool_for(example: Batch, size: int, most: int) -> Pool:
         here, stop = there.copy(), 2000 if example.settings.unit == "steps" else 2
         widest = layout._replace(narrowest=WARP)  # as the blocks of the largest job are
         cpu, pool = Threads(here, 1, "scalar"), Pool(gpu, there, runs, 1, widest)
-        for worker in (Gpu(there, pool), cpu):
+        for worker in (Gpu(there, 0, pool), cpu):
             with contextlib.closing(worker):
                 deque(worker.advance(min(stop, there.budget)), 0)
         theirs = there.arrays()
@@ -111,11 +111,11 @@ class Gpu(Worker):
 
     backend = "cuda"
 
-    def __init__(self, batch: Batch, pool: Pool | None = None) -> None:
+    def __init__(self, batch: Batch, threads: int, pool: Pool | None = None) -> None:
         refuse_unsupported(batch.shapes)
         make_all_room(batch, batch.shapes)
         super().__init__(batch)
-        self._waiting = deque[Chunk]()
+        self._threads, self._waiting = threads, deque[Chunk]()
         self._size = min(len(batch), max(1, CHUNK_BYTES // bytes_per_run(batch.shapes)))
         self._pool = pool or pool_for(batch, self._size, math.ceil(len(batch) / self._size))
         self._synced = time.monotonic()
@@ -143,6 +143,12 @@ class Gpu(Worker):
                 pool.remove(place)
             pool.map_pages()
             pool.wait()
+            last = stop == batch.budget and not self._waiting
+            if last and pool.has_stragglers(len(batch), self._threads):
+                self.sync()
+                with contextlib.closing(Threads(batch, self._threads, None)) as cpu:
+                    yield from cpu.advance(stop)
+                return
             if self._waiting or len(pool.finished()) < len(pool.chunks):
                 yield time.monotonic() > self._synced + 10 * self.overhead
 
