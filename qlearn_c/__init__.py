@@ -19,7 +19,7 @@ from .exact.solving import solve
 from .problems.games.repeated import RepeatedGame
 from .problems.models.mdp import MDP
 from .problems.simulators.simulator import Simulator
-from .settings.features import Tiles
+from .settings.features import Sparse, Tiles
 from .settings.options import Settings
 from .settings.rule import Rule
 from .settings.schedules import (
@@ -66,6 +66,7 @@ __all__ = [
     "Settings",
     "Simulator",
     "Solution",
+    "Sparse",
     "Study",
     "Tiles",
     "article_exploration",

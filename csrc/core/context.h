@@ -44,6 +44,13 @@ struct context {
     ((context)->is.update != QL_ONE_STEP || uses(context, QL_RESIDUES | QL_JOURNAL))
 #define may_update_by_lane(context) ((context)->compiled.update != QL_ONE_STEP)
 
+/* Whether the environment answers through a struct exchange, and whether anything may fill up. */
+#define exchanges(context)                                                              \
+    ((context)->is.environment == QL_COMPILED || (context)->is.environment == QL_CALLER || \
+     (context)->is.environment == QL_CROWD)
+#define may_fill_up(context) \
+    (updates_by_lane(context) || (exchanges(context) && is_sparse((context)->job)))
+
 /* Whether the loop is for a table with a fixed number of actions, and no options. */
 #define is_plain(context)                                                         \
     ((context)->is.environment == QL_TABLE && (context)->compiled.actions != ANY && \

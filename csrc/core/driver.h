@@ -6,8 +6,9 @@
 /* Takes one step of a compiled environment, in each of the exchange's first `count` records.
  *
  * The action QL_NO_ACTION resets a record. If `stride` is not 0, variable d of lane i goes to
- * observation[d * stride + i], in place of the state's number. A step that fails sets QL_FAILURE,
- * and terminates. Where players take turns, `count` is 1 and each player gets a reward.
+ * observation[d * stride + i], in place of the state's number. If it is QL_KEYS, each lane's key goes
+ * there instead, as 64-bit words. A step that fails sets QL_FAILURE, and terminates.
+ * Where players take turns, `count` is 1 and each player gets a reward.
  * Where they move at once, `count` is 1 too, and each player stands in the place of a lane. */
 INLINE void call_environment(uint64_t code, uint32_t count, uint32_t stride, uint64_t **records,
                              const uint32_t *actions, float *rewards, uint32_t *next,

@@ -46,7 +46,7 @@ INLINE void make_ready(const struct context *context, struct pack *pack, int i,
     uint64_t mark = least(run->episode_start + cap_of(context, run), lane->stage.step_mark);
     if (uses(context, QL_GREEDY))
         mark = least(mark, stable_mark(job, number(job, run)));
-    if (updates_by_lane(context))
+    if (may_fill_up(context))
         mark = least(mark, run->steps + room_left(job, run));
     pack->deadline.at[i] = round + (uint32_t)least(mark - run->steps, INT32_MAX);
     if (!takes_turns(context))
@@ -166,13 +166,13 @@ INLINE bool handle_events(const struct context *context, struct pack *pack, int 
 {
     const struct ql_job *job = context->job;
     struct ql_run *run = lane->run;
-    check_episode(context, pack, i, lane, round, false);
+    check_episode(context, pack, i, lane, round, exchanges(context) && pack->truncated.at[i]);
     if (context->is.environment == QL_COMPILED && UNLIKELY(pack->exchange->records[i][QL_FAILURE]))
         return false;
     record_bin(context, lane);
     if (uses(context, QL_GREEDY) && run->steps >= stable_mark(job, number(job, run)))
         return false;
-    if (updates_by_lane(context) && !room_left(job, run))
+    if (may_fill_up(context) && !room_left(job, run))
         return false;
     if (UNLIKELY(run->steps >= lane->stage.step_mark ||
                  run->episodes >= lane->stage.episode_mark)) {

@@ -13,6 +13,8 @@
 
 #define QL_TERMINATED 0x80000000
 #define QL_TURN 0x40000000
+#define QL_TRUNCATED 0x20000000 /* An environment that truncates an episode adds it to `next`. */
+#define QL_KEYS 0xFFFFFFFF      /* see call_environment */
 #define QL_NO_ACTION 0xFFFFFFFF
 #define QL_MAX_SHARED 4 /* outcomes of a pair, where all pairs have the same probabilities */
 #define QL_MAX_CALL 8   /* records in one call of a compiled environment */
@@ -21,6 +23,7 @@
 #define QL_MAX_TILINGS 64
 #define QL_MAX_DIMENSIONS 16
 #endif
+#define QL_MAX_KEY_WORDS 512
 #define QL_CHAINS 12          /* of one pair's links, so that a search of them is short */
 #define QL_PADDING 3          /* floats that must follow a table with fewer than four actions */
 #define QL_TRACE_RANGE 100000 /* a trace below 1 / this is dropped */
@@ -177,8 +180,19 @@ struct ql_tiles {
     const uint32_t *thresholds;
 };
 
+/* Sparse features: each of a learner's runs gives a state its slot when it first meets that state.
+ * The last slot is never given away, so it keeps the values of a state that has not been met. */
+struct ql_index {
+    uint64_t *keys;    /* (slots, key_words), in the order of the slots */
+    uint32_t *buckets; /* a hash table of the slots; NULL if the caller finds the slots itself */
+    uint32_t *met;     /* how many slots have been given away */
+    uint32_t key_words, bucket_count;
+    uint32_t packed; /* whether the environment writes keys; otherwise a state's number is its key */
+};
+
 struct ql_features {
     uint32_t slots;
+    struct ql_index index;
     struct ql_tiles tiles;
     float *observation; /* the variables that each run sees now, under tile coding */
 };

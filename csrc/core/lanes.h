@@ -103,6 +103,7 @@ struct pack {
     words cell; /* of the state left and the action taken */
     floats reward;
     words next;              /* as in struct ql_outcome */
+    words truncated;         /* all ones if the environment itself has truncated the episode */
     words row;               /* of the state entered */
     struct tile_rows *tiles; /* Under tile coding, `cell` and `row` are the first tiling's. */
 

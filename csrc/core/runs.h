@@ -65,8 +65,9 @@ INLINE uint64_t stable_mark(const struct ql_job *job, uint64_t index)
     return since + job->recorder.until_stable;
 }
 
-/* Returns the number of steps for which the run's growing arrays surely have room. */
-INLINE uint32_t room_left(const struct ql_job *job, const struct ql_run *run)
+#define is_sparse(job) ((job)->features.index.buckets != NULL)
+
+INLINE uint32_t room_for_updates(const struct ql_job *job, const struct ql_run *run)
 {
     const struct ql_returns *returns = &job->learner.returns;
     const struct ql_links *model = &job->learner.model;
@@ -76,6 +77,16 @@ INLINE uint32_t room_left(const struct ql_job *job, const struct ql_run *run)
     if (update == QL_SWEEPING || update == QL_COUNTING)
         return model->link_room - model->link_count[number(job, run)];
     return UINT32_MAX;
+}
+
+/* Returns the number of steps for which the run's growing arrays surely have room. A step that ends
+ * an episode meets two states. */
+INLINE uint32_t room_left(const struct ql_job *job, const struct ql_run *run)
+{
+    if (!is_sparse(job))
+        return room_for_updates(job, run);
+    uint32_t unused = job->features.slots - 1 - job->features.index.met[number(job, run)];
+    return (uint32_t)least(unused / 2, room_for_updates(job, run));
 }
 
 INLINE uint64_t *record_of(const struct ql_job *job, uint64_t index)

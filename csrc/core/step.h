@@ -61,8 +61,8 @@ INLINE void receive(const struct context *context, const struct ql_table *table,
         struct pack *pack = &packs[p];
         read_outcome(context, table, pack, lanes + p * WIDTH, live_in(p, live), &joint[p]);
         count_reward(pack);
-        *due |= (uint64_t)signs(pack->next.all | equal(pack->deadline.all, splat(round)))
-                << (p * WIDTH);
+        vu ends = exchanges(context) ? pack->next.all | pack->truncated.all : pack->next.all;
+        *due |= (uint64_t)signs(ends | equal(pack->deadline.all, splat(round))) << (p * WIDTH);
         if (!takes_turns(context))
             next_draw(pack);
         else if (!complete_move(context, pack))

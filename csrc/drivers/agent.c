@@ -136,8 +136,10 @@ static int agent_act(const struct ql_agent *agent, struct observation state, con
     if (again && !sarsa)
         draw_word(random); /* No update has spent the last draw. */
     uint32_t draw = sarsa ? draw_word(run->event_random) : XOSHIRO_OUTPUT(random[0], random[3]);
-    if (uses(context, QL_PREDICTION))
-        return (int)given_action(&job->learner.prediction, pack.state.all, mask, draw);
+    if (uses(context, QL_PREDICTION)) {
+        uint32_t own_state = state_at(job, agent->run * cells(job) + pack.row.all, pack.state.all);
+        return (int)given_action(&job->learner.prediction, own_state, mask, draw);
+    }
     if (uses(context, QL_OWN_CHOICE)) {
         pack.explore.all = stage.explore;
         pack.gamma.all = setting_of(job, run)->gamma;

@@ -60,4 +60,11 @@ int ql_requeue(const struct ql_job *job, struct ql_queue *queue);
  * have passed since the first call, or since the last call that returned true. */
 int ql_overdue(double *since, const volatile double *patience);
 
+/* Fills each row's empty buckets from its keys. Returns whether those were distinct. */
+int ql_build_index(const struct ql_index *index, uint32_t slots, uint64_t rows);
+
+/* Finds the slots of keys in an index of one row. Those that were never met get the last. */
+void ql_look_up(const struct ql_index *index, uint32_t slots, const uint64_t *keys, uint64_t count,
+                uint32_t *found);
+
 #endif

@@ -39,18 +39,23 @@ static struct sitting sitting_for(const struct ql_job *job, uint32_t seats, stru
     sitting.actions = zeros(arena, 4 * places);
     sitting.next = zeros(arena, 4 * places);
     sitting.rewards = zeros(arena, 4 * places);
-    sitting.variables = zeros(arena, 4 * places * job->features.tiles.dimensions);
+    size_t floats = job->features.tiles.dimensions + 2 * job->features.index.key_words;
+    sitting.variables = zeros(arena, 4 * places * floats);
     return sitting;
 }
 
 void ql_step_seat(struct sitting *sitting, uint32_t seat)
 {
-    uint32_t dimensions = sitting->job->features.tiles.dimensions;
+    const struct ql_job *job = sitting->job;
+    uint32_t dimensions = job->features.tiles.dimensions;
     size_t first = (size_t)seat * sitting->members;
-    call_environment(sitting->job->environment.code, 1, dimensions ? sitting->members : 0,
-                     &sitting->seats[seat].record, sitting->actions + first,
-                     sitting->rewards + first, sitting->next + first,
-                     sitting->variables + first * dimensions);
+    uint32_t stride = dimensions ? sitting->members : job->features.index.packed ? QL_KEYS : 0;
+    float *seen = sitting->variables + first * dimensions;
+    call_environment(job->environment.code, 1, stride, &sitting->seats[seat].record,
+                     sitting->actions + first, sitting->rewards + first, sitting->next + first, seen);
+    if (is_sparse(job))
+        ql_find_slots(job, 1, &sitting->seats[seat].record, (const uint64_t *)(void *)seen,
+                      sitting->next + first);
 }
 
 /* Returns whether the seat's run is stable by now. If it is, its last bins are filled in. */

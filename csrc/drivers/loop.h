@@ -40,16 +40,16 @@ INLINE void train_claimed(const struct ql_job *job, struct claim claim,
     struct context first = context_of(job, compiled, queue->runs[queue->first], row);
     const struct context *context = &first;
     struct shortcuts shortcuts[PACKS];
-    struct exchange exchanges[PACKS];
+    struct exchange each_exchange[PACKS];
     floats seen[QL_MAX_DIMENSIONS] = {0};
     start_shortcuts(&first, queue, packs, shortcuts, room);
     if (context->is.environment == QL_COMPILED)
-        memset(exchanges, 0, sizeof exchanges);
+        memset(each_exchange, 0, sizeof each_exchange);
     for (uint32_t p = 0; p < context->agents * PACKS; p++) {
         if (tiled(context))
             packs[p].tiles = ready(memset(&tiles[p], 0, sizeof *tiles));
         if (context->is.environment == QL_COMPILED) { /* A lone learner's tiles need no copy. */
-            packs[p].exchange = &exchanges[p % PACKS];
+            packs[p].exchange = &each_exchange[p % PACKS];
             packs[p].exchange->observation =
                 tiled(context) && context->is.movers == QL_ALONE ? tiles[p].observation : seen;
         }

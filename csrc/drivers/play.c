@@ -9,6 +9,7 @@
 #include "../core/scalar.h"
 
 #include "../environments/table.h"
+#include "../features/sparse.h"
 #include "../learners/prediction.h"
 
 /* The environment draws from the stream itself, and each player from a stream that is apart. */
@@ -31,6 +32,11 @@ static const float *tiled_values(const struct ql_policy *policy, const float *we
     return sums;
 }
 
+INLINE uint64_t *key_in(const struct ql_match *match, const struct ql_lanes *lanes, uint32_t column)
+{
+    return (uint64_t *)(void *)lanes->variables + (size_t)column * match->key_words;
+}
+
 /* `column` is where the player's variables lie. */
 INLINE int32_t choose_action(const struct ql_match *match, struct ql_lanes *lanes, uint32_t lane,
                              uint32_t player, uint32_t state, uint32_t column, const uint8_t *mask)
@@ -43,6 +49,13 @@ INLINE int32_t choose_action(const struct ql_match *match, struct ql_lanes *lane
     float variables[QL_MAX_DIMENSIONS];
     for (uint32_t d = 0; UNLIKELY(d < match->dimensions); d++)
         variables[d] = lanes->variables[(size_t)d * lanes->columns + column];
+    if (policy->index.buckets) {
+        struct ql_index own = row_of_index(policy->index, policy->slots, row);
+        uint64_t number = state;
+        const uint64_t *key = own.packed ? key_in(match, lanes, column) : &number;
+        slot = slot_of(&own, policy->slots, key, probe_for(&own, key), false);
+        lanes->unknown_steps += slot == policy->slots - 1;
+    }
     lanes->unknown_steps += policy->unknown && policy->unknown[slot];
 
     if (policy->code)
@@ -111,7 +124,7 @@ static void trace(const struct ql_match *match, struct ql_lanes *lanes, uint32_t
 {
     size_t players = match->environment.players;
     uint64_t *entry = lanes->trace + lanes->traced;
-    struct ql_entry head = {lanes->episodes[0].step, next, mover};
+    struct ql_entry head = {lanes->episodes[0].step, next & ~(uint32_t)QL_TRUNCATED, mover};
     copy_bytes(entry, &head, sizeof head);
     char *rest = (char *)entry + sizeof head;
     copy_bytes(rest, lanes->rewards, 4 * players);
@@ -132,15 +145,16 @@ INLINE bool trace_is_full(const struct ql_lanes *lanes)
 /* A state that is out of range counts as state 0, as in training. */
 INLINE uint32_t state_in(const struct ql_match *match, uint32_t next)
 {
-    return next < match->states ? next : 0;
+    return (next &= ~(uint32_t)QL_TRUNCATED) < match->states ? next : 0;
 }
 
 /* Calls a compiled environment for `count` lanes, from the one given. */
 INLINE void call(const struct ql_match *match, struct ql_lanes *lanes, uint32_t lane, uint32_t count)
 {
-    call_environment(match->environment.code, count, match->dimensions ? lanes->columns : 0,
-                     lanes->records + lane, lanes->actions + lane, lanes->rewards + lane,
-                     lanes->seen + lane, lanes->variables + lane);
+    uint32_t stride = match->key_words ? QL_KEYS : match->dimensions ? lanes->columns : 0;
+    call_environment(match->environment.code, count, stride, lanes->records + lane,
+                     lanes->actions + lane, lanes->rewards + lane, lanes->seen + lane,
+                     match->key_words ? (float *)key_in(match, lanes, lane) : lanes->variables + lane);
 }
 
 static uint32_t drawn_start(const struct ql_table *table, uint32_t problem, uint64_t stream)
@@ -205,7 +219,7 @@ static int finish(struct ql_match *match, struct ql_lanes *lanes, uint32_t lane,
     for (uint32_t k = 0; players > 1 && k < players; k++)
         match->returns[episode->item * players + k] = lanes->totals[k], lanes->totals[k] = 0;
     match->lengths[episode->item] = episode->step;
-    match->last[episode->item] = next;
+    match->last[episode->item] = next & ~(uint32_t)QL_TRUNCATED;
     int status = begin(match, lanes, lane);
     if (status != QL_ALL_PLAYED)
         return status;
@@ -215,6 +229,8 @@ static int finish(struct ql_match *match, struct ql_lanes *lanes, uint32_t lane,
     lanes->records[lane] = lanes->records[last], lanes->records[last] = record;
     for (size_t d = 0; d < match->dimensions; d++)
         lanes->variables[d * lanes->columns + lane] = lanes->variables[d * lanes->columns + last];
+    for (size_t k = 0; k < match->key_words; k++)
+        key_in(match, lanes, lane)[k] = key_in(match, lanes, last)[k];
     return QL_GO_ON;
 }
 
@@ -243,14 +259,11 @@ INLINE int play_alone(struct ql_match *match, struct ql_lanes *lanes, uint32_t r
         for (uint32_t i = live; i-- > 0;) {
             struct ql_episode *episode = &lanes->episodes[i];
             struct ql_outcome outcome;
-            bool truncated = false;
             if (kind == QL_COMPILED) {
                 if (UNLIKELY(lanes->records[i][QL_FAILURE]))
                     return lanes->failed_lane = i, QL_ENVIRONMENT_FAILED;
                 outcome = (struct ql_outcome){lanes->seen[i], lanes->rewards[i]};
                 episode->state = state_in(match, outcome.next);
-                truncated =
-                    !plain && match->truncated_word && lanes->records[i][match->truncated_word];
             } else {
                 uint64_t stream = plain ? episode->stream += NEXT_STEP : episode->stream;
                 uint32_t action = plain ? (uint32_t)episode->actions[episode->state] : lanes->actions[i];
@@ -264,7 +277,7 @@ INLINE int play_alone(struct ql_match *match, struct ql_lanes *lanes, uint32_t r
             episode->earned = UNLIKELY(step == uncounted) ? 0 : episode->earned + outcome.reward;
             if (!plain && lanes->trace)
                 *lanes->rewards = outcome.reward, trace(match, lanes, outcome.next, 0);
-            if (UNLIKELY(outcome.next & QL_TERMINATED || step >= cap || truncated)) {
+            if (UNLIKELY(outcome.next & (QL_TERMINATED | QL_TRUNCATED) || step >= cap)) {
                 int status = finish(match, lanes, i, outcome.next);
                 if (status != QL_GO_ON)
                     return status;
@@ -337,7 +350,7 @@ static int play_with_others(struct ql_match *match, struct ql_lanes *lanes, uint
             lanes->totals[k] = counts ? lanes->totals[k] + lanes->rewards[k] : 0;
         if (lanes->trace)
             trace(match, lanes, next, mover);
-        if (next & QL_TERMINATED || episode->step >= match->environment.cap) {
+        if (next & (QL_TERMINATED | QL_TRUNCATED) || episode->step >= match->environment.cap) {
             int status = finish(match, lanes, 0, next);
             if (status != QL_GO_ON)
                 return status;

@@ -25,6 +25,7 @@ struct ql_policy {
     uint32_t members;       /* It is 1, unless it has arrays for every player. */
     uint64_t horizon;
     struct ql_tiles tiles;
+    struct ql_index index; /* for sparse values */
     const uint8_t *unknown; /* by state: whether the policy was made without knowing it */
 };
 
@@ -48,7 +49,7 @@ struct ql_match {
     const uint32_t *first_states;
     const uint64_t *first_record;
     uint32_t dimensions;     /* of the observation's variables, if a policy needs them; or 0 */
-    uint32_t truncated_word; /* the word of a record that says so, if the environment truncates */
+    uint32_t key_words;      /* of a packed key, if a policy needs that in their place; or 0 */
     uint32_t plain; /* whether one player has an allowed action in each state, and nothing else */
 
     const uint64_t *keys; /* by run */
@@ -77,7 +78,7 @@ struct ql_lanes {
     uint64_t *records[QL_LANES];
     /* These are by lane; or in a game, which has one lane, by player. `columns` is their length. */
     uint32_t columns, *actions, *seen;
-    float *rewards, *variables; /* the latter (dimensions, columns) */
+    float *rewards, *variables; /* the latter (dimensions, columns), or each column's key */
     double *totals;
     float *scratch; /* room for a value of each action */
     uint64_t unknown_steps;

@@ -41,3 +41,33 @@ void ql_find_tiles(const struct ql_tiles *tiles, const float *observations, uint
         find_tiles(tiles, 1, (const floats *)observations + i * tiles->dimensions, 0,
                    (words *)slots + i * tiles->tilings);
 }
+
+int ql_build_index(const struct ql_index *all, uint32_t slots, uint64_t rows)
+{
+    enum { AHEAD = 16 };
+    for (uint64_t row = 0; row < rows; row++) {
+        struct ql_index own = row_of_index(*all, slots, row);
+        struct probe probes[AHEAD];
+        for (uint64_t slot = 0, met = *own.met; slot < met + AHEAD; slot++) {
+            struct probe *probe = &probes[slot % AHEAD];
+            if (slot >= AHEAD) {
+                uint32_t *bucket = bucket_of(&own, own.keys + (slot - AHEAD) * own.key_words, *probe);
+                if (*bucket)
+                    return false;
+                *bucket = probe->tag | (uint32_t)(slot - AHEAD + 1);
+            }
+            if (slot < met) {
+                *probe = probe_for(&own, own.keys + slot * own.key_words);
+                __builtin_prefetch(own.buckets + probe->place);
+            }
+        }
+    }
+    return true;
+}
+
+void ql_look_up(const struct ql_index *index, uint32_t slots, const uint64_t *keys, uint64_t count,
+                uint32_t *found)
+{
+    for (uint64_t i = 0; i < count; i++, keys += index->key_words)
+        found[i] = slot_of(index, slots, keys, probe_for(index, keys), false);
+}

@@ -50,7 +50,8 @@ INLINE void handle_player(const struct context *context, struct sitting *sitting
     if (seat->examined != round) {
         uint64_t age = lane->steps_at_round_0 + round - lane->run->episode_start;
         seat->examined = round;
-        seat->restarted = pack->next.at[i] & QL_TERMINATED || age >= cap_of(context, lane->run);
+        seat->restarted = pack->next.at[i] & QL_TERMINATED || pack->truncated.at[i] ||
+                          age >= cap_of(context, lane->run);
         if (seat->restarted && !seat->record[QL_FAILURE]) {
             sitting->actions[number * sitting->members] = QL_NO_ACTION;
             ql_step_seat(sitting, number);

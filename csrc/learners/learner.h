@@ -12,7 +12,7 @@ INLINE vu act(const struct context *context, struct pack *pack, const struct lan
 {
     if (uses(context, QL_PREDICTION | QL_OWN_CHOICE)) {
         bool predicts = uses(context, QL_PREDICTION);
-        vu given = predicts ? given_actions(context->job, pack, live)
+        vu given = predicts ? given_actions(context->job, context->first_run, pack, live)
                             : choose_by_rule(context->job, pack, lanes, live, round);
         pack->cell.all = predicts ? pack->row.all : pack->row.all + given;
         pack->value.all = gather(context->q, pack->cell.at);

@@ -22,13 +22,21 @@ INLINE uint32_t given_action(const struct ql_prediction *given, uint32_t state, 
     return action;
 }
 
-NOINLINE vu given_actions(const struct ql_job *job, const struct pack *pack, unsigned live)
+/* Returns the number of the state in a slot, given the `row` at which that slot's one cell lies. */
+INLINE uint32_t state_at(const struct ql_job *job, uint64_t row, uint32_t slot)
+{
+    bool keyed = job->features.index.key_words && job->learner.prediction.policy_stride;
+    return keyed ? (uint32_t)job->features.index.keys[row] : slot;
+}
+
+NOINLINE vu given_actions(const struct ql_job *job, uint64_t first_run, const struct pack *pack,
+                          unsigned live)
 {
     words action = {splat(0)};
     for (unsigned i = 0; i < live; i++) {
         const uint8_t *mask = job->environment.masked_records ? pack->exchange->masks[i] : NULL;
-        action.at[i] =
-            given_action(&job->learner.prediction, pack->state.at[i], mask, pack->draw.at[i]);
+        uint32_t state = state_at(job, first_run * cells(job) + pack->row.at[i], pack->state.at[i]);
+        action.at[i] = given_action(&job->learner.prediction, state, mask, pack->draw.at[i]);
     }
     return action.all;
 }

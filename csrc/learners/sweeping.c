@@ -1,6 +1,7 @@
 /* Prioritized sweeping (Sutton and Barto, 8.4), with expected updates on a model of counts.
  * A pair's priority adds up what its successors' values have moved since its last update, each
  * weighted by its probability. The queue is a binary heap of cells. */
+#include "../features/sparse.h"
 #include "update.h"
 
 /* One run's part of the job's arrays. */
@@ -8,12 +9,15 @@ struct model {
     struct ql_pair *pairs;
     struct ql_link *links;
     uint32_t *last_into, *queue, *queued;
+    const uint64_t *keys; /* of sparse states, so that ties fall as in a dense table */
+    uint32_t key_words, actions;
 };
 
 INLINE bool precedes(struct model model, uint32_t a, uint32_t b)
 {
     double first = model.pairs[a].priority, second = model.pairs[b].priority;
-    return first > second || (first == second && a < b);
+    return first > second ||
+           (first == second && comes_first(model.keys, model.key_words, model.actions, a, b));
 }
 
 INLINE void put(struct model model, uint32_t cell, uint32_t place)
@@ -76,9 +80,12 @@ INLINE void plan_by_priority(struct learner learner, const struct transition *st
     uint64_t index = number(job, learner.run);
     const struct ql_sweeping *all = &job->learner.sweeping;
     const struct ql_links *links = &job->learner.model;
+    uint32_t words = job->features.index.key_words;
     struct model model = {all->pairs + index * cells(job), links->links + index * links->link_room,
                           all->last_into + index * job->features.slots,
-                          all->queue + index * cells(job), all->queued + index};
+                          all->queue + index * cells(job), all->queued + index,
+                          words ? job->features.index.keys + index * job->features.slots * words : NULL,
+                          words, learner.actions};
     double gamma = learner.setting->gamma;
 
     count_outcome(model, links->link_count + index, *step->taken, step->outcome);

@@ -21,6 +21,6 @@ def require(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise ImportError(
-            f"this needs {module.partition('.')[0]}, from the {extra!r} extra: "
+            f"this needs {(error.name or module).partition('.')[0]}, from the {extra!r} extra: "
             f'run `pip install ".[{extra}]"` in the qlearn_c checkout'
         ) from error

@@ -42,6 +42,8 @@ _PRIMITIVES = {
 @functools.cache
 def dtype_of(name: str) -> np.dtype[Any]:
     """The NumPy type with the layout of a C type, read from the compiler."""
+    if name == "object":  # Python's own, which C never sees
+        return np.dtype(object)
     ctype = ffi.typeof(name)
     if ctype.kind == "array":
         return np.dtype((dtype_of(ctype.item.cname), ctype.length))
@@ -124,7 +126,7 @@ def padded(shape: tuple[int, ...], dtype: Any) -> Array:
     All but small arrays start on a cache line, so that a vector or a row does not straddle two.
     """
     size = math.prod(shape)
-    if size < 2048:
+    if size < 2048 or np.dtype(dtype).hasobject:
         return np.zeros(size + lib.QL_PADDING, dtype)[:size].reshape(shape)
     itemsize = np.dtype(dtype).itemsize
     block = np.zeros((size + lib.QL_PADDING) * itemsize + _CACHE_LINE, np.uint8)

@@ -19,6 +19,8 @@ def encode(value: object) -> object:
     if isinstance(value, list | tuple):
         items = list(map(encode, value))
         return {"tuple": items} if isinstance(value, tuple) else items
+    if isinstance(value, frozenset):
+        return {"set": sorted(map(encode, value), key=repr)}
     if isinstance(value, bytes):
         return {"bytes": value.hex()}
     if value is None or isinstance(value, int | float | str):
@@ -48,6 +50,8 @@ def _decode(value: object) -> Any:
         return np.array(value["array"], value["dtype"])
     if "dict" in value:
         return dict(_decode(value["dict"]))
+    if "set" in value:
+        return frozenset(_decode(value["set"]))
     return bytes.fromhex(value["bytes"]) if "bytes" in value else tuple(_decode(value["tuple"]))
 
 

@@ -145,7 +145,7 @@ def _train(options: Namespace) -> None:
         settings = resolve(problem, given)
         predicts = problem.n_agents == 1 and settings.kind.predicts
         lacking = ["plot"] * predicts + ["curve", "csv"] * (predicts and problem.model is None)
-        lacking += ["rows"] * bool(settings.features or problem.n_agents > 1)
+        lacking += ["rows"] * bool(settings.tiles or problem.n_agents > 1)
         refuse_outputs(options, lacking)
     deliver(report_on(train(env, **given, **_work(options))), options)
 

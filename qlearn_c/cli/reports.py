@@ -200,6 +200,7 @@ def _(result: Result) -> Report:
             **{name: getattr(result, name) for name in ("steps", "episodes", "truncations")},
             **scores(),
             **_labels(result.mdp),
+            **({"states": result.states()} if result.settings.sparse and not result.runs else {}),
             "policy": result.policy,
             "curve": rows(),
         },

@@ -12,7 +12,7 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
 
-from ..settings.features import Tiles
+from ..settings.features import Sparse, Tiles
 from ..settings.rule import Rule
 from ..settings.schedules import article_schedule, decay, exponential, linear, visits
 
@@ -50,11 +50,15 @@ def schedule(text: str) -> object:
         ) from None
 
 
-def tiles(text: str) -> Tiles:
+def tiles(text: str) -> Tiles | Sparse | str:
+    if text.lower() in ("sparse", "dense"):
+        return Sparse() if text.lower() == "sparse" else "dense"
     try:
         return Tiles(*(number(part) for part in text.split(":")))  # type: ignore[arg-type]
     except (TypeError, ValueError) as error:
-        raise ArgumentTypeError(f"expected TILINGS:TILES, got {text!r} ({error})") from None
+        raise ArgumentTypeError(
+            f"expected TILINGS:TILES, sparse or dense, got {text!r} ({error})"
+        ) from None
 
 
 def literal(text: str) -> object:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numba
@@ -19,10 +20,12 @@ from .records import dtype_with
 
 def _code(program: PolicyProgram, function: Dispatcher) -> CFunc:
     fields, spare, dimensions, first_state = program.observed
-    count, words = len(fields), np.array([each.word for each in fields], np.int64)
-    private = np.array([each.initial.ndim for each in fields], np.int64)
+    items = [(f.word + k, f.stride) for f in fields for k in range(len(f.item_bounds))]
+    count, (words, private) = len(items), np.array(items, np.int64).reshape(-1, 2).T.copy()
+    firsts = itertools.accumulate((len(f.item_bounds) for f in fields), initial=spare)
     copies = [
-        f._replace(word=spare + k, initial=f.initial.ravel()[0]) for k, f in enumerate(fields)
+        f._replace(word=word, initial=np.zeros(f.seen_shape, f.initial.dtype))
+        for f, word in zip(fields, firsts, strict=False)
     ]
     dtype = dtype_with(copies, spare + count)
     least, most = program.actions[0], program.actions[-1]

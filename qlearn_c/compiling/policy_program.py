@@ -25,6 +25,9 @@ class PolicyProgram(Program):
 
     def __init__(self, function: object, observed: Observed, actions: range) -> None:
         self.observed, self.actions = observed, actions
-        fields = [(each.name, each.word, each.integer, each.role) for each in observed.fields]
+        fields = [
+            (each.name, each.word, each.integer, each.role, each.seen_shape)
+            for each in observed.fields
+        ]
         declarations = "policy", fields, observed[1:], actions
         super().__init__(declarations, [snapshot_of("policy", function, "observation")])

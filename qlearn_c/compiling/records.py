@@ -17,6 +17,13 @@ from .snapshot import calling_line
 MAX_RECORD_WORDS = 2**20
 
 
+class Ranges(NamedTuple):
+    """The least and the greatest value of each of an array's items, as nested lists."""
+
+    least: Any
+    most: Any
+
+
 class Field(NamedTuple):
     """An attribute of `s`, or of a rule's `t`: int64 or float64, or an array of those."""
 
@@ -25,7 +32,7 @@ class Field(NamedTuple):
     """"state", "private", "hidden" or "parameters"."""
     initial: Array
     bounds: Any
-    """A range, a pair of floats, or None."""
+    """A range, a pair of floats, Ranges, or None."""
     word: int
     byte: int = 0
     """Past that word, for the narrower types that the engine hands to a rule."""
@@ -34,6 +41,24 @@ class Field(NamedTuple):
     @property
     def integer(self) -> bool:
         return self.initial.dtype.kind == "i"
+
+    @property
+    def seen_shape(self) -> tuple[int, ...]:
+        """The shape of what one player has of it."""
+        return self.initial.shape[self.role == "private" :]
+
+    @property
+    def stride(self) -> int:
+        """The words from one player's items to the next player's."""
+        return math.prod(self.seen_shape) * (self.role == "private")
+
+    @property
+    def item_bounds(self) -> list[Any]:
+        """Those of each item that one player has."""
+        if not isinstance(self.bounds, Ranges):
+            return [self.bounds]
+        least, most = (np.ravel(each).tolist() for each in self.bounds)
+        return [range(low, high + 1) for low, high in zip(least, most, strict=True)]
 
     def view(self, record: Array) -> Array:
         own = record[self.word :].view(np.uint8)[self.byte : self.byte + self.initial.nbytes]
@@ -46,12 +71,30 @@ class Field(NamedTuple):
         return (self.bounds[0] <= value) & (value <= self.bounds[-1])
 
 
-def _declared(name: str, role: str, given: object) -> tuple[Array, object]:
+def _has_a_range(given: object) -> bool:
+    return isinstance(given, range) or (isinstance(given, list) and any(map(_has_a_range, given)))
+
+
+def _of_ranges(name: str, role: str, given: list[Any]) -> tuple[Array, Ranges]:
+    if not all(map(_has_a_range, given)):
+        raise TypeError(
+            f"{name} is {given!r}: declare an array as a list of ranges, such as [range(3)] * 9"
+        )
+    bounds = [_declared(name, role, each)[1] for each in given]
+    if len({np.shape(each[0]) for each in bounds}) > 1:
+        raise ValueError(f"{name}'s rows differ in length: make them equally long")
+    ranges = Ranges([each[0] for each in bounds], [each[-1] for each in bounds])
+    return np.array(ranges.least, np.int64), ranges
+
+
+def _declared(name: str, role: str, given: object) -> tuple[Array, Any]:
     """Returns a variable's first value, and its bounds."""
     if role != "parameters" and isinstance(given, range):
         if given.step != 1 or not given or max(-given.start, given.stop) > 2**62:
             raise ValueError(f"{name} is {given}: use a range that is not empty, with a step of 1")
         return np.array(given.start, np.int64), given
+    if role != "parameters" and isinstance(given, list) and _has_a_range(given):
+        return _of_ranges(name, role, given)
     if role != "parameters" and isinstance(given, tuple) and len(given) == 2:
         low, high = (checks.real(f"{name}'s bound", each, -math.inf, math.inf) for each in given)
         if not low < high:
@@ -60,8 +103,8 @@ def _declared(name: str, role: str, given: object) -> tuple[Array, object]:
     if role in ("state", "private") or (role == "hidden" and isinstance(given, list | tuple)):
         also = ", or a number or NumPy array to start from" * (role == "hidden")
         raise TypeError(
-            f"{name} is {given!r}: declare it as range(n) if it is an integer, or as (low, high) "
-            f"if it is continuous{also}"
+            f"{name} is {given!r}: declare it as range(n) if it is an integer, as a list of "
+            f"ranges if it is an array, or as (low, high) if it is continuous{also}"
         )
     value = checks.numeric(name, given)
     return value.astype(np.float64 if value.dtype.kind == "f" else np.int64), None
@@ -83,7 +126,7 @@ def add_field(
     if any(name == each.name for each in fields):
         raise ValueError(f"{name} is declared twice: give each its own name")
     initial, bounds = _declared(name, role, given)
-    initial = np.full(players, initial) if role == "private" else initial
+    initial = np.full((players, *initial.shape), initial) if role == "private" else initial
     fields.append(Field(name, role, initial, bounds, word, owner=owner))
     return word + fields[-1].initial.size
 

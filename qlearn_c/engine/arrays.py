@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from .._support.native import dtype_of, lib
+from ..problems.index import buckets_for
+from ..problems.keys import WORD_LIMIT, packer_of
 from ..problems.problem import Problem
 from ..settings.options import Settings
 from .shapes import Shapes
@@ -32,7 +34,17 @@ class Declared(NamedTuple):
 
 Declarations = dict[str, Declared]
 
-_OF_ALL_TEAMS = {"runs", "q", "curve", "observation", "excluded", "best_actions", "stable_since"}
+OF_INDEX = "met", "keys", "buckets", "observations"
+_OF_ALL_TEAMS = {
+    "runs",
+    "q",
+    "curve",
+    "observation",
+    "excluded",
+    "best_actions",
+    "stable_since",
+    *OF_INDEX,
+}
 
 
 def trace_room(shapes: Shapes) -> int:
@@ -119,6 +131,18 @@ def greedy_arrays(shapes: Shapes) -> Declarations:
     }
 
 
+def _of_index(shapes: Shapes) -> Declarations:
+    """See problems/index.py. C also reads the keys of numbered states, where Python finds slots."""
+    slots, space, in_c = shapes.table[0], shapes.problem.numbering[0], shapes.problem.runs_in_c
+    found = {"met": Declared("uint32_t", (), {"values": slots})}
+    if in_c or space.numbered:
+        below = {"values": space.size if space.numbered else WORD_LIMIT}
+        found["keys"] = Declared("uint64_t", (slots, packer_of(space).words), below)
+    if in_c:
+        return found | {"buckets": Declared("uint32_t", (buckets_for(slots),))}
+    return found | {"observations": Declared("object", (slots,))}
+
+
 def _of_environment(shapes: Shapes) -> Declarations:
     problem, found = shapes.problem, {}
     if problem.n_problems > 1:
@@ -144,6 +168,8 @@ def _of_learner(shapes: Shapes) -> Declarations:
     settings, (slots, actions) = shapes.settings, shapes.table
     below = {"state": slots, "setting": len(shapes.by_group)}
     found = {"runs": Declared("struct ql_run", (), below), "q": Declared("float", shapes.table)}
+    if shapes.sparse:
+        found |= _of_index(shapes)
     if shapes.coding:
         found["observation"] = Declared("float", (shapes.coding.dimensions,))
     if shapes.problem.changing_masks and not shapes.predicts:  # See csrc/features/masks.h.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -11,9 +12,11 @@ import numpy as np
 
 from .._support import checks
 from .._support.native import Array, dtype_of, padded
+from .._support.signals import uninterrupted
 from ..problems.problem import Problem
 from . import curve
 from .arrays import Declarations, declarations, size_of
+from .growing import carry_over, enlarged, is_crowded
 from .job import Job
 from .learner import AGAINST_DIVERGENCE, Learner
 from .shapes import Shapes
@@ -49,6 +52,8 @@ class Batch:
         self, shapes: Shapes, edges: Array, count: int, given: Mapping[str, Array] | None = None
     ) -> None:
         """Its arrays are copies of those given, or else zeros."""
+        if given and shapes.sparse:
+            shapes = replace(shapes, slots=given[shapes.prefix_of(0) + "q"].shape[1])
         self.shapes, self.edges, self.settings = shapes, edges, shapes.settings
         by_job = shapes.by_job
         declared = list(map(declarations, by_job))
@@ -91,12 +96,12 @@ class Batch:
     def copy(self) -> Batch:
         return Batch(self.shapes, self.edges, len(self), self.arrays())
 
-    def learner(self, agent: int | None = None) -> Learner:
+    def learner(self, agent: int | str | None = None) -> Learner:
         """Returns one agent's arrays. A crowd's agent gets views, which are only for reading."""
         count = self.problem.n_agents
         if agent is None and count > 1:
             raise ValueError(f"this game has {count:,} agents: say which, with agent=")
-        agent = checks.integer("agent", agent or 0, 0, count - 1)
+        agent = self.problem.agent_number(0 if agent is None else agent)
         if (crowd := self.learners[0].shapes.crowd) is None:
             return self.learners[agent]
         team = self.learners[crowd.teams[agent]]
@@ -197,6 +202,59 @@ class Batch:
         return grown
 
     @property
+    def met(self) -> int:
+        """The rows that are in use: in a sparse table, the most that any run and agent has."""
+        if not self.shapes.sparse:
+            return self.shapes.table[0]
+        return max(int(each.arrays["met"].max()) for each in self.learners)
+
+    @property
+    def lacks_slots(self) -> bool:
+        return self.shapes.sparse and is_crowded(self.shapes, self.met)
+
+    def make_slots(self) -> None:
+        """Enlarges a sparse table that is filling up. Old views of `q` are then left behind."""
+        if not self.lacks_slots:
+            return
+        shapes, count = enlarged(self.shapes, len(self), self.met), len(self)
+        declared, sharers = list(map(declarations, shapes.by_job)), self.members > 1
+        _check_room(count, declared)
+        tables = padded(
+            (1 if sharers else len(declared), count * self.members, *shapes.table), "f4"
+        )
+        longer = [
+            (
+                k,
+                name,
+                tables[k]
+                if name == "q"
+                else padded((count * new.rows, *new.shape), dtype_of(new.ctype)),
+            )
+            for k, own in enumerate(declared)
+            for name, new in own.items()
+            if new.rows and new.shape != self.learners[k].declared[name].shape
+        ]
+        with uninterrupted(), contextlib.ExitStack() as locks:
+            for known in self.learners[0].known.values():
+                locks.enter_context(known.lock)
+            self.q = tables.swapaxes(0, 1).reshape(count, *shapes.q)
+            for k, name, new in sorted(longer, key=lambda each: each[1] != "buckets"):
+                if name != "buckets":
+                    carry_over(self.learners[k].arrays[name], new)
+                for j, learner in enumerate(self.learners):
+                    if j == k or (name in declared[j] and not declared[j][name].rows):
+                        learner.arrays[name], learner.declared = new, declared[j]
+                    learner.q = learner.arrays["q"]
+                self.job.follow_arrays()  # It lets go of the old array before the next is copied.
+            self._reshape(shapes)
+            self.build_indices()
+
+    def build_indices(self) -> bool:
+        """Fills a sparse table's empty buckets, and returns whether its states were distinct."""
+        owners = self.learners[: 1 if self.members > 1 else None]
+        return all(index.build() for each in owners if (index := each.index))
+
+    @property
     def failed(self) -> bool:
         """Whether a call of the user's code has failed, which leaves its run unfit to go on."""
         return any(each.failed for each in self.learners)
@@ -231,17 +289,6 @@ class Batch:
         self._reshape(shapes)
         for learner, arrays in zip(self.learners, itertools.cycle(merged)):
             learner.arrays |= arrays
-
-    def rows_of(self, observations: Sequence[object]) -> Array:
-        """Returns (observations, tilings): the rows of `q` that add up to each one's values."""
-        space, coding = self.problem.numbering[0], self.shapes.coding
-        if coding is None:
-            return np.array([[space.number(each)] for each in observations], np.intp)
-        return coding.rows_of(space.flatten_all(observations, "an observation"))
-
-    def state_of(self, observation: object) -> int:
-        self.learners[0].values(0, 0)  # It refuses overlapping tiles.
-        return int(self.rows_of([observation])[0, 0])
 
     def masks_at(self, run: int, observations: Sequence[object], player: int = 0) -> Array | None:
         """Returns a simulator's own mask at each observation, if the observation settles that."""

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from .._support.native import Array, Struct, ffi, lib, pointer
 from ..settings.options import Settings
 from ..settings.schedules import laid_out
-from .arrays import trace_room
+from .arrays import OF_INDEX, trace_room
 from .learner import ENDLESS, Learner
 from .recording import exact_values, optimal_actions
 from .shapes import Shapes
 
-_USERS_CODE = 256
+_USERS_CODE, _PYTHON_CODE = 256, 2**13
 """The cost of a call that may take any time, so that the clock is looked at often."""
 
 
@@ -35,6 +35,7 @@ def _step_cost(shapes: Shapes) -> int:
         cost = actions + planning
     elif settings.update == lib.QL_SWEEPING:  # An update may raise the priority of every pair.
         cost += (1 + planning) * min(shapes.cells, 2**14)
+    cost += _PYTHON_CODE * (shapes.problem.runs_in_c and shapes.problem.steps_in_python)
     return cost + _USERS_CODE * (bool(settings.rule) + bool(shapes.problem.words))
 
 
@@ -81,7 +82,10 @@ def _setting(learner: Learner, settings: Settings) -> dict[str, object]:
 
 def _point_to_arrays(job: Struct, learner: Learner) -> None:
     arrays = learner.arrays
-    job.set(**{name: array for name, array in arrays.items() if name in job.fields})
+    job.set(**{n: a for n, a in arrays.items() if n in job.fields and n not in OF_INDEX})
+    job.set(slots=learner.q.shape[1], learning=arrays.get("table_pair", learner.q))
+    if (index := learner.index) and index.keys is not None:
+        job.set(index=index.struct)
     for name, room, per_step in (
         ("traces", "trace_room", 1),
         ("pending", "pending_room", learner.shapes.tilings),
@@ -101,10 +105,8 @@ def _fill_in(job: Struct, learner: Learner, players: int, edges: Array) -> None:
         configuration=(*kinds, *method),
         environment=(players, first_cap(shapes), settings.training_cap),
         **problem.fields_for_c(bool(settings.exploring_starts)),
-        slots=shapes.table[0],
         tiles=shapes.coding and shapes.coding.struct,
         settings=ffi.new("struct ql_setting[]", by_group),
-        learning=learner.arrays.get("table_pair", learner.q),
         recall=settings.recall,
         edges=edges,
         bins=shapes.bins,

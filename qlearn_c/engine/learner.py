@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
 from .._support import checks, machine
 from .._support.native import Array, Struct, lib, padded, pointer
+from ..problems.index import Index
+from ..problems.keys import packer_of
 from ..problems.learned import Learned
 from ..problems.problem import Problem
 from ..settings.options import Settings
-from .arrays import Declarations
+from .arrays import OF_INDEX, Declarations
 from .curve import per_episode
+from .known import Known
 from .shapes import Shapes
 
 ENDLESS = 2**32 - 1
@@ -59,6 +64,52 @@ class Learner:
     def __init__(self, shapes: Shapes, declared: Declarations, arrays: dict[str, Array]) -> None:
         self.shapes, self.declared, self.arrays = shapes, declared, arrays
         self.settings, self.q, self.runs = shapes.settings, arrays["q"], arrays["runs"]
+        self.known: dict[int, Known] = {}
+        """For the runs that have needed one."""
+
+    @property
+    def index(self) -> Index | None:
+        """Which state each row stands for, if the table is sparse."""
+        if not self.shapes.sparse:
+            return None
+        arrays = {name: self.arrays[name] for name in OF_INDEX if name in self.arrays}
+        return Index(self.shapes.problem.numbering[0], self.q.shape[1], **arrays)
+
+    def known_by(self, run: int) -> Known:
+        if run not in self.known:
+            self.known.setdefault(run, Known(self.shapes.problem.numbering[0], self.arrays, run))
+        return self.known[run]
+
+    def rows_of(self, observations: Sequence[object], run: int) -> Array:
+        """Returns (observations, tilings): the rows of `q` that add up to each one's values."""
+        space, coding, index = self.shapes.problem.numbering[0], self.shapes.coding, self.index
+        if coding is not None:
+            return coding.rows_of(space.flatten_all(observations, "an observation"))
+        if index is not None and index.buckets is not None:
+            keys = np.array(list(map(packer_of(space).key_of, observations)))
+            return index.look_up(run, keys)[:, None]
+        row_of = space.number if index is None else self.known_by(run).find
+        return np.array([[row_of(each)] for each in observations], np.intp)
+
+    def state_of(self, observation: object, run: int) -> int:
+        self.values(0, 0)  # It refuses overlapping tiles.
+        if self.is_unmet(row := int(self.rows_of([observation], run)[0, 0])):
+            raise ValueError(
+                f"the state {observation!r} was never met, so it has no row: values() gives the "
+                "values that it would start with"
+            )
+        return row
+
+    def is_unmet(self, row: int) -> bool:
+        return self.shapes.sparse and row == self.q.shape[1] - 1
+
+    def states(self, run: int) -> list[Any]:
+        """Returns the observation that each of the run's rows stands for."""
+        if index := self.index:
+            return index.states(run)
+        if self.shapes.coding:
+            raise ValueError("tiles are no states, so there are no rows: ask about an observation")
+        return list(map(self.shapes.problem.numbering[0].value, range(self.q.shape[1])))
 
     def problem_index(self, runs: slice = slice(None)) -> Array | int:
         """Returns which of a list of problems those runs have."""
@@ -109,6 +160,7 @@ class Learner:
             unknown=game.model.unknown if game.model and game.n_problems == 1 else None,
             parameters=settings.parameters,
             player=problem.player,
+            index=self.index,
         )
 
     def accept_edits(self) -> None:

@@ -23,6 +23,8 @@ class Shapes:
     bins: int = 1
     crowd: Crowd | None = None
     """For one of a crowd's teams, that crowd. `by_group` then has its list of settings."""
+    slots: int = 128
+    """The rows that a sparse table has room for."""
 
     def __post_init__(self) -> None:
         self.settings = settings = self.by_group[0]
@@ -30,10 +32,11 @@ class Shapes:
         if isinstance(self.problem, Variants):
             self.problem = self.problem.games[settings.variant]
         self.problem = self.problem.at(settings.parameters)
-        tiles, problem = settings.features, self.problem
+        tiles, problem = settings.tiles, self.problem
         self.coding = coding_of(tiles, problem.numbering[0]) if tiles else None
         self.tilings, self.predicts = settings.tilings, settings.kind.predicts
-        slots = self.coding.rows if self.coding else problem.n_states
+        self.sparse = settings.sparse
+        slots = self.coding.rows if self.coding else self.slots if self.sparse else problem.n_states
         self.table = slots, 1 if self.predicts else problem.n_actions
         """The slots and the columns of one agent's table. A prediction's has one column."""
         self.cells = self.table[0] * self.table[1]
@@ -50,9 +53,8 @@ class Shapes:
 
     def of_agent(self, agent: int) -> Shapes:
         """Returns one agent's shapes, with the problem as that agent sees it."""
-        return Shapes(
-            Player(self.problem, agent), [each.learners[agent] for each in self.by_group], self.bins
-        )
+        own = [each.learners[agent] for each in self.by_group]
+        return Shapes(Player(self.problem, agent), own, self.bins, slots=self.slots)
 
     @property
     def by_job(self) -> list[Shapes]:
@@ -65,7 +67,7 @@ class Shapes:
             return list(map(self.of_agent, range(self.problem.n_agents)))
         crowd = Crowd(self.by_group)
         return [
-            Shapes(Player(self.problem, k), crowd.settings_of(k), self.bins, crowd)
+            Shapes(Player(self.problem, k), crowd.settings_of(k), self.bins, crowd, self.slots)
             for k in crowd.leaders
         ]
 

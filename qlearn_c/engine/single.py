@@ -11,6 +11,7 @@ from .._support import checks
 from .._support.native import Struct, lib
 from ..problems.spaces import Space
 from .batch import Batch
+from .known import Full
 from .learner import AGAINST_DIVERGENCE
 
 _FLOAT32 = np.dtype(np.float32)
@@ -46,8 +47,26 @@ class SingleRun:
             self._variables_quickly if coding else self._space.quick_number()
         )
         """It leaves some checks to C, and raises TypeError for some unusual types."""
+        self.find: Callable[[object], State] = self.state
+        self.quick_find = self.quick_state
+        """These two do not give a sparse state a slot."""
+        self.turn_to(run)
         flat = self._space.kind == "array" and all(v.kind == "real" for v in self._space.parts)
         self._shape = (coding.dimensions,) if coding and flat else None
+
+    def turn_to(self, run: int) -> None:
+        self.c.run = run
+        if self._batch.shapes.sparse:
+            known = self._batch.learner().known_by(run)
+            self.state, self.quick_state = self._meet, known.meet
+            self.find = self.quick_find = known.find
+
+    def _meet(self, observation: object) -> State:
+        try:
+            return self.quick_state(observation)
+        except Full:
+            self._batch.make_slots()
+        return self.quick_state(observation)
 
     def _variables(self, observation: object) -> bytes:
         return np.array(self._space.flatten(observation, "an observation"), np.float32).tobytes()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..problems.problem import Problem
 from ..settings.options import Settings
 from ..settings.resolving import resolve
 from . import curve
+from .arrays import OF_INDEX
 from .batch import Batch
 from .crowd import Crowd
 from .learner import Learner
@@ -91,7 +93,7 @@ def _initial_q(
             return settings.policy.table(problem.n_actions)
         if settings.initial_q is None and table is None:
             return _against_random_rivals(problem, settings.gamma)
-        if settings.initial_q is None and table is not None:
+        if table is not None and (settings.initial_q is None or shapes.sparse):
             return table[..., agents, :, :] if table.ndim > 2 else table
     elif table is not None:
         return table
@@ -157,18 +159,35 @@ def keys_of(seed: int, evaluating: bool, agents: int) -> Array:
     return frozen(keys)
 
 
+def _take_states(batch: Batch, source: Batch) -> None:
+    for own, other in zip(
+        batch.learners[: len(batch.learners) if batch.members == 1 else 1],
+        source.learners,
+        strict=False,
+    ):
+        for name in own.arrays.keys() & OF_INDEX:
+            own.arrays[name][:] = other.arrays[name][: len(own.q)]
+    batch.make_slots()
+
+
 def start_batch(
-    problem: Problem, groups: Sequence[Group], seed: int, bins: int, evaluating: bool = False
+    problem: Problem, groups: Sequence[Group], seed: int, bins: int, source: Batch | None = None
 ) -> Batch:
-    """Returns untrained runs. An evaluation's random numbers are apart from any training's."""
+    """Returns untrained runs.
+
+    Those that evaluate a `source` have other random numbers than any training, and its rows.
+    """
     edges = curve.edges_for(groups[0].settings, bins)
     shapes = Shapes(problem, [group.settings for group in groups], len(edges) - 1)
+    shapes = shapes if source is None else replace(shapes, slots=source.shapes.slots)
     batch = Batch(shapes, edges, sum([len(group.runs) for group in groups]))
     by_group = [np.arange(each.runs.start, each.runs.stop, dtype=np.uint64) for each in groups]
     numbers = np.concatenate(by_group) if by_group[1:] else by_group[0]
     for learner in batch.learners:
         _fill_in(learner, groups, numbers)
-    keys = keys_of(seed, evaluating, problem.n_agents)
+    if source is not None and shapes.sparse:
+        _take_states(batch, source)
+    keys = keys_of(seed, source is not None, problem.n_agents)
     succeeded(
         lib.ql_seed(
             batch.job.c, pointer("uint64_t", keys), pointer("uint64_t", numbers), len(numbers)

@@ -105,7 +105,7 @@ class Stepper(Worker):
         for run in range(len(self._batch)):
             if self._batch.progress[run] >= stop:
                 continue
-            self._learner.c.run = run
+            self._learner.turn_to(run)
             while self._play(self._learner, run, stop):
                 yield self._current is None or len(self._actions) >= _LONG_EPISODE
 
@@ -181,6 +181,7 @@ class Stepper(Worker):
         leave = stop if by_steps and len(batch) == 1 else last
         act, update, step, number = learner.act, learner.update, self._step, learner.quick_state
         masked, place, clock = problem.masked, learner.place, time.monotonic
+        sparse = batch.shapes.sparse
 
         playing, run.acted = self._enter(index), False  # an interrupted step is taken again
         steps, state, mask, actions = run.steps, self._state, self._mask, self._actions
@@ -208,7 +209,7 @@ class Stepper(Worker):
                     observation, reward, terminated, truncated, info = answer
                     if masked and not terminated:
                         mask = self._mask_of(observation, info)
-                    following = number(observation)
+                    following = state if terminated and sparse else number(observation)
                     over = update(
                         agent, state, action, reward, following, terminated, truncated, mask, -1
                     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -60,13 +60,16 @@ class Threads(Worker):
         self._forced, runs = backend, len(batch)
         self._explorers_end = max(each.explore_for or 0 for each in batch.shapes.by_group)
         effort = runs * rough_steps(batch.settings.unit, batch.budget) * batch.job.step_cost
-        self._count = min(threads, runs, 1 + effort // (4 * _FEWEST_STEPS))
+        self._in_python = batch.problem.steps_in_python
+        self._count = (
+            1 if self._in_python else min(threads, runs, 1 + effort // (4 * _FEWEST_STEPS))
+        )
         self.backend = self._backend_for(self._claim(runs))
         self._pool = ThreadPoolExecutor(self._count - 1, "qlearn_c") if self._count > 1 else None
 
     def _claim(self, runs: int) -> int:
         """Returns how many runs a thread takes at a time: whole vectors, if there are enough."""
-        even = -(-runs // self._count)
+        even = 1 if self._in_python else -(-runs // self._count)
         grain = 16 if even >= 32 else 8 if even >= 16 else 1
         return min(-(-even // grain) * grain, _MOST_LANES)
 
@@ -88,7 +91,7 @@ class Threads(Worker):
         batch, job = self._batch, self._batch.job
         if self._explorers_end and batch.progress.min() >= self._explorers_end:
             job = Job(batch.learners, batch.edges).without(lib.QL_EXPLORER)
-        if not lib.ql_gains_by_greedy(job.c):
+        if batch.shapes.sparse or not lib.ql_gains_by_greedy(job.c):
             return job
         if rough_steps(batch.settings.unit, stop - int(batch.spent.min())) < batch.shapes.cells:
             return job
@@ -107,7 +110,8 @@ class Threads(Worker):
         helpers = min(self._count, -(-left // claim)) - 1
 
         def work() -> int:
-            return int(lib.ql_train(job.c, backend, queue.c, SLICE))
+            with self._batch.problem.playing():
+                return int(lib.ql_train(job.c, backend, queue.c, SLICE))
 
         def assist() -> int:
             with halt.applied():
@@ -120,11 +124,11 @@ class Threads(Worker):
                 raise self._batch.failure()
 
         try:
-            if self._pool is None or not helpers:
+            if not (helpers or self._in_python):
                 return finish(work())
-            with uninterrupted(halt.request):  # Otherwise a save could find other threads at work.
-                futures = [self._pool.submit(assist) for _ in range(helpers)]
-                finish(min(work(), *[each.result() for each in futures]))
+            with uninterrupted(halt.request):  # Ctrl-C must not come in the middle of a step.
+                futures = [self._pool.submit(assist) for _ in range(helpers) if self._pool]
+                finish(min([work(), *(each.result() for each in futures)]))
         finally:
             halt.clear()
 
@@ -132,6 +136,14 @@ class Threads(Worker):
         """Takes every run to `stop`. Yields between slices, while no thread is at work."""
         if 0 < self._explorers_end < stop and self._batch.progress.min() < self._explorers_end:
             yield from self.advance(self._explorers_end)
+        while True:
+            self._batch.make_slots()
+            if (yield from self._advance_until_full(stop)):
+                return
+            yield False
+
+    def _advance_until_full(self, stop: int) -> Generator[bool, None, bool]:
+        """Returns whether every run has got there."""
         total, job = len(self._batch), self._job_for(stop)
         reach = 2**30 // (self._batch.shapes.cells * self._batch.members)
         for low in range(0, total, reach):
@@ -139,8 +151,11 @@ class Threads(Worker):
             queue = Struct("ql_queue", runs=runs, end=len(runs), stop=stop, step_cost=job.step_cost)
             self._slice(queue, job)
             while queue.c.first < queue.c.end:
+                if self._batch.lacks_slots:
+                    return False
                 yield False
                 self._slice(queue, job)
+        return True
 
     def close(self) -> None:
         if self._pool:

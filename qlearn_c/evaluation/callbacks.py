@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+import copy
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from .._support.native import Array, ffi, lib
 from ..compiling.policy_program import Observed, PolicyProgram
+from ..compiling.records import Field
 from ..engine.stepping import innermost, mask_in, outcome_of, read_observation
 from ..problems.gymnasium.playing import Resetter
 from ..problems.gymnasium.stepped import Stepped
+from ..problems.keys import hasher_of
 from ..problems.policies import Observation, choice_of, observation_at
 from ..problems.problem import Problem
 from ..problems.simulators.compiled import RESET, mask_words
@@ -36,17 +40,22 @@ class Callbacks:
 class SteppedCode:
     """A Gymnasium environment as a `ql_advance`, for one lane."""
 
-    def __init__(self, problem: Stepped, callbacks: Callbacks) -> None:
+    def __init__(
+        self, problem: Stepped, callbacks: Callbacks, numbers: Mapping[Any, int] | None
+    ) -> None:
+        """`numbers` has a sparse policy's own for the states that it knows. Others get the next."""
         inner, self._problem = innermost(problem), problem
         self._step, self._reset = inner.step, Resetter(inner, problem.name, problem.reset_options)
-        self._truncated = lib.QL_HEADER_WORDS + mask_words(problem.n_actions)
+        words = lib.QL_HEADER_WORDS + mask_words(problem.n_actions)
         self.observation: object = None
+        self.history: list[object] | None = None
+        """If it is a list, it gets a copy of every observation."""
+        self._hasher, self._numbers = hasher_of(problem.spaces[0]), numbers
         self.fields = {
             "code": callbacks.address_of("ql_advance", self._advance, None),
-            "record_words": self._truncated + 1,
-            "truncated_word": self._truncated,
+            "record_words": words,
             "masked_records": problem.masked,
-            "first_record": np.zeros(self._truncated + 1, np.uint64),
+            "first_record": np.zeros(words, np.uint64),
         }
 
     def _advance(
@@ -56,16 +65,23 @@ class SteppedCode:
         states, choices = problem.spaces
         record[lib.QL_FAILURE] = 1
         if actions[0] == RESET:
-            (observation, info), terminated = self._reset(record[lib.QL_GENERATOR] >> 32), False
+            observation, info = self._reset(record[lib.QL_GENERATOR] >> 32)
+            terminated = truncated = False
         else:
             answer = outcome_of(problem, self._step(choices.value(actions[0])))
-            observation, rewards[0], terminated, record[self._truncated], info = answer
-        self.observation, to[0] = observation, lib.QL_TERMINATED * terminated
+            observation, rewards[0], terminated, truncated, info = answer
+        self.observation = observation
+        to[0] = lib.QL_TERMINATED if terminated else lib.QL_TRUNCATED * truncated
+        if self.history is not None:
+            self.history.append(copy.deepcopy(observation))
         try:
             if stride:
                 for d, each in enumerate(read_observation(problem, states.flatten, observation)):
                     seen[d * stride] = each
-            elif states.finite:
+            elif (numbers := self._numbers) is not None:
+                key = read_observation(problem, self._hasher.key_of, observation)
+                to[0] |= numbers.get(key, len(numbers))
+            elif states.numbered:
                 to[0] |= read_observation(problem, states.number, observation)
         except ValueError:  # The last observation may lie outside the space.
             if not terminated:
@@ -84,17 +100,23 @@ def layout_of(problem: Problem) -> Any:
 Observer = Callable[[Any, int, Any, int], object]
 
 
+def _read(field: Field, record: Any, player: int) -> Any:
+    items = ffi.cast("int64_t *" if field.integer else "double *", record)
+    first, shape = field.word + field.stride * player, field.seen_shape
+    return np.reshape(ffi.unpack(items + first, math.prod(shape)), shape) if shape else items[first]
+
+
 def observer(problem: Problem, stepped: SteppedCode | None) -> Observer:
     """Returns a function from a record, a state, its variables and a player to the observation."""
     space, layout = problem.numbering[0], layout_of(problem)
     if stepped is not None:
         return lambda *_: stepped.observation
     if layout is not None:
-        fields = [(f, "int64_t *" if f.integer else "double *") for f in layout.state]
         return lambda record, _, __, player: Observation(
-            (f.name, ffi.cast(ctype, record)[f.word + f.initial.ndim * player])
-            for f, ctype in fields
+            (f.name, _read(f, record, player)) for f in layout.state
         )
+    if problem.steps_in_python:
+        return lambda _, __, ___, player: problem.code.observations[player]
     if space.finite:
         return lambda _, state, *__: observation_at(problem, state)
     return lambda _, __, variables, ___: space.assemble(variables[0 : len(space.variables)])
@@ -103,7 +125,7 @@ def observer(problem: Problem, stepped: SteppedCode | None) -> Observer:
 def _compiled(function: object, problem: Problem) -> int | None:
     """Returns the address of the function's compiled code, if it can have any."""
     (space, actions), layout = problem.numbering, layout_of(problem)
-    if not problem.runs_in_c or actions.kind != "number":
+    if problem.steps_in_python or actions.kind != "number":
         return None
     if layout is not None and layout.state:
         observed = Observed(tuple(layout.state), layout.backup + 1)

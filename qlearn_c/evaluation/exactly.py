@@ -50,7 +50,7 @@ def exact_worth(
     if isinstance(models, ProblemList):
         worths = [exact_worth(policy, each, measure, tick) for each in models if not policy.runs]
         return None if None in worths or not worths else float(np.mean(np.array(worths)))
-    if models is None or policy.by_function or policy.coding:
+    if models is None or policy.by_function or policy.coding or policy.index:
         return None
     mdp, cap = models, models.episode_cap if measure.per_step else measure.cap
     if policy.horizon:

@@ -21,13 +21,17 @@ from .scoring import is_per_step, sample, standard_error
 from .strategies import POINTS, described, groups_of, has_limit, limits_of, play_of, rules_of
 
 _STEPS, _STEPS_OF_ALL, _FEWEST_STEPS = 100_000, 2_000_000, 200
+_STEPS_IN_PYTHON = 10_000
 _BY_VALUES = -2
 """A row of chances that begins with this leaves the choice to the values."""
 
 
 def sampled_steps(batch: Batch) -> int:
     """Returns for how many steps a run's greedy play is sampled."""
-    return min(_STEPS, max(_FEWEST_STEPS, _STEPS_OF_ALL // batch.members))
+    return min(
+        _STEPS_IN_PYTHON if batch.problem.steps_in_python else _STEPS,
+        max(_FEWEST_STEPS, _STEPS_OF_ALL // batch.members),
+    )
 
 
 def limit_play(batch: Batch) -> LimitPlay:
@@ -62,7 +66,13 @@ def team_of(batch: Batch, first: int, others: int) -> list[Policy]:
         if (own := chances_of(crowd.settings[number], game)) is not None:
             chances = np.full(values.shape, _BY_VALUES, np.float32) if chances is None else chances
             chances[crowd.numbers[group] == number] = own
-    return [Policy(None, None, values, chances, batch.shapes.coding, members=game.n_agents)]
+    rows = np.arange(game.n_agents) + game.n_agents * np.where(
+        np.arange(game.n_agents), others, first
+    )
+    index = (whole := batch.learners[0].index) and whole.of_runs(rows)
+    return [
+        Policy(None, None, values, chances, batch.shapes.coding, index=index, members=game.n_agents)
+    ]
 
 
 class Payoffs(NamedTuple):
@@ -72,10 +82,14 @@ class Payoffs(NamedTuple):
     """The return of an episode, or the reward per step where nothing ends."""
     error: Array
     per_step: Array
+    unknown: Array
+    """The share of the moves that were made in states never met. It has no axis of agents."""
 
     @classmethod
     def exact(cls, parts: Sequence[Array]) -> Payoffs:
-        return cls(rates := np.concatenate(parts), np.zeros_like(rates), rates)
+        return cls(
+            rates := np.concatenate(parts), np.zeros_like(rates), rates, np.zeros(len(rates))
+        )
 
 
 def sampled(
@@ -84,7 +98,11 @@ def sampled(
     """An endless crowd goes on from the run's last state, as limit play does."""
     settings, game = batch.shapes.by_group[int(batch.runs["setting"][run])], batch.problem
     endless, last = is_per_step(batch), {}
-    if endless and game.environment == lib.QL_CROWD and not batch.shapes.coding:
+    if (
+        endless
+        and game.environment == lib.QL_CROWD
+        and not (settings.features or game.steps_in_python)
+    ):
         last["first_states"] = batch.stacked(lambda each: each.runs["state"])[run].copy()
         last["first_record"] = batch.learners[0].arrays["records"][run].copy()
     cap = min(settings.time_limit, steps if endless else _STEPS)
@@ -93,9 +111,10 @@ def sampled(
     )
     returns = plays.returns[0]
     rates = returns.sum(axis=0) / plays.lengths.sum()
+    unknown = np.asarray(plays.unknown_steps / (plays.lengths.sum() * game.members))
     if endless:
-        return Payoffs(rates, np.full(game.n_agents, np.nan), rates)
-    return Payoffs(returns.mean(axis=0), standard_error(returns), rates)
+        return Payoffs(rates, np.full(game.n_agents, np.nan), rates, unknown)
+    return Payoffs(returns.mean(axis=0), standard_error(returns), rates, unknown)
 
 
 def _sampled_pairs(

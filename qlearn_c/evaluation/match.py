@@ -16,6 +16,7 @@ from .._support.signals import uninterrupted
 from ..compiling.interrupts import current_halt
 from ..problems.games.players import players_of
 from ..problems.gymnasium.stepped import Stepped
+from ..problems.keys import packer_of
 from ..problems.parameters import checked_parameters
 from ..problems.policies import choice_of
 from ..problems.problem import Problem
@@ -88,14 +89,18 @@ class Match:
             self._policies = policies = policies[:1]
         self._seats: Sequence[Problem] = players_of(problem) if policies[1:] else [problem]
         self._callbacks, self._lanes = Callbacks(), list[Struct]()
-        stepped = SteppedCode(problem, self._callbacks) if isinstance(problem, Stepped) else None
+        known = policies[0].numbers
+        stepped = (
+            SteppedCode(problem, self._callbacks, known) if isinstance(problem, Stepped) else None
+        )
+        self._in_python = stepped or (problem.code if problem.steps_in_python else None)
         self._observe, self._carries_over = observer(problem, stepped), False
         self._struct = match = Struct(
             "ql_match",
             kind=lib.QL_COMPILED if stepped or problem.words else problem.environment,
             together=problem.movers == lib.QL_TOGETHER,
             policy_stride=len(policies) > 1,
-            states=problem.n_states if problem.n_states <= checks.MAX_STATES else 0,
+            states=problem.n_numbered if known is None else len(known) + 1,
             choices=problem.n_actions,
             players=self._players,
             cap=cap,
@@ -128,14 +133,15 @@ class Match:
             Struct("ql_policy", laid_out + k, members=each.members, **fields[id(each)])
             for k, each in enumerate(policies)
         ]
-        unnumbered = not match.c.states and layout_of(problem) is None
-        variables = unnumbered or any(each.coding for each in policies)
+        space, indexed = problem.numbering[0], any(each.index for each in policies)
+        unnumbered = not match.c.states and layout_of(problem) is None and not indexed
+        variables = (unnumbered and space.numeric) or any(each.coding for each in policies)
         by_state = (s.c.slots > 1 and not p.coding for s, p in zip(structs, policies, strict=True))
         if variables and any(by_state):
             raise ValueError(
                 "a policy under tiles cannot meet a table here: give both as functions"
             )
-        dimensions = len(problem.numbering[0].variables) * variables
+        dimensions = len(space.variables) * variables
         if dimensions > lib.QL_MAX_DIMENSIONS:  # Only a function can act on so many.
             dimensions = 0
         cost = problem.n_actions * max(
@@ -144,6 +150,7 @@ class Match:
         match.set(
             policies=laid_out,
             dimensions=dimensions,
+            key_words=packer_of(space).words if indexed and not match.c.states else 0,
             plain=not stepped and self._players == 1 and _is_plain(problem, policies[0]),
             step_cost=cost * self._players
             + _COMPILED_COST * (bool(problem.words) or any(each.by_function for each in policies))
@@ -164,13 +171,14 @@ class Match:
             "by_run": len(first) > policy.members and not policy.horizon,
             "horizon": policy.horizon,
             "tiles": policy.coding and policy.coding.struct,
+            "index": policy.index and policy.index.copy().struct,
             "unknown": policy.unknown,
         }
 
     @property
     def calls_python(self) -> bool:
         """If it does, a second play need not repeat the first."""
-        return bool(self._callbacks.made)
+        return bool(self._callbacks.made or self._in_python)
 
     def _new_lanes(self, width: int) -> Struct:
         words = self._struct.c.environment.record_words
@@ -178,7 +186,8 @@ class Match:
         columns = max(width, self._players)  # Each thread's arrays have cache lines of their own.
         kinds = {"actions": "u4", "seen": "u4", "rewards": "f4", "totals": "f8"}
         lanes.set(columns=columns, **{n: np.zeros(columns + 32, t)[16:] for n, t in kinds.items()})
-        lanes.set(variables=np.zeros(columns * self._struct.c.dimensions + 32, "f4")[16:])
+        floats = self._struct.c.dimensions + 2 * self._struct.c.key_words
+        lanes.set(variables=np.zeros(columns * floats + 32, "f4")[16:])
         lanes.kept["memory"] = records = padded((width, words + 8), np.uint64)
         for lane in range(width if words else 0):
             ffi.memmove(
@@ -271,6 +280,10 @@ class Match:
         team[0].c.unknown_steps = 0
         if trace is not None:
             trace.attach(match.c, team[0])
+        if self._in_python:
+            numbered = match.c.states and self._policies[0].numbers is None
+            keeps = trace is not None and not (numbered or match.c.dimensions)
+            self._in_python.history = trace.observations if trace and keeps else None
         with ThreadPoolExecutor(max(1, threads - 1), "qlearn_c") as pool:
             done = False
             while not done:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import random
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,12 @@ from .._support import checks
 from .._support.labels import is_labelled
 from .._support.native import Array, lib
 from ..problems.games.players import Player, players_of
+from ..problems.index import Index
+from ..problems.keys import hasher_of
 from ..problems.learned import Learned, best_allowed
 from ..problems.policies import choice_of, observation_at, read_policy
 from ..problems.problem import Problem
+from ..problems.spaces import Space
 
 _FEW_STATES = 2**17
 """Up to here, a function is asked about every state ahead of play, and so are tiles."""
@@ -37,6 +40,9 @@ class Policy:
     unknown: Array | None = None
     function: Callable[[Any], object] | None = None
     """It chooses if no array is given. Otherwise it only explains a state without a choice."""
+    index: Index | None = None
+    numbers: dict[Any, int] | None = None
+    """For sparse values on a stepped environment: the key in `index` of each state met."""
     members: int = 1
     """It is more where the arrays have a row for each of a crowd's agents, in place of each run."""
 
@@ -45,9 +51,21 @@ class Policy:
         return self.actions is None and self.values is None and self.chances is None
 
 
+def _of_sparse(learned: Learned, index: Index, problem: Problem) -> Policy:
+    policy = Policy(len(learned.values) if learned.has_runs else None, values=learned.values)
+    if problem.runs_in_c:
+        return replace(policy, index=index.keyed(problem.numbering[0]))
+    numbers, key_of = dict[Any, int](), hasher_of(problem.numbering[0]).key_of
+    space = Space("number", checks.MAX_STATES)
+    keyed = index.keyed(space, lambda each: numbers.setdefault(key_of(each), len(numbers)))
+    return replace(policy, index=keyed, numbers=numbers)
+
+
 def of_learned(given: Learned, problem: Problem) -> Policy:
     own = given.on(problem)
     own = own if problem.changing_masks else own.as_last_seen()
+    if own.index is not None and own.chances is None:
+        return _of_sparse(own, own.index, problem)
     gives_variables = problem.environment in (lib.QL_COMPILED, lib.QL_CALLER, lib.QL_CROWD)
     if own.coding and (0 < problem.n_states <= _FEW_STATES or not gives_variables):
         own = own.by_state(problem.numbering[0])
@@ -98,8 +116,10 @@ def _tabulated(function: Callable[[Any], object], problem: Problem) -> Policy | 
 
 
 def _of_mapping(given: Mapping[Any, object], problem: Problem) -> Policy:
-    if not problem.n_states:
-        raise ValueError(f"{problem.name}'s states are continuous: give a function, not a dict")
+    if not problem.n_numbered:
+        raise ValueError(
+            f"{problem.name}'s states are continuous or too many: give a function, not a dict"
+        )
     checks.memory("this policy", 16 * problem.n_states, "give a function in place of the dict")
     choices: list[Any] = [-1] * problem.n_states
     for state, choice in given.items():
@@ -110,7 +130,10 @@ def _of_mapping(given: Mapping[Any, object], problem: Problem) -> Policy:
 
 
 def _of_array(given: Any, problem: Problem) -> Policy:
-    states, counts = problem.n_states, tuple(each.count for each in problem.numbering[0].variables)
+    states, counts = (
+        problem.n_numbered,
+        tuple(each.count for each in problem.numbering[0].variables),
+    )
     if states and not is_labelled(given) and np.ndim(given) > 1:
         table = checks.numeric("policy", given)
         if table.dtype.kind != "f" and table.shape[1:] == (states,) and table.shape != counts:
@@ -145,7 +168,7 @@ def _of_one(given: Any, problem: Problem) -> Policy:
         return _of_mapping(given, problem)
     if not callable(given):
         return _of_array(given, problem)
-    few = problem.runs_in_c and 0 < problem.n_states <= _FEW_STATES
+    few = not problem.steps_in_python and 0 < problem.n_states <= _FEW_STATES
     policy = (_tabulated(given, problem) if few else None) or Policy()
     policy.function = given
     return policy

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._support import checks
 from .._support.native import Array, lib
 from .._support.progress import Tick
 from ..engine.batch import Batch
@@ -51,11 +50,12 @@ def _learned(batch: Batch, agent: int, seed: int, threads: int, tick: Tick) -> l
         "discount": own.discount,
     }
     table[:, agent] *= own.policy is None
-    options = {n: getattr(settings, n) for n in ("features", "parameters", "time_limit")}
-    options |= {"agents": agents, "initial_q": table}
-    replying = start_batch(
-        batch.problem, [group_of(batch.problem, options, len(batch))], seed, 1, True
+    options = {n: getattr(settings, n) for n in ("parameters", "time_limit")}
+    options |= {"agents": agents, "features": settings.features or "dense"}
+    group = group_of(
+        batch.problem, options | {"initial_q": 0 if settings.sparse else table}, len(batch)
     )
+    replying = start_batch(batch.problem, [group._replace(initial_q=table)], seed, 1, batch)
     advance(replying, replying.budget, tick, threads)
 
     def worth(source: Batch, run: int, number: int) -> float:
@@ -73,18 +73,18 @@ def _learned(batch: Batch, agent: int, seed: int, threads: int, tick: Tick) -> l
     before = np.array([worth(batch, k, k) for k in runs])
     after = np.array([worth(replying, k, k) if gains[k] else before[k] for k in runs])
     found = [np.maximum(after, before), before]
-    if batch.shapes.coding:
+    if settings.features:
         return found
     old, new = (each.learner(agent).values().argmax(axis=2) for each in (batch, replying))
     return [*found, np.where((after > before)[:, None], new, old)]
 
 
 def best_response(
-    batch: Batch, agent: int | None, seed: int, threads: int, tick: Tick
+    batch: Batch, agent: int | str | None, seed: int, threads: int, tick: Tick
 ) -> BestResponse:
     game, agents = batch.problem, range(batch.problem.n_agents)
     if agent is not None:
-        agents = agents[checks.integer("agent", agent, 0, len(agents) - 1) :][:1]
+        agents = agents[game.agent_number(agent) :][:1]
     if game.rules is not None:
         return exact_responses(batch, agents, tick)
     if len(agents) > lib.QL_MAX_AGENTS:

@@ -47,6 +47,8 @@ class Performance(NamedTuple):
     """How many were sampled."""
     capped: Array
     """The fraction of episodes that reached our cap, and not the environment's own limit."""
+    unknown: Array
+    """The fraction of the sampled steps in states that a sparse table never met."""
 
 
 def is_per_step(batch: Batch, found: Performance | None = None) -> bool:
@@ -63,8 +65,8 @@ def exact_performance(batch: Batch, runs: slice, tick: Tick, most: float = np.in
     assert models is not None
     cap, which = batch.settings.time_limit, batch.learner().problem_index(runs)
     found = evaluation.evaluate_checked(models, policies, cap, tick, most, which)
-    ended, error, steps = np.zeros((3, len(policies)))
-    return Performance(*found, ended, error, steps, found.truncated.copy())
+    ended, error, steps, unknown = np.zeros((4, len(policies)))
+    return Performance(*found, ended, error, steps, found.truncated.copy(), unknown)
 
 
 def episodes_wanted(count: Any, taken: Any, steps: Any, episodes: int = FEWEST_EPISODES) -> Any:
@@ -88,7 +90,7 @@ def sample(match: Match, steps: int, episodes: int, tick: Tick) -> Plays:
 
 def steps_to_sample(batch: Batch, runs: int | slice = slice(None)) -> Any:
     """Without a model, they are in proportion to each run's training."""
-    in_c = batch.problem.runs_in_c
+    in_c = not batch.problem.steps_in_python
     least, most = (20_000, 2**21 // batch.shapes.tilings) if in_c else (5000, 20_000)
     return np.clip(batch.runs["steps"][runs] // 4, least, most).astype(np.int64)
 
@@ -105,7 +107,7 @@ def _sampled_performance(
     """Returns one run's performance, which depends on no other run."""
     settings = batch.shapes.by_group[int(batch.runs["setting"][index])]
     cap = settings.time_limit
-    cost = 4 * batch.shapes.tilings if problem.runs_in_c else 4000
+    cost = 4000 if problem.steps_in_python else 4 * batch.shapes.tilings
     steps = int(steps_to_sample(batch, index)) if problem.model is None else _SAMPLED_STEPS
     if isinstance(problem, ProblemList):
         problem = problem[number % len(problem)]
@@ -129,6 +131,7 @@ def _sampled_performance(
         error=standard_error(returns),
         steps=taken,
         capped=(~stopped & (plays.lengths == horizon)).mean(),
+        unknown=plays.unknown_steps / taken,
     )
 
 
@@ -233,14 +236,23 @@ class Score(_Pair):
     """Whether the problem never ends, so that these are rewards per step."""
     error: Any = 0.0
     """The standard error of `learned`: 0 where it is exact, and NaN where it is unknown."""
+    unknown: Any = 0.0
+    """The share of the steps in states that a sparse table never met, where it had to guess."""
     _best: Optimum | None = None
 
     @classmethod
     def of(
-        cls, found: object, error: object, per_step: bool, best: Optimum | None, tick: Tick
+        cls,
+        found: object,
+        error: object,
+        per_step: bool,
+        best: Optimum | None,
+        tick: Tick,
+        unknown: object = 0.0,
     ) -> Score:
         score = cls(found, best and best.of_policy(tick))
         score.per_step, score.error, score._best = per_step, error, best
+        score.unknown = unknown
         return score
 
     @cached_property
@@ -254,6 +266,8 @@ class Score(_Pair):
             shown["upper_bound"] = self.upper_bound
         if np.any(self.error):
             shown["error"] = self.error
+        if np.any(self.unknown):
+            shown["unknown"] = self.unknown
         if self.per_step:
             shown["per_step"] = True
         return f"Score({', '.join(f'{name}={value!r}' for name, value in shown.items())})"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 from .._support import checks
 from .._support.native import Array, Struct, dtype_of, lib
-from ..problems.learned import all_variables
+from ..problems.keys import packer_of
 from ..problems.listing import Rows
 from ..problems.problem import Problem
 from .callbacks import layout_of
@@ -29,6 +30,8 @@ def _tidy(values: Array) -> list[float]:
 class Trace:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._parts = problem, list[Array]()
+        self.observations: list[Any] = []
+        """One for each entry, where an environment in Python gives some that C cannot keep."""
         self._layout = layout = layout_of(problem)
         self._fields = [
             each
@@ -63,13 +66,16 @@ class Trace:
         self._parts.append(self._buffer[: lanes.c.traced].copy())
         lanes.c.traced = 0
 
-    def _observed(self, entries: Array) -> dict[str, list[Any]]:
+    def _observed(self, whole: Array, which: Array) -> dict[str, list[Any]]:
         """Returns each variable's values, by name."""
+        if self.observations:
+            return {"state": list(itertools.compress(self.observations, which))}
+        entries = whole[which]
         space, variables = self._problem.numbering[0], entries["variables"]
         if self._layout is not None:
             words, first = entries["words"], self._layout.first
             return {
-                each.name + f"_{k}" * each.initial.ndim: words[:, each.word + k - first]
+                each.name + f"_{k}" * bool(each.initial.ndim): words[:, each.word + k - first]
                 .view(each.initial.dtype)
                 .tolist()
                 for each in self._fields
@@ -83,7 +89,9 @@ class Trace:
             }
         states = entries["head"]["next"] & ~np.uint32(lib.QL_TERMINATED)
         if space.parts:
-            return dict(zip(names, all_variables(space)[states].T.tolist(), strict=True))
+            return dict(
+                zip(names, packer_of(space).variables_of(states[:, None]).T.tolist(), strict=True)
+            )
         return {"state": list(map(space.value, states.tolist()))}
 
     def _moves(self, steps: Array) -> dict[str, list[Any]]:
@@ -108,7 +116,7 @@ class Trace:
         columns = {"run": (item // episodes).tolist()} if has_runs else {}
         columns |= {"episode": (item % episodes).tolist(), "step": (counts[is_step] - 1).tolist()}
 
-        before, after = self._observed(entries[~is_last]), self._observed(entries[is_step])
+        before, after = self._observed(entries, ~is_last), self._observed(entries, is_step)
         taken = {*_OWN_COLUMNS, *(f"next_{name}" for name in before)}
         names = {name: f"state.{name}" if name in taken else name for name in before}
         columns |= {names[name]: values for name, values in before.items()}

@@ -18,7 +18,7 @@ class BestResponse(NamedTuple):
     """Each agent's best reply to the others' greedy strategies. The arrays are by run and agent."""
 
     policy: Any
-    """Its action for each observation; None under tiles."""
+    """Its action for each observation; None under tiles or sparse features."""
     value: Any
     """Its discounted value: from the last state or, in a game with episodes, from the start. Where
     the game has no table, it is a sampled return or reward per step instead, as in `score`."""

@@ -16,7 +16,7 @@ from ..problems.interface import DEFAULT_CAP
 from ..problems.models.listed import ProblemList
 from ..problems.models.mdp import MDP
 from ..problems.outcomes import SUM_TOLERANCE
-from ..problems.policies import read_policy
+from ..problems.policies import read_policy, unless_sparse
 from .average import best_average
 from .chains import gain_and_bias
 from .elimination import MAX_STATES
@@ -91,7 +91,7 @@ def evaluate(
     problem = as_mdp(mdp)
     states, actions = problem.n_states, problem.n_actions
     cap = problem.episode_cap if time_limit is None else checks.integer("time_limit", time_limit, 1)
-    axes = problem.axes
+    axes, policy = problem.axes, unless_sparse(policy, problem)
     named = problem.labelled and is_labelled(policy) and np.ndim(policy) == 1
     if np.ndim(getattr(policy, "policy", 0)) > 1 and not getattr(policy, "horizon", None):
         policy = policy.policy

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from .._support import checks
 from .._support.native import Array, dtype_of, ffi
+from ..problems.index import Index
 from ..problems.learned import Learned, best_allowed
+from ..problems.listing import listed_states
 
 MAX_CELLS = 2**24
 _WHOLE_FLOATS = 2**24
@@ -19,6 +24,10 @@ class Deployed:
         self.observations, self.choices = problem.numbering
         self.coding, self.values = learned.coding, learned.values[0]
         """`values` is (slots, actions)."""
+        self.states: list[Any] | None = None
+        """The observation for each slot, where those are only the states that were met."""
+        if learned.index is not None:
+            learned = self._of_states_met(learned, learned.index)
         size = max(self.values.size, 0 if learned.actions is None else learned.actions.size)
         checks.integer("the numbers in an exported policy", size, 1, MAX_CELLS)
         if problem.mask is not None and problem.n_problems == 1:
@@ -34,16 +43,40 @@ class Deployed:
                 actions if problem.unknown is None else np.where(problem.unknown, -1, actions)
             )
 
+    def _of_states_met(self, learned: Learned, index: Index) -> Learned:
+        met = slice(int(index.met[0]))
+        self.states, self.values = index.states(0), self.values[met]
+        excluded = None if learned.excluded is None else learned.excluded[:, met]
+        return replace(learned, excluded=excluded)
+
+    @property
+    def listed(self) -> Array:
+        """The slots in which it may have to act."""
+        return listed_states(self.problem) if self.states is None else np.arange(len(self.states))
+
+    def state(self, slot: int) -> Any:
+        return self.observations.value(slot) if self.states is None else self.states[slot]
+
     def _greedy(self, learned: Learned) -> Array:
         """A simulator's own mask counts, where the observation settles it. Then it is fixed."""
         allowed = self.values > -np.inf if learned.excluded is None else ~learned.excluded[0]
-        states = map(self.observations.value, range(len(self.values)))
+        states = map(self.state, range(len(self.values)))
         if (own := self.problem.masks_at(states, learned.parameters, learned.player)) is not None:
             allowed = np.where(own.any(axis=1, keepdims=True), own, allowed)
             self.takes_mask = False
         return best_allowed(self.values, allowed)[None]
 
+    @property
+    def by_variable(self) -> bool:
+        """Whether a state is written as a list of numbers."""
+        return bool(self.observations.parts) and self.observations.numeric
+
     def check_fits_floats(self) -> None:
+        if not self.observations.numeric:
+            raise ValueError(
+                "a C header takes states of numbers, and these may be anything: export to .json or "
+                ".csv, or give the agent a space of integers"
+            )
         for label, each in zip(self.observations.labels, self.observations.variables, strict=True):
             if each.finite and max(abs(each.start), abs(each.start + each.count)) > _WHOLE_FLOATS:
                 raise ValueError(

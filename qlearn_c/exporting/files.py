@@ -14,7 +14,7 @@ from .._support.files import PathLike, replacing
 from .._support.native import Array
 from .._support.tables import csv_text, json_text
 from ..problems.learned import Learned
-from ..problems.listing import listed_states, one_line
+from ..problems.listing import one_line
 from .deployed import Deployed
 from .header import header_text
 
@@ -28,15 +28,19 @@ def _decimals(values: Array) -> Any:
     return values.astype(np.float32).astype(str).astype(np.float64).tolist()
 
 
+def _as_it_is(state: object) -> object:
+    return state
+
+
 def _entries(policy: Deployed) -> Iterator[dict[str, Any]]:
     """Yields each state in which the policy acts, with its action."""
     assert policy.actions is not None
-    space, listed = policy.observations, listed_states(policy.problem)
+    space, listed = policy.observations, policy.listed
     for step, actions in enumerate(policy.actions):
         for state in listed[actions[listed] >= 0].tolist():
             yield {
                 **({"step": step} if policy.horizon else {}),
-                "state": space.flatten(space.value(state)) if space.parts else space.value(state),
+                "state": (space.flatten if policy.by_variable else _as_it_is)(policy.state(state)),
                 "action": policy.choices.value(int(actions[state])),
                 **({"values": _decimals(policy.values[state])} if policy.takes_mask else {}),
             }
@@ -49,7 +53,10 @@ def _actions(policy: Deployed) -> list[Any]:
 def _json(policy: Deployed) -> str:
     space = policy.observations
     head = {"format": 1, "problem": policy.problem.name, "actions": _actions(policy)}
-    head |= {"variables": space.labels if space.parts else None, "needs_mask": policy.takes_mask}
+    head |= {
+        "variables": space.labels if policy.by_variable else None,
+        "needs_mask": policy.takes_mask,
+    }
     if policy.coding is None:
         return json_text(head | {"horizon": policy.horizon, "policy": list(_entries(policy))})
     tiles = {name: _decimals(policy.axes[name]) for name in ("low", "scale", "top")}
@@ -83,7 +90,7 @@ def _state_rows(policy: Deployed) -> Iterator[dict[str, Any]]:
     for entry in _entries(policy):
         state = (
             dict(zip(labels, entry["state"], strict=True))
-            if space.parts
+            if policy.by_variable
             else {"state": entry["state"]}
         )
         values = zip(actions, entry.get("values", ()), strict=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -89,7 +90,8 @@ class _Header:
                 f"#define {macro}_NULL nullptr",
             )
             yield from ("#else", f"#define {macro}_NULL 0", "#endif")
-        for name, usual in (("MEMORY", ""), ("READ_FLOAT", "(x) (x)"), ("READ_ACTION", "(x) (x)")):
+        reads = ["FLOAT", "ACTION", *["STATE"] * (policy.states is not None)]
+        for name, usual in (("MEMORY", ""), *((f"READ_{each}", "(x) (x)") for each in reads)):
             yield from (f"#ifndef {macro}_{name}", f"#define {macro}_{name}{usual}", "#endif")
 
     def _labels(self, noun: str, space: Space) -> Iterator[str]:
@@ -108,9 +110,37 @@ class _Header:
             yield f"    if (!({inside if each.finite else f'{x} <= 0.0f || {x} > 0.0f'}))"
             yield f"        return {refusal};"
 
+    def _search(self, states: list[Any]) -> Iterator[str]:
+        """A sparse table's states are sorted by their variables, for a binary search."""
+        space, macro = self.policy.observations, self.macro
+        rows = np.array(list(map(space.flatten, states)), np.int64).reshape(len(states), -1)
+        order, small = np.lexsort(rows.T[::-1]), np.abs(rows).max(initial=0) < 128
+        ctype = "signed char" if small else "long"
+        yield from _array(ctype, "variables", rows[order].ravel().tolist(), f" {macro}_MEMORY")
+        yield from _array("long", "numbers", order.tolist(), f" {macro}_MEMORY")
+        yield from (f"    long low = 0, high = {len(states)}L;", *self._checks("-1"))
+        yield from f"""\
+    while (low < high) {{
+        long middle = low + (high - low) / 2, gap = 0, d;
+        for (d = 0; gap == 0 && d < {macro}_VARIABLES; d++)
+            gap = (long)observation[d] -
+                  (long){macro}_READ_STATE(variables[middle * {macro}_VARIABLES + d]);
+        if (gap == 0)
+            return (long){macro}_READ_STATE(numbers[middle]);
+        if (gap < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }}
+    return -1;
+}}""".splitlines()
+
     def _state(self) -> Iterator[str]:
         yield from ("", "/* Returns the observation's number, or -1. */")
         yield from (f"static inline long {self.name}_state(const float *observation)", "{")
+        if self.policy.states is not None:
+            yield from self._search(self.policy.states)
+            return
         yield from ("    long state = 0;", *self._checks("-1"))
         for d, each in enumerate(self.policy.observations.variables):
             yield f"    state = state * {each.count}L + (long)observation[{d}]{_plus(-each.start)};"

@@ -52,8 +52,8 @@ def strategy(
     The rest of the state is as training left it. With no state, it draws each action's value.
     """
     game, batch = game_of(result), result.internals.batch
-    if batch.shapes.coding:
-        raise ValueError("this game is under tiles: use plot.policy(result.to_agent(agent=0))")
+    if batch.settings.features:
+        raise ValueError("this game has no dense table: use plot.policy(result.to_agent(agent=0))")
     learner, run = batch.learner(agent), checks.integer("run", run, 0, len(batch) - 1)
     values, own, shown = (
         learner.values(run),

@@ -54,9 +54,13 @@ class Slice:
             )
         solved, self._space = isinstance(source, Solution), problem.numbering[0]
         self._tiles, self._thinned = (
-            None if solved else source.settings.features,
+            None if solved else source.settings.tiles,
             not problem.grid_of(0),
         )
+        if not self._space.numeric:
+            raise ValueError(
+                "these states are not made of numbers, so they have no axes: use rows()"
+            )
         if solved and source.horizon and self._thinned:
             steps = Space("number", source.horizon, label="step")
             self._space = Space("tuple", parts=(self._space, steps))
@@ -112,7 +116,7 @@ class Slice:
     @staticmethod
     def _learned(batch: Batch, run: int, observations: list[object]) -> Array:
         run = checks.integer("run", run, 0, len(batch) - 1)
-        rows, start = batch.rows_of(observations), batch.settings.initial_q or 0
+        rows, start = batch.learner().rows_of(observations, run), batch.settings.initial_q or 0
         unmoved = (
             learned_actions(batch.q[run, rows.ravel()], start / batch.shapes.tilings) == UNVISITED
         )

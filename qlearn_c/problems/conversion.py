@@ -15,6 +15,7 @@ from .gymnasium.stepped import Stepped
 from .models.listed import ProblemList
 from .models.mdp import MDP
 from .parameters import checked_parameters
+from .pettingzoo import zoo
 from .problem import Problem
 from .simulators import built_in
 from .simulators.compiled import Compiled
@@ -56,8 +57,10 @@ def as_mdp(env: object, action_mask: bool = False) -> MDP:
         raise ValueError(
             f"{env.name} is a simulator in C, so it has no exact answers: train can learn it"
         )
-    if isinstance(env, RepeatedGame):
-        raise ValueError(f"{env.name} has several agents, so no one optimum: train can learn it")
+    if isinstance(env, RepeatedGame) or zoo.is_pettingzoo(env):
+        raise ValueError(
+            f"{getattr(env, 'name', env)} has several agents, so no one optimum: train can learn it"
+        )
     if not isinstance(env, MDP | Game):
         raise TypeError(
             f"expected an MDP, a Game, a Simulator, a RepeatedGame or a single Gymnasium "
@@ -95,6 +98,8 @@ def as_problem(
             raise ValueError("reset_options is for a Gymnasium environment: leave it out")
         if isinstance(env, ProblemList):
             return env
+        if zoo.is_pettingzoo(env):
+            return zoo.problem_of(env)
         if isinstance(env, list | tuple) and not all(isinstance(each, str) for each in env):
             return ProblemList.of(
                 [

@@ -3,9 +3,11 @@ kind it is."""
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
+from .._support import checks
 from .._support.grid import Grid
 from .._support.labels import Axis
 from .._support.native import Array, lib
@@ -54,6 +56,15 @@ class Interface(Generic[Model, Models]):
     def runs_in_c(self) -> bool:
         return bool(self.environment != lib.QL_CALLER)
 
+    @property
+    def steps_in_python(self) -> bool:
+        """It may do so and still run in C, which then calls it back."""
+        return not self.runs_in_c
+
+    def playing(self) -> contextlib.AbstractContextManager[None]:
+        """C trains on it within this."""
+        return contextlib.nullcontext()
+
     def fields_for_c(self, exploring_starts: bool, player: int = 0) -> dict[str, object]:
         """Returns its fields of `struct ql_environment`."""
         return {}
@@ -78,6 +89,20 @@ class Interface(Generic[Model, Models]):
         return (self.n_actions,) * self.n_agents
 
     @property
+    def agent_names(self) -> Sequence[str]:
+        """They are empty where agents have only numbers."""
+        return ()
+
+    def agent_number(self, agent: int | str) -> int:
+        if isinstance(agent, str) and (names := list(self.agent_names)):
+            return names.index(checks.one_of("agent", agent, names))
+        return checks.integer("agent", agent, 0, self.n_agents - 1)
+
+    def split(self, observation: object) -> tuple[object, object]:
+        """Returns the part of an observation that is its state, and any mask that it carries."""
+        return observation, None
+
+    @property
     def members(self) -> int:
         """The rows that one run has in each array of a batch: in a crowd, one for each agent."""
         return self.n_agents if self.environment == lib.QL_CROWD else 1
@@ -100,6 +125,11 @@ class Interface(Generic[Model, Models]):
     def n_states(self) -> int:
         """It is 0 if the states are continuous."""
         raise NotImplementedError
+
+    @property
+    def n_numbered(self) -> int:
+        """The same, but 0 also where they are too many to have a number each."""
+        return self.n_states * (self.n_states <= checks.MAX_STATES)
 
     @property
     def model(self) -> Model | None:

@@ -10,6 +10,8 @@ import numpy as np
 
 from .._support import checks
 from .._support.native import Array
+from .index import Index
+from .keys import packer_of
 from .problem import Problem
 from .spaces import Space
 
@@ -19,12 +21,6 @@ def best_allowed(values: Array, allowed: Array | None) -> Array:
     if allowed is not None:
         values = np.where(allowed, np.maximum(values, -checks.MAX_FLOAT32), -np.inf)
     return np.asarray(values.argmax(axis=-1))
-
-
-def all_variables(space: Space) -> Array:
-    """Returns (states, variables) of a finite space. A label counts as its number."""
-    places = np.indices([each.count for each in space.variables]).reshape(-1, space.size)
-    return np.asarray(places.T + [each.start for each in space.variables])
 
 
 def _place(source: Space, target: Space, number: int) -> int:
@@ -70,10 +66,13 @@ class Learned:
     """The states of which it knows nothing."""
     parameters: Mapping[str, float] | None = None
     player: int = 0
+    index: Index | None = None
+    """Which state each slot stands for, under sparse features."""
 
     def of_runs(self, runs: slice) -> Learned:
         excluded = None if self.excluded is None else self.excluded[runs]
-        return replace(self, values=self.values[runs], excluded=excluded)
+        index = self.index and self.index.of_runs(runs)
+        return replace(self, values=self.values[runs], excluded=excluded, index=index)
 
     def as_last_seen(self) -> Learned:
         """Returns it with the masks that were last seen as fixed ones."""
@@ -82,9 +81,14 @@ class Learned:
         return replace(self, values=np.where(self.excluded, -np.inf, self.values), excluded=None)
 
     def by_state(self, space: Space) -> Learned:
-        """Returns its tiles' values in each state of a finite space."""
+        """Returns its tiles' values, or its sparse ones, in each state of a numbered space."""
         checks.memory("these values", 8 * self.values[:, 0].size * space.size, "use fewer runs")
-        rows = self.coding.rows_of(all_variables(space)).T
+        if self.index is not None:
+            index, keys = self.index.keyed(space), np.arange(space.size)[:, None]
+            by_run = enumerate(self.as_last_seen().values)
+            values = np.stack([own[index.look_up(run, keys)] for run, own in by_run])
+            return replace(self, values=values, index=None, excluded=None)
+        rows = self.coding.rows_of(packer_of(space).variables_of(np.arange(space.size)[:, None])).T
         values = self.values[:, rows[0]]
         for each in rows[1:]:
             values += self.values[:, each]
@@ -94,7 +98,10 @@ class Learned:
         """Returns it in another problem's numbering. States and actions go by their labels."""
         (states, actions), (theirs, their_actions) = self.problem.numbering, target.numbering
         same_actions = _numbered_alike(actions, their_actions)
-        if self.coding is not None:
+        if self.index is not None:
+            if same_actions and theirs.finite:
+                return self
+        elif self.coding is not None:
             named = states.kind == theirs.kind == "dict"
             alike = len(states.variables) == len(theirs.variables) and not target.labelled
             if same_actions and alike and (not named or states.keys == theirs.keys):
@@ -103,7 +110,8 @@ class Learned:
             return self
         logged = getattr(self.problem, "counts", None) is not None
         by_value = logged or self.problem.labelled or target.labelled
-        if self.coding is None and theirs.size and (by_value or (same_actions and states.parts)):
+        dense = self.coding is None and self.index is None
+        if dense and theirs.numbered and (by_value or (same_actions and states.parts)):
             rows = np.array([_place(states, theirs, s) for s in range(theirs.size)])
             columns = np.array([_place(actions, their_actions, a) for a in range(target.n_actions)])
             if rows.max() >= 0 and len(set(columns.tolist()) - {-1}) == actions.size:

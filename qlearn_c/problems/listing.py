@@ -25,14 +25,26 @@ def listed_states(problem: Problem, run: int = 0) -> Array:
     return np.flatnonzero(~terminal[run % problem.n_problems])
 
 
-def policy_rows(problem: Problem, states: Array, q: Array, policy: Array, every: bool) -> Rows:
-    """A row for each state's chosen action; or if `every`, for each that is allowed."""
+def policy_rows(
+    problem: Problem,
+    states: Array,
+    q: Array,
+    policy: Array,
+    every: bool,
+    named: Sequence[Any] | None = None,
+) -> Rows:
+    """A row for each state's chosen action; or if `every`, for each that is allowed.
+
+    `named` has the observation for each row of `q`, unless those are the states' numbers.
+    """
     state, action = states, policy[states]
     if every:
         places, action = np.nonzero(q[states] > -np.inf)
         state = states[places]
     columns = {
-        "state": map(problem.numbering[0].value, state.tolist()),
+        "state": map(
+            problem.numbering[0].value if named is None else named.__getitem__, state.tolist()
+        ),
         "action": map(problem.numbering[1].value, action.tolist()),
         "value": q[state, action].tolist(),
     }

@@ -10,6 +10,7 @@ import numpy as np
 from .._support import checks
 from .._support.labels import aligned, is_labelled
 from .._support.native import Array
+from .learned import best_allowed
 from .outcomes import SUM_TOLERANCE
 from .problem import Problem
 
@@ -77,9 +78,18 @@ def _by_state(choices: Mapping[int, object], problem: Problem) -> Array:
     return rows
 
 
+def unless_sparse(given: Any, problem: Problem) -> Any:
+    """Returns a sparse learner's greedy actions by state, since its own `policy` goes by row."""
+    sparse = getattr(getattr(given, "settings", None), "sparse", False)
+    if not sparse or not problem.n_numbered or not hasattr(given, "greedy_policies"):
+        return given
+    learned = given.greedy_policies()[0].on(problem).by_state(problem.numbering[0])
+    return best_allowed(learned.values, problem.mask)[slice(None) if learned.has_runs else 0]
+
+
 def _as_rows(given: Any, problem: Problem, idle: Array) -> Array:
-    (states, actions), count = problem.numbering, problem.n_states
-    if hasattr(given, "policy"):
+    (states, actions), count = problem.numbering, problem.n_numbered
+    if hasattr(given := unless_sparse(given, problem), "policy"):
         source = (
             given.internals.batch.problem
             if hasattr(given, "internals")
@@ -92,8 +102,8 @@ def _as_rows(given: Any, problem: Problem, idle: Array) -> Array:
     if isinstance(given, Mapping) or callable(given):
         if not count:
             raise ValueError(
-                f"{problem.name}'s states are continuous, so a policy must be the same in all: "
-                "or write it into a Simulator that has one action"
+                f"{problem.name}'s states are continuous or too many, so a policy must be the same "
+                "in all: or write it into a Simulator that has one action"
             )
         if callable(given):
             choices = {s: given(observation_at(problem, s)) for s in np.flatnonzero(~idle).tolist()}
@@ -124,7 +134,7 @@ def read_policy(given: object, problem: Problem) -> Array:
     Where an episode has nothing to decide, as in a terminal state, the policy may say anything.
     """
     model, mask = problem.model, problem.mask
-    idle = np.zeros(problem.n_states, bool)
+    idle = np.zeros(problem.n_numbered, bool)
     if model is not None:
         by_problem = ~model.structure.reached | model.structure.terminal
         idle[:] = by_problem.reshape(problem.n_problems, -1).all(axis=0)

@@ -17,6 +17,10 @@ from .._support.labels import Axis, aligned, unknown_label
 from .._support.native import Array, lib
 
 _REMEMBERED = 2**16
+_MOST_ITEMS = 2**15
+"""Of an integer array that is observed."""
+_UNLIMITED = 2**256
+"""Stands for the size of a space of anything."""
 
 
 class _Known(dict[Any, int]):
@@ -37,7 +41,7 @@ class Space:
     """A space in plain data, usable without Gymnasium. The last part counts fastest."""
 
     kind: str
-    """`number`, `real`, `label`, or a `tuple`, `dict` or `array` of parts."""
+    """`number`, `real`, `label` or `any`; or a `tuple`, `dict` or `array` of parts."""
     count: int = 1
     start: int = 0
     parts: tuple[Space, ...] = ()
@@ -66,6 +70,8 @@ class Space:
             bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
             parts = tuple(cls("real", low=low, high=high) for low, high in bounds)
             return cls("array", parts=parts, keys=space.shape, dtype=space.dtype.name)
+        if role == "observation" and getattr(getattr(space, "dtype", None), "kind", "") == "U":
+            return cls("any")  # Text, and such spaces as MiniGrid's missions
         if isinstance(space, spaces.Tuple):
             return cls("tuple", parts=tuple(cls.of(part, role) for part in space.spaces))
         if isinstance(space, spaces.Dict):
@@ -91,30 +97,43 @@ class Space:
 
     @classmethod
     def _array(cls, space: Any, role: str, low: Array, high: Array) -> Space:
-        parts, size = [], 1
-        for least, most in zip(low.flat, high.flat, strict=True):
-            parts.append(cls("number", int(most) - int(least) + 1, int(least)))
-            if (size := size * parts[-1].count) > checks.MAX_STATES and len(
-                parts
-            ) > lib.QL_MAX_DIMENSIONS:
-                raise ValueError(
-                    f"the {role} space {space} has over {checks.MAX_STATES:,} values, too many "
-                    "for a table: narrow its bounds, or leave variables out"
-                )
+        if high.size > _MOST_ITEMS:
+            raise ValueError(
+                f"the {role} space {space} has over {_MOST_ITEMS:,} numbers, too many for a table: "
+                "leave variables out"
+            )
+        bounds = zip(low.ravel().tolist(), high.ravel().tolist(), strict=True)
+        parts = (cls("number", int(most) - int(least) + 1, int(least)) for least, most in bounds)
         return cls("array", parts=tuple(parts), keys=space.shape, dtype=space.dtype.name)
 
     @cached_property
     def size(self) -> int:
         """How many values it has; 0 if it is continuous."""
-        leaves = {"number": self.count, "label": self.count, "real": 0}
+        leaves = {"number": self.count, "label": self.count, "real": 0, "any": _UNLIMITED}
         return leaves.get(self.kind, math.prod(part.size for part in self.parts))
 
     @property
     def finite(self) -> bool:
         return self.size > 0
 
+    @property
+    def numbered(self) -> bool:
+        """Whether its values are few enough for each to have a number."""
+        return 0 < self.size <= checks.MAX_STATES
+
+    @cached_property
+    def numeric(self) -> bool:
+        """Whether it has no text, nor anything else but numbers."""
+        return all(each.kind != "any" for each in self.variables)
+
+    def size_in_words(self, noun: str = "states") -> str:
+        if not self.finite or not self.numeric:
+            return f"any number of {noun}" if self.finite else f"continuous {noun}"
+        exponent = int(math.log10(self.size))
+        return f"{self.size:,} {noun}" if exponent < 15 else f"10^{exponent} {noun} or more"
+
     def _leaves(self, label: str) -> Iterator[tuple[str, Space]]:
-        if self.kind in ("number", "real", "label"):
+        if self.kind in ("number", "real", "label", "any"):
             yield self.label or label, self
         for k, part in enumerate(self.parts):
             own = f"{label}[{k}]" if len(self.parts) > 1 else label
@@ -140,7 +159,7 @@ class Space:
             return min(max(int(value), self.start), self.start + self.count - 1)
         return np.asarray(np.clip(np.float64(value), self.low, self.high))
 
-    def _items(self, value: Any, noun: str) -> Any:
+    def items_of(self, value: Any, noun: str) -> Any:
         """Those of a dict may also come in order, and a single one by itself."""
         if self.kind == "dict" and hasattr(value, "keys"):
             if not all(key in value for key in self.keys):
@@ -156,11 +175,13 @@ class Space:
         """The value's variables. Continuous ones may lie past their bounds."""
         if self.kind == "number":
             return [self.start + self.number(value, noun)]
+        if self.kind == "any":
+            raise TypeError(f"{noun} may be anything, so it has no variables")
         if self.kind == "real":
             value = np.asarray(value).item() if isinstance(value, np.ndarray) else value
             number = checks.real(noun, value, -math.inf, math.inf)
             return [min(max(number, -checks.MAX_FLOAT32), checks.MAX_FLOAT32)]
-        items = zip(self.parts, self._items(value, noun), strict=True)
+        items = zip(self.parts, self.items_of(value, noun), strict=True)
         return [number for part, item in items for number in part.flatten(item, noun)]
 
     def flatten_all(self, values: Any, noun: str) -> Array:
@@ -194,7 +215,7 @@ class Space:
                 raise ValueError(unknown_label(noun, value, self.keys))
             return self.places[value]
         number = 0
-        for part, item in zip(self.parts, self._items(value, noun), strict=True):
+        for part, item in zip(self.parts, self.items_of(value, noun), strict=True):
             number = number * part.size + part.number(item, noun)
         return number
 
@@ -234,7 +255,7 @@ class Space:
         """Returns a flag for each value: from those flags, or from the mask that Gymnasium's
         `sample` takes for such a space, which has one for each of its parts."""
         if self.kind == "dict" and hasattr(mask, "keys"):
-            mask = tuple(self._items(mask, name))
+            mask = tuple(self.items_of(mask, name))
         elif self.kind == "array" and isinstance(mask, tuple):
             for _ in self.keys[1:]:
                 mask = tuple(part for row in mask if np.iterable(row) for part in row) or mask

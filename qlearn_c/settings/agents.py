@@ -8,6 +8,7 @@ from typing import Any
 
 from .._support import checks
 from ..problems.games.players import Player
+from ..problems.problem import Problem
 from .algorithms import ONLY_FOR
 from .options import GAME_WIDE, OPTIONS, Settings, distinct
 from .strategies import Strategy
@@ -42,9 +43,12 @@ def _checked(given: object) -> Options:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _own(given: Options, count: int) -> list[Options]:
+def _own(given: Options, game: Problem) -> list[Options]:
     """Takes each agent's own options out of those given. Agents that are alike share one dict."""
-    listed = given.pop("agents", [{}] * count)
+    listed = given.pop("agents", [{}] * (count := game.n_agents))
+    if isinstance(listed, Mapping) and game.agent_names:
+        named = {game.agent_number(name): each for name, each in listed.items()}
+        listed = [named.get(k, {}) for k in range(count)]
     if not isinstance(listed, Sequence) or len(listed) != count:
         raise ValueError(f"agents must be a list of {count} dicts; {{}} takes the common settings")
     alike: dict[object, Options] = {}
@@ -86,7 +90,7 @@ def options_by_agent(
     Agents that are alike get the very same dict.
     """
     common = dict(given)
-    own = _own(common, len(players))
+    own = _own(common, players[0].game)
     if "policy" in common and not all("policy" in each for each in own):
         raise ValueError("policy is one agent's: give it as agents=[{}, {'policy': ...}]")
     learners = [each for each in distinct(own) if "policy" not in each]

@@ -17,8 +17,13 @@ from ..problems.simulators.obstacles import NoModel
 from ..problems.simulators.program import SimulatorProgram
 from ..problems.simulators.tables import size_of, small_game
 from ..problems.simulators.tabulated import tabulated
+from .features import Sparse
 from .options import OPTIONS, Settings, distinct
 from .resolving import PARAMETER, given_in, means_parameter
+
+
+def _has_features(given: Mapping[str, object]) -> bool:
+    return not isinstance(given.get("features"), str | None)
 
 
 def problem_to_train(
@@ -42,8 +47,11 @@ def problem_to_train(
         tabulate = True
     if not (problem.tabulate if tabulate is None else checks.flag("tabulate", tabulate)):
         return replace(problem, reason="tabulate is False")
-    if problem.n_states and any("features" in each for each in given):
-        return replace(problem, reason="it is under tiles")
+    if problem.n_states and (asked := [e["features"] for e in given if _has_features(e)]):
+        sparse = isinstance(asked[0], Sparse)
+        return replace(
+            problem, reason="a sparse table was asked for" if sparse else "it is under tiles"
+        )
     limits = [checks.integer("time_limit", e["time_limit"], 1) for e in given if "time_limit" in e]
     if problem.players == 1:
         return tabulated(problem, values, max(limits, default=None))
@@ -89,7 +97,7 @@ def games_to_train(
             problems[label] = read(made(env, arguments))
         given = given_in(problems[label], rest)
         values = checked_parameters(problems[label], given.get("parameters"))
-        return (label, values, "features" in given), arguments, rest
+        return (label, values, _has_features(given)), arguments, rest
 
     cells: dict[Any, tuple[Arguments, list[dict[str, Any]]]] = {}
     for key, arguments, rest in map(place, calls):

@@ -10,9 +10,10 @@ import numpy as np
 from .._support import checks
 from .._support.native import lib
 from ..problems.games.players import Player
+from ..problems.keys import packer_of
 from ..problems.parameters import Parameters, checked_parameters
 from .defaults import Defaults
-from .features import Tiles, coding_of
+from .features import Sparse, Tiles, coding_of
 from .options import RECORDS
 from .schedules import Schedule, as_schedule
 from .strategies import Strategy
@@ -40,10 +41,39 @@ class Checker:
         if self._settled.tilings > 1:
             raise ValueError(f"{name} needs separate states: use ql.Tiles(tilings=1), or {remedy}")
 
-    def features(self, name: str, given: object) -> Tiles:
+    def _check_dense(self) -> None:
+        states, actions = self._problem.n_numbered, self._problem.n_actions
+        if not states or states * actions > checks.MAX_PAIRS:
+            raise ValueError(
+                f"{self._problem.numbering[0].size_in_words()} × {actions:,} actions are too many "
+                f"for a dense table, which takes {checks.MAX_STATES:,} states and "
+                f"{checks.MAX_PAIRS:,} pairs: use features=ql.Sparse(), or ql.Tiles()"
+            )
+
+    def _check_sparse(self) -> None:
         problem, space = self._problem, self._problem.numbering[0]
+        if problem.model is not None or problem.rules is not None:
+            raise ValueError(f"{problem.name} has a table of all its states: leave features out")
+        if not space.finite:
+            raise ValueError("continuous states are never met twice: use ql.Tiles, not ql.Sparse")
+        if problem.runs_in_c and packer_of(space).words > lib.QL_MAX_KEY_WORDS:
+            raise ValueError(
+                f"a state takes over {63 * lib.QL_MAX_KEY_WORDS:,} bits: narrow the ranges, or "
+                "leave variables out"
+            )
+
+    def features(self, name: str, given: object) -> Tiles | Sparse | None:
+        problem, space = self._problem, self._problem.numbering[0]
+        if isinstance(given, str) and given == "dense":
+            self._check_dense()
+            return None
+        if isinstance(given, Sparse):
+            self._check_sparse()
+            return given
         if not isinstance(given, Tiles):
-            raise TypeError(f"features must be ql.Tiles(...), got {given!r}")
+            raise TypeError(
+                f'features must be ql.Tiles(...), ql.Sparse() or "dense", got {given!r}'
+            )
         if problem.model is not None or problem.rules is not None:
             raise ValueError(
                 f"{problem.name}'s states are mere numbers, which tiles cannot cover: "
@@ -160,7 +190,13 @@ class Checker:
 
     def initial_q(self, name: str, given: object) -> float | None:
         """A table is checked and kept apart, by `starting_values`."""
-        return checks.real(name, given) if isinstance(given, int | float | np.number) else None
+        if isinstance(given, int | float | np.number):
+            return checks.real(name, given)
+        if self._settled.sparse:
+            raise ValueError(
+                f'a sparse table has no rows yet: give {name} as a number, or features="dense"'
+            )
+        return None
 
     def eta(self, name: str, given: object) -> float:
         return checks.real(name, given, 0, 100)
@@ -198,15 +234,17 @@ class Checker:
 
     def policy(self, name: str, given: object) -> Strategy:
         if self._kind.predicts:
-            return Strategy.to_predict(given, self._problem, self._settled.features is not None)
+            return Strategy.to_predict(given, self._problem, self._settled.tiles is not None)
         if not isinstance(self._problem, Player):
             raise ValueError(
                 "policy is for ql.predict, or for one of a game's agents: leave it out, or choose "
                 "the algorithm td or monte_carlo"
             )
-        if self._settled.features:
+        if self._settled.tiles:
             raise ValueError("a fixed policy needs numbered states, and these are under tiles")
-        return Strategy.of(given, self._problem)
+        if (strategy := Strategy.of(given, self._problem)).states > 1 and self._settled.sparse:
+            raise ValueError('a fixed policy that differs by state needs features="dense"')
+        return strategy
 
     def counterfactual(self, name: str, given: object) -> bool | None:
         if not checks.flag(name, given):

@@ -11,7 +11,7 @@ import numpy as np
 from .._support.native import Array
 from ..problems.games.players import Player
 from ..problems.problem import Problem
-from .features import Tiles, coding_of
+from .features import Sparse, Tiles, coding_of
 from .options import NEARLY_ONE, Settings
 from .schedules import SMALL_ALPHA, Schedule, exponential, visits
 
@@ -23,6 +23,16 @@ _NOT_THE_LEARNERS = {
     "parameters",
     "record",
 }
+
+
+MOST_DENSE_PAIRS = 2**24
+"""Past this, 64 MB for each table, a problem without a model rarely meets most of its states."""
+
+
+def is_vast(problem: Problem) -> bool:
+    """Returns whether a dense table would be wasteful."""
+    tabled = problem.model is not None or problem.rules is not None
+    return not tabled and problem.n_states * problem.n_actions > MOST_DENSE_PAIRS
 
 
 def rough_steps(unit: str, budget: int) -> int:
@@ -37,7 +47,9 @@ def clipped(low: int, value: float, high: int) -> int:
 def default_algorithm(problem: Problem, given: Mapping[str, object]) -> str:
     """A call that only describes a finite problem gets the method that needs the fewest steps."""
     alone = problem.has_environment and not isinstance(problem, Player)
-    counts = alone and problem.n_states and given.keys() <= _NOT_THE_LEARNERS
+    named = given.keys() - (() if isinstance(given.get("features"), Tiles) else ["features"])
+    fits = problem.steps_in_python or not is_vast(problem)  # Its counts take 20 times Q's memory.
+    counts = alone and problem.n_states and fits and named <= _NOT_THE_LEARNERS
     return "certainty_equivalence" if counts else "q_learning"
 
 
@@ -61,9 +73,14 @@ class Defaults:
     @cached_property
     def _states(self) -> int:
         """The number of states, or of the tiles of one tiling."""
-        if tiles := self.settled.features:
+        if tiles := self.settled.tiles:
             return coding_of(tiles, self.problem.numbering[0]).rows // self.settled.tilings
-        return self.problem.n_states
+        return MOST_DENSE_PAIRS // self.problem.n_actions if self.vast else self.problem.n_states
+
+    @property
+    def vast(self) -> bool:
+        """Whether the number of states that are declared says nothing of how many will be met."""
+        return self.settled.sparse and is_vast(self.problem)
 
     @property
     def pairs(self) -> int:
@@ -83,7 +100,7 @@ class Defaults:
 
     def _cannot_forget(self, gamma: float) -> bool:
         """Returns whether a loop that costs nothing may keep an overestimate for ever."""
-        if gamma <= 0.999 or self.settled.features or not self.problem.has_environment:
+        if gamma <= 0.999 or self.settled.tiles or not self.problem.has_environment:
             return False
         model = self.problem.model
         return self.minds_free_loops and (model is None or model.structure.has_free_loop)
@@ -99,8 +116,8 @@ class Defaults:
 
     @cached_property
     def ample_steps(self) -> int:
-        if self.settled.features:
-            return self._fewer_if_costly(10**7)
+        if self.settled.tiles or self.vast:
+            return self._fewer_if_costly(2 * 10**7 if self.vast else 10**7)
         each = 1000 if self.as_in_a_book else round(20 * self._horizon)
         return self._fewer_if_costly(clipped(10**7, each * self.pairs, 10**9))
 
@@ -109,15 +126,19 @@ class Defaults:
         unsure = gamma == 1 and "alpha" not in self.given
         return NEARLY_ONE if unsure and self._cannot_forget(gamma) else gamma
 
-    def features(self) -> Tiles | None:
-        return None if self.problem.n_states else Tiles(1 if self.kind.needs_states else None)
+    def features(self) -> Tiles | Sparse | None:
+        if not self.problem.n_states:
+            return Tiles(1 if self.kind.needs_states else None)
+        by_state = self.problem.n_numbered and np.ndim(self.given.get("initial_q", 0))  # type: ignore[arg-type]
+        return Sparse() if is_vast(self.problem) and not by_state else None
 
     def steps(self) -> int | None:
         if "episodes" in self.given or not self.problem.has_environment:
             return None
-        if self.problem.runs_in_c:
+        if not self.problem.steps_in_python:
             return self.ample_steps
-        return clipped(10**5, (100 if self.as_in_a_book else 1000) * self.pairs, 10**6)
+        each = 100 if self.as_in_a_book else 1000
+        return 2 * 10**5 if self.vast else clipped(10**5, each * self.pairs, 10**6)
 
     def time_limit(self) -> int:
         return self.problem.episode_cap
@@ -176,4 +197,6 @@ class Defaults:
 
     def recall(self) -> int:
         """The book keeps one outcome, which misleads unless a pair has only one."""
-        return 1 if self._deterministic else clipped(1, 2**23 // self.pairs, 256)
+        return (
+            1 if self._deterministic else 8 if self.vast else clipped(1, 2**23 // self.pairs, 256)
+        )

@@ -1,4 +1,4 @@
-"""Tile coding: from an observation's variables to a row of weights in each tiling."""
+"""Features, which take an observation to rows of the table: tiles, or a row for each state met."""
 
 from __future__ import annotations
 
@@ -36,6 +36,15 @@ def _hashable(value: Any) -> object:
     if isinstance(value, Mapping):
         return tuple(value.items())
     return tuple(np.ravel(np.asarray(value, object)).tolist()) if np.ndim(value) else value
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """A table that gives a state its row when the state is first met, and grows as needed.
+
+    Two states never share a row. With the same seed and settings, the values are a dense table's.
+    It is the default where a dense table would have over 16,777,216 pairs.
+    """
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,8 @@ class Tiles:
         `pilot` gives observations of a random policy, if it can.
         """
         variables, labels = space.variables, space.labels
+        if not space.numeric:
+            raise ValueError("tiles cannot cover text or other objects: leave features out")
         checks.integer("the number of variables under tiles", len(labels), 1, lib.QL_MAX_DIMENSIONS)
         counts, lows, highs = (self._each(name, labels) for name in ("tiles", "low", "high"))
         own = isinstance(self.tiles, tuple)

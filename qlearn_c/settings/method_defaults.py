@@ -36,7 +36,7 @@ class SweepingDefaults(Defaults):
 
     @cached_property
     def ample_steps(self) -> int:
-        return clipped(200_000, 0 if self.settled.features else 200 * self.pairs, 10**8)
+        return clipped(200_000, 0 if self.settled.tiles or self.vast else 200 * self.pairs, 10**8)
 
     def alpha(self) -> Schedule | float:
         return 1.0
@@ -50,7 +50,7 @@ class CountingDefaults(Defaults):
     @cached_property
     def ample_steps(self) -> int:
         most = clipped(2 * 10**7, 50 * self.pairs, 10**9)
-        return clipped(4 * 10**6, 2000 * self.pairs, most)
+        return clipped(4 * 10**6, 0 if self.vast else 2000 * self.pairs, most)
 
     def alpha(self) -> Schedule | float:
         return 1.0
@@ -75,7 +75,7 @@ class PredictionDefaults(Defaults):
 
     @cached_property
     def ample_steps(self) -> int:
-        return clipped(10**7, 2000 * self.pairs, 10**9)
+        return clipped(10**7, 0 if self.vast else 2000 * self.pairs, 10**9)
 
     def alpha(self) -> Schedule | float:
         if not self.kind.is_monte_carlo or self.settled.tilings > 1:
@@ -110,7 +110,9 @@ class TurnsDefaults(Defaults):
 
     @cached_property
     def ample_steps(self) -> int:
-        return clipped(10**7, 0 if self.settled.features else 100 * self.pairs, 10**9)
+        if self.vast:
+            return 2 * 10**7
+        return clipped(10**7, 0 if self.settled.tiles else 100 * self.pairs, 10**9)
 
     def epsilon(self) -> Schedule | float | None:
         if self.explores_otherwise or self.kind.on_policy:
@@ -130,7 +132,7 @@ class TogetherDefaults(Defaults):
     def ample_steps(self) -> int:
         agents = max(2, self.problem.members)
         wanted = clipped(2 * 10**7 // agents, 2000 * self.pairs, 10**9 // agents)
-        return 2 * 10**7 // agents if self.settled.features else wanted
+        return 2 * 10**7 // agents if self.settled.tiles or self.vast else wanted
 
     def alpha(self) -> Schedule | float:
         return 0.15

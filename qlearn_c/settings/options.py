@@ -16,7 +16,7 @@ from .._support.native import lib
 from ..problems.parameters import Parameters
 from ..problems.problem import Problem
 from .algorithms import ALGORITHMS, ONLY_FOR, Algorithm, kind_of_algorithm
-from .features import Tiles
+from .features import Sparse, Tiles
 from .rule import FrozenRule
 from .schedules import SMALL_ALPHA, Schedule
 from .strategies import Strategy
@@ -55,8 +55,10 @@ class Settings:
 
     # Each option is settled after those above it, and its default may depend on them.
     algorithm: str | FrozenRule = _option("name", ", ".join(ALGORITHMS), "batch")
-    features: Tiles | None = _option(
-        "tiles", "tile coding: ql.Tiles, or on the command line TILINGS:TILES", "game"
+    features: Tiles | Sparse | None = _option(
+        "tiles",
+        'ql.Tiles, ql.Sparse() or "dense"; on the command line TILINGS:TILES, sparse or dense',
+        "game",
     )
     gamma: float = _option(
         "real", "the discount, from 0 to 1 (default 0.99, or 0.95 where agents move at once)"
@@ -186,9 +188,17 @@ class Settings:
         return *shared, *explores, self.update, self.alpha.kind == "visits", self.keeps_residues
 
     @property
+    def tiles(self) -> Tiles | None:
+        return self.features if isinstance(self.features, Tiles) else None
+
+    @property
+    def sparse(self) -> bool:
+        return isinstance(self.features, Sparse)
+
+    @property
     def tilings(self) -> int:
         """How many rows of the table add up to a value."""
-        return (self.features and self.features.tilings) or 1
+        return (self.tiles and self.tiles.tilings) or 1
 
     @property
     def discount_factor(self) -> float | None:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from .._support import checks
 from ..problems.games.players import players_of
 from ..problems.games.variants import Variants
@@ -54,16 +56,6 @@ def means_parameter(problem: Problem, name: str, value: object) -> bool:
     return name == "discount" and name in problem.parameters and not isinstance(value, str)
 
 
-def _check_table(problem: Problem) -> None:
-    states, actions = problem.n_states, problem.n_actions
-    if not 0 < states <= checks.MAX_STATES or states * actions > checks.MAX_PAIRS:
-        raise ValueError(
-            f"{states:,} states × {actions:,} actions are too many for a table, which takes "
-            f"{checks.MAX_STATES:,} states and {checks.MAX_PAIRS:,} pairs: narrow the ranges, "
-            "leave variables out, or use features=ql.Tiles()"
-        )
-
-
 def settle(problem: Problem, given: Mapping[str, object], fill_in: bool = True) -> Settings:
     """Checks one learner's options in their order, and may fill in those that are missing."""
     if problem.parameters:
@@ -86,16 +78,20 @@ def settle(problem: Problem, given: Mapping[str, object], fill_in: bool = True) 
         if value is not None:
             vars(settled)[name] = getattr(checker, name)(name, value)
         elif name == "features":
-            _check_table(problem)
+            checker.features(name, "dense")
     return settled
 
 
 def _settle_game(game: Problem, given: Mapping[str, object]) -> Settings:
     players = players_of(game)
     common, each = options_by_agent(players, given)
+    by_state = (own["policy"].states > 1 for own in each if "policy" in own)
+    if game.n_numbered and (any(by_state) or np.ndim(given.get("initial_q", 0))):  # type: ignore[arg-type]
+        common = {"features": "dense"} | common
     whole = settle(players[0], common)
     agreed = {name: value for name, value in whole.options().items() if name in GAME_WIDE}
-    left_out, found = whole.defaults.intersection(GAME_WIDE), {}
+    agreed.setdefault("features", "dense")
+    left_out, found = frozenset(GAME_WIDE) - given.keys(), {}
     for player, own in zip(players, each, strict=True):
         if id(own) not in found:
             settled = resolve(player, own | agreed)

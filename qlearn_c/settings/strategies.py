@@ -25,9 +25,14 @@ class Strategy:
     @classmethod
     def of(cls, given: object, player: Player) -> Strategy:
         """Reads an action or its probabilities, once or by state; or a function of the state."""
-        states, actions, space = player.n_states, player.own_actions, player.numbering[0]
+        states, actions, space = player.n_numbered, player.own_actions, player.numbering[0]
         if isinstance(given, Strategy):
             given = given.probabilities.squeeze(0) if given.states == 1 else given.probabilities
+        elif callable(given) and not states:
+            raise ValueError(
+                f"{player.name}'s states are too many to ask a function about each: write that "
+                "player's moves into step"
+            )
         elif callable(given):
             given = [given(observation_at(player, state)) for state in range(states)]
         values, by_variable = checks.numeric("policy", given), [v.count for v in space.variables]

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from .._support import checks
+from .._support import checks, plain
 from .._support.native import Array, dtype_of, lib
 from ..engine.arrays import Declared, bytes_per_run, declarations
 from ..engine.batch import Batch
 from ..engine.job import first_cap
 from ..engine.learner import ENDLESS, Learner
 from ..engine.shapes import Shapes
+from ..problems.keys import hasher_of
 from ..problems.problem import Problem
 from ..settings.options import Settings
 from .archive import Arrays, require, take
@@ -26,8 +29,38 @@ def columns(name: str, array: Array) -> Iterator[tuple[str, str, Array]]:
         yield name, "values", array
 
 
+def _as_text(observations: Array) -> Array:
+    """Returns JSON with a list of keys for each run. The unused slots have 0."""
+    return np.frombuffer(json.dumps(plain.encode(observations.tolist())).encode(), np.uint8)
+
+
+def _unpack_observations(stored: Arrays, shapes: Shapes, met: Array) -> Array:
+    array, hasher = (
+        np.zeros((len(met), shapes.slots), object),
+        hasher_of(shapes.problem.numbering[0]),
+    )
+    text = take(stored, "observations", (None,), np.uint8).tobytes()
+    try:
+        for own, keys, count in zip(
+            array, plain.decode(json.loads(text)), met.tolist(), strict=True
+        ):
+            for slot in range(count):
+                own[slot] = hasher.key_of(hasher.observation_of(keys[slot]))
+        sound = all(len(set(own[:count])) == count for own, count in zip(array, met, strict=True))
+    except (LookupError, RecursionError, TypeError, ValueError):
+        sound = False
+    require(sound, "its observations are no distinct states")
+    return array
+
+
 def pack_batch(edges: Array, arrays: Arrays) -> Arrays:
-    named = (column for item in arrays.items() for column in columns(*item))
+    """A sparse table's buckets are left out, since its keys give them back."""
+    kept = {
+        n: _as_text(a) if a.dtype.hasobject else a
+        for n, a in arrays.items()
+        if not n.endswith("buckets")
+    }
+    named = (column for item in kept.items() for column in columns(*item))
     return {"edges": edges, **{name: np.ascontiguousarray(view) for name, _, view in named}}
 
 
@@ -93,19 +126,28 @@ def unpack_batch(stored: Arrays, problem: Problem, settings: Sequence[Settings])
     require(edges[1:] > edges[:-1], "its bin edges do not rise")
     require(edges[-1] <= checks.MAX_COUNT, "its budget is out of range")
     shapes, arrays = Shapes(problem, settings, len(edges) - 1), {}
-    count = len(take(stored, shapes.prefix_of(0) + "q", (None, *shapes.table), np.float32))
+    table = (None if shapes.sparse else shapes.table[0], shapes.table[1])
+    count, slots, _ = take(stored, shapes.prefix_of(0) + "q", (None, *table), np.float32).shape
+    if shapes.sparse:
+        shapes = replace(shapes, slots=checks.integer("its rows", slots, 4, checks.MAX_STATES))
     problem = shapes.problem
     count = checks.integer("runs", count // problem.members, 1, checks.MAX_RUNS)
     backed = sum(each.nbytes for each in stored.values())
     backed += 8 * count * shapes.cells * problem.n_agents  # A list of traces may have been shorter.
+    backed += 8 * count * slots * problem.n_agents * shapes.sparse
     require(count * bytes_per_run(shapes) <= backed, "it has too few arrays for its settings")
 
     for k, own in enumerate(shapes.by_job):
         for name, declared in declarations(own).items():
-            if declared.rows:
-                label = shapes.prefix_of(k) + name
+            label = shapes.prefix_of(k) + name
+            if name == "buckets":
+                arrays[label] = np.zeros((count * declared.rows, *declared.shape), np.uint32)
+            elif name == "observations":
+                arrays[label] = _unpack_observations(stored, shapes, arrays["met"])
+            elif declared.rows:
                 arrays[label] = _unpack_array(stored, label, declared, count)
     batch = Batch(shapes, edges, count, arrays)
+    require(batch.build_indices(), "its keys are not distinct")
     for learner in batch.learners:
         for otherwise, holds in _conditions(learner, batch.budget):
             require(holds, otherwise)

@@ -14,7 +14,7 @@ from .._support.native import lib
 from ..problems.games.players import players_of
 from ..problems.parameters import Parameters
 from ..problems.problem import Problem
-from ..settings.features import Tiles
+from ..settings.features import Sparse, Tiles
 from ..settings.options import OPTIONS, Settings, distinct
 from ..settings.resolving import settle
 from ..settings.rule import MAX_TABLES, FrozenRule
@@ -50,6 +50,8 @@ def _unpack_schedule(header: Header, arrays: Arrays) -> Schedule:
 def _pack(value: object, arrays: Arrays) -> object:
     if isinstance(value, Tiles):
         return {"kind": "tiles", "fields": plain.encode(list(vars(value).values()))}
+    if isinstance(value, Sparse):
+        return {"kind": "sparse"}
     if isinstance(value, Strategy):
         name = f"policy.{hashlib.sha256(value.rows).hexdigest()[:16]}.{value.actions}"
         arrays[name] = value.probabilities
@@ -74,6 +76,8 @@ def _unpack(value: object, arrays: Arrays) -> object:
         fields = plain.decode(field(value, "fields", list))
         require(len(fields) == 4, "its tiles are incomplete")
         return Tiles(*fields)
+    if value["kind"] == "sparse":
+        return Sparse()
     if value["kind"] == "strategy":
         rows = take(arrays, field(value, "array", str), (None, None), np.float32)
         require(rows.size > 0, "a fixed policy is empty")

@@ -73,7 +73,7 @@ def _pack_space(space: Space) -> Header:
 def _unpack_space(header: Header, depth: int = 0) -> Space:
     require(depth < 50, "its spaces are nested too deeply")
     kind = checks.one_of(
-        "space", field(header, "kind"), ("number", "real", "tuple", "dict", "array")
+        "space", field(header, "kind"), ("number", "real", "any", "tuple", "dict", "array")
     )
     parts = tuple(_unpack_space(each, depth + 1) for each in field(header, "parts", list))
     keys = tuple(plain.decode(field(header, "keys", list)))
@@ -174,6 +174,7 @@ def _pack_compiled(problem: Compiled) -> Header:
     header = {name: getattr(problem, name) for name in names}
     if problem.players > 1:
         header |= {"simultaneous": problem.simultaneous, "terms": problem.terms.plain()}
+    header |= {"names": list(problem.names)} if problem.names else {}
     return header | ({"reason": problem.reason} if problem.reason else {})
 
 
@@ -201,8 +202,10 @@ def _unpack_compiled(header: Header, arrays: Arrays, grid: Grid | None, **common
         reason=field(header, "reason", str) if "reason" in header else None,
         simultaneous="terms" in header and field(header, "simultaneous", bool),
         own_terms=_unpack_terms(header, common["spaces"][1].size) if "terms" in header else None,
+        names=tuple(map(str, field(header, "names", list))) if "names" in header else (),
         **common,
     )
+    require(len(problem.names) in (0, problem.players), "its names are for other agents")
     if "built-in function" not in traits:
         return problem
     program = BY_FUNCTION[

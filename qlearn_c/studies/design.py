@@ -22,7 +22,7 @@ from ..problems.models.listed import ProblemList
 from ..problems.problem import Problem
 from ..settings.algorithms import ONLY_FOR, checked_algorithm
 from ..settings.defaults import rough_steps
-from ..settings.features import Tiles
+from ..settings.features import Sparse, Tiles
 from ..settings.options import OPTIONS, Settings, distinct
 from ..settings.resolving import PARAMETER, names_for, resolve, value_of
 from ..settings.rule import FrozenRule, Rule
@@ -41,6 +41,8 @@ KEPT_RECORDS = {"error": ERRORS, "optimal": ("mean_optimal",)}
 
 _BATCH_BYTES = 2**26
 _BATCH_STEPS = 2**26
+_LIKELY_MET = 2**20
+"""The states that a sparse table is taken to reach, if the problem and the budget allow."""
 _ENOUGH_BATCHES = 512
 """So many keep any CPU busy. With more and smaller ones, a GPU would wait for Python."""
 
@@ -74,7 +76,7 @@ def _plain(name: str, value: Any) -> object:
         return value.frozen()
     if name not in OPTIONS and "." not in name and np.ndim(value) == 1 and np.size(value):
         return tuple(checks.finite(name, value).tolist())  # such as a cost for each firm
-    if not isinstance(value, int | float | str | Schedule | Tiles | None):
+    if not isinstance(value, int | float | str | Schedule | Tiles | Sparse | None):
         raise TypeError(f"{name} takes numbers, names, schedules or tiles here, got {value!r}")
     return value
 
@@ -170,6 +172,8 @@ class Design:
             for each in distinct(settings.learners)
         ):
             raise ValueError("each configuration must have its starting values")
+        if self.keep_tables and any(each.sparse for each in self.settings):
+            raise ValueError("each run's sparse table has its own rows: leave keep_tables out")
         alike = self.keep_tables or self.initial_q is not None
         if alike and len({Shapes(self.problem, [each]).q for each in self.settings}) > 1:
             raise ValueError(
@@ -231,9 +235,10 @@ class Design:
 
     def bytes_of(self, configurations: Iterable[int]) -> int:
         """Returns the bytes of one run, in a batch of those configurations."""
-        return bytes_per_run(
-            Shapes(self.problem, [self.settings[k] for k in configurations], self.bins)
-        )
+        settings = [self.settings[k] for k in configurations]
+        steps = max(rough_steps(each.unit, each.budget) for each in settings)
+        met = min(steps, self.problem.variants[settings[0].variant].n_states, _LIKELY_MET)
+        return bytes_per_run(Shapes(self.problem, settings, self.bins, slots=met))
 
     @cached_property
     def problems(self) -> list[Problem]:
@@ -283,7 +288,7 @@ class Design:
 
         This depends on the study alone and not on the machine, so sums come out the same anywhere.
         """
-        if not self.problem.runs_in_c:
+        if self.problem.steps_in_python:
             return 1
         first = self.settings[configurations[0]]
         steps = rough_steps(first.unit, first.budget) * self.problem.variants[first.variant].members

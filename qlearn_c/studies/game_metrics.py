@@ -42,12 +42,16 @@ def metrics_of(problem: Problem) -> list[str]:
 
 def _cross_payoffs(
     batch: Batch, diverged: Array, numbers: Sequence[int], seed: int, tick: Tick
-) -> Array:
+) -> games.Payoffs:
     """Each run's agent 0 meets the other agents of the next run of its group, counting round."""
     runs = np.arange(len(batch))
     others = np.concatenate([np.roll(runs[own], -1) for _, own in groups_of(batch)])
     payoffs = games.cross_payoffs(batch, runs, others, numbers, seed, tick)
-    return np.where(((others == runs) | diverged[others])[:, None], np.nan, np.array(payoffs))
+    unfit = ((others == runs) | diverged[others])[:, None]
+    return payoffs._replace(
+        mean=np.where(unfit, np.nan, payoffs.mean),
+        per_step=np.where(unfit, np.nan, payoffs.per_step),
+    )
 
 
 def measured(
@@ -60,10 +64,10 @@ def measured(
         if limits:
             payoffs = rates = np.concatenate([each.payoffs for each in limits])
         else:
-            payoffs, _, rates = games.final_payoffs(batch, numbers, seed, tick)
+            payoffs, _, rates, _ = games.final_payoffs(batch, numbers, seed, tick)
         found |= {f"payoff_{k}": own for k, own in enumerate(payoffs.T[: lib.QL_MAX_AGENTS])}
         found["final_return"] = found["final_rate"] = payoffs.mean(axis=1)
-        crossed, _, crossed_rates = _cross_payoffs(batch, diverged, numbers, seed, tick)
+        crossed, _, crossed_rates, _ = _cross_payoffs(batch, diverged, numbers, seed, tick)
         found |= {"cross_return": crossed.mean(axis=1)}
         found |= {"gain": game.terms.gain(rates), "cross_gain": game.terms.gain(crossed_rates)}
         if limits:

@@ -49,7 +49,7 @@ class Runner:
             raise TypeError(f"executor must be a concurrent.futures.Executor, got {executor!r}")
         if executor is not None and hasattr(executor, "get_executor"):
             executor = executor.get_executor()  # a Dask client
-        design, inline = state.design, not state.design.problem.runs_in_c
+        design, inline = state.design, state.design.problem.steps_in_python
         self._state, self._backend, self._threads = state, backend, threads
         self._common = Common(design.problem, design.problem.code, design.initial_q)
         self._local, self._width = executor is None, 1 if inline else threads

@@ -11,7 +11,7 @@ from .._support.intervals import ENOUGH_RUNS, Estimate
 from ..problems.interface import DEFAULT_CAP
 from ..problems.listing import html_table
 from ..settings.algorithms import ONLY_FOR
-from ..settings.features import Tiles
+from ..settings.features import Sparse, Tiles
 from ..settings.options import OPTIONS
 from ..settings.rule import FrozenRule
 from ..settings.schedules import Schedule
@@ -57,7 +57,7 @@ def rows(state: StudyState) -> list[dict[str, object]]:
     columns = _columns(state.design)
     for name, values in columns.items():
         if any(
-            isinstance(value, Schedule | Tiles | FrozenRule) for value in values
+            isinstance(value, Schedule | Tiles | Sparse | FrozenRule) for value in values
         ):  # then all are text, to sort
             columns[name] = [None if value is None else str(value) for value in values]
 

@@ -6,7 +6,7 @@ import functools
 import numbers
 import operator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +25,9 @@ from ..engine.shapes import Shapes
 from ..engine.single import SingleRun, mask_bytes
 from ..engine.starting import group_of
 from ..exporting.files import export
+from ..problems.keys import hasher_of
 from ..problems.learned import Learned
-from ..problems.listing import Rows
+from ..problems.listing import Rows, policy_rows
 from ..problems.own_loop import OwnLoop
 from ..problems.spaces import Space
 from ..settings.options import Settings, documented
@@ -44,6 +45,8 @@ _NOT_ITS_OWN = ("time_limit", "restart_after", "exploring_starts")
 
 
 def _space(given: object, role: str) -> Space:
+    if given is None and role == "observation":
+        return Space("any")
     if isinstance(given, numbers.Real):
         return Space("number", checks.integer(f"the number of {role}s", given, 1))
     if isinstance(given, tuple | list):
@@ -64,9 +67,10 @@ def _unbounded(state: Training) -> Training:
 class Agent(Stored[Training]):
     """A learner for a loop of your own: call `act`, take the step, and call `update`.
 
-    `observations` and `actions` are counts, tuples of counts, or Gymnasium spaces. The settings are
-    `train`'s. `steps` or `episodes` is only the length that you plan, for schedules to span.
-    Threads may share an agent: their calls take turns.
+    `observations` and `actions` are counts, tuples of counts, or Gymnasium spaces. With
+    `observations=None`, an observation may be anything hashable, or an array, list or dict. The
+    settings are `train`'s. `steps` or `episodes` is only the length that you plan, for schedules to
+    span. Threads may share an agent: their calls take turns.
     """
 
     kind, codec = "agent", Training
@@ -108,9 +112,13 @@ class Agent(Stored[Training]):
             record=("visits",) if "visits" in (old.record or ()) else None,
             defaults=old.defaults - set(_NOT_ITS_OWN),
         )
-        shapes = Shapes(problem, [settings], source.shapes.bins)
+        shapes = Shapes(problem, [settings], source.shapes.bins, slots=source.shapes.slots)
         arrays = {"excluded": np.zeros((1, *declarations(shapes)["excluded"].shape), bool)}
         arrays |= {name: array[run : run + 1] for name, array in source.arrays.items()}
+        if shapes.sparse:
+            arrays["observations"] = keys = np.zeros((1, shapes.slots), object)
+            for slot, each in enumerate(source.states(run)):
+                keys[0, slot] = hasher_of(problem.spaces[0]).key_of(each)
         batch = Batch(shapes, state.batch.edges, 1, arrays)
         batch.runs["setting"] = 0
         lib.ql_agent_end_episode(SingleRun(batch, 0).c)
@@ -127,7 +135,7 @@ class Agent(Stored[Training]):
         self._c, self._act, self._update = self._quick.c, self._quick.act, self._quick.update
         self._guard = Guard(functools.partial(lib.ql_agent_pause, self._c))
         self._observations, self._actions = batch.problem.numbering
-        self._number = self._quick.quick_state
+        self._number, self._find = self._quick.quick_state, self._quick.quick_find
         self._action_number = self._actions.quick_number()
         self._explainer = Explainer(batch)
         self._plain_actions = self._action_number is operator.index
@@ -140,13 +148,14 @@ class Agent(Stored[Training]):
         """
         allowed = _NULL if mask is None else mask_bytes(mask, self._actions)
         try:
-            action = self._act(self._c, self._number(observation), allowed, greedy)
+            state = self._find(observation) if greedy else self._number(observation)
+            action = self._act(self._c, state, allowed, greedy)
         except _UNUSUAL:
             action = lib.QL_BAD_ARGUMENT
         if action < 0:
             with self._guard.reading():
                 if action in (lib.QL_BAD_ARGUMENT, lib.QL_BUSY):
-                    state = self._run.state(observation)
+                    state = (self._run.find if greedy else self._run.state)(observation)
                     action = self._act(self._run.c, state, allowed, bool(greedy))
                 if action < 0:
                     self._run.refuse(action)
@@ -177,7 +186,7 @@ class Agent(Stored[Training]):
                     self._number(observation),
                     self._action_number(action),
                     reward,
-                    self._number(next_observation),
+                    (self._find if terminated else self._number)(next_observation),
                     terminated,
                     truncated,
                     _NULL if next_mask is None else mask_bytes(next_mask, self._actions),
@@ -244,7 +253,8 @@ class Agent(Stored[Training]):
             raise ValueError(f"reward must be a number or a list of them, got shape {reward.shape}")
         count = len(reward)
 
-        def numbered(space: Space, name: str, values: object) -> Any:
+        def numbered(space: Space, name: str, values: object, last: Any = False) -> Any:
+            """A sparse state that is only ever an episode's `last` gets no row."""
             if isinstance(values, dict) and space.kind == "dict":
                 values = [
                     dict(zip(values, row, strict=True))
@@ -254,6 +264,9 @@ class Agent(Stored[Training]):
                 raise ValueError(f"there are {count:,} rewards: give as many of {name}")
             if space is self._observations and self._batch.shapes.coding:
                 return np.ascontiguousarray(space.flatten_all(values, name), np.float32)
+            if space is self._observations and self._batch.shapes.sparse:
+                pairs = zip(cast(Any, values), np.broadcast_to(last, count), strict=True)
+                return np.array([0 if ends else self._run.state(s) for s, ends in pairs], np.int32)
             return np.ascontiguousarray(space.numbers(values, name))
 
         def flags(name: str, values: Any) -> Any:
@@ -264,7 +277,9 @@ class Agent(Stored[Training]):
         columns = {
             "state": numbered(self._observations, "observation", observations),
             "action": numbered(self._actions, "action", actions),
-            "next": numbered(self._observations, "next_observation", following),
+            "next": numbered(
+                self._observations, "next_observation", following, flags("terminated", terminated)
+            ),
             "terminated": flags("terminated", terminated),
             "truncated": flags("truncated", truncated),
         }
@@ -288,7 +303,7 @@ class Agent(Stored[Training]):
 
         if (
             not self._batch.shapes.coding
-            and not np.isfinite(self.q[columns["state"], columns["action"]]).all()
+            and not np.isfinite(self._batch.q[0][columns["state"], columns["action"]]).all()
         ):
             self._run.refuse(lib.QL_BAD_VALUE)
         if not self.settings.kind.discounts and columns["terminated"].any():
@@ -315,8 +330,11 @@ class Agent(Stored[Training]):
 
     @property
     def q(self) -> NDArray[np.float32]:
-        """The memory that C trains, as a writable view: a row for each `state`, or each tile."""
-        return np.asarray(self._batch.q[0])
+        """The memory that C trains, as a writable view: a row for each `state`, or each tile.
+
+        A sparse table has a row for each of `states()`, and moves to other memory when it grows.
+        """
+        return np.asarray(self._batch.q[0, : self._batch.met])
 
     @q.setter
     def q(self, values: object) -> None:
@@ -325,14 +343,14 @@ class Agent(Stored[Training]):
     @property
     def v(self) -> NDArray[np.float32]:
         """The value of each state's best action, under the mask last seen there."""
-        return np.asarray(self._learner.values(0).max(axis=1))
+        return np.asarray(self._learner.values(0, slice(self._batch.met)).max(axis=1))
 
     @property
     def policy(self) -> NDArray[np.intp]:
         """The number of each state's first best action, under the mask last seen there."""
         if not (self.q < np.inf).all():
             self._run.refuse(lib.QL_BAD_VALUE)
-        return np.asarray(self._learner.values(0).argmax(axis=1))
+        return np.asarray(self._learner.values(0, slice(self._batch.met)).argmax(axis=1))
 
     def greedy_policies(self) -> list[Learned]:
         """For the library's own use."""
@@ -347,18 +365,30 @@ class Agent(Stored[Training]):
 
     def state(self, observation: object) -> int:
         """The row of `q` that stands for an observation."""
-        return self._batch.state_of(observation)
+        return self._learner.state_of(observation, 0)
+
+    def states(self) -> list[Any]:
+        """The observation for each row of `q`. In a sparse table, those are the states met."""
+        return self._learner.states(0)
+
+    def rows(self, *, all_actions: bool = False) -> Rows:
+        """For `pandas.DataFrame`: each state, its greedy action and its value."""
+        with self._guard.reading():
+            states, policy, q = self.states(), self.policy, self._learner.values(0)
+        return policy_rows(
+            self._batch.problem, np.arange(len(states)), q, policy, all_actions, states
+        )
 
     def values(self, observation: object) -> NDArray[np.float32]:
         """The value of each action."""
-        return np.array(self._learner.sums_at(0, self._batch.rows_of([observation]))[0])
+        return np.array(self._learner.sums_at(0, self._learner.rows_of([observation], 0))[0])
 
     @property
     def visits(self) -> NDArray[np.int64]:
         """How often it has learned from each state and action."""
         if (counts := self._batch.array("counts")) is None:
             raise ValueError('visits were not counted: make the agent with record=["visits"]')
-        return np.asarray(counts[0].astype(np.int64))
+        return np.asarray(counts[0, : self._batch.met].astype(np.int64))
 
     @property
     def steps(self) -> int:
@@ -386,11 +416,11 @@ class Agent(Stored[Training]):
 
     @printable
     def __repr__(self) -> str:
-        rows = counted(len(self.q), "tile" if self.settings.features else "state")
+        rows = counted(len(self.q), "tile" if self.settings.tiles else "state")
         size = f"{rows} and {counted(self._width, 'action')}"
         done = f"{counted(self.steps, 'step')} and {counted(self.episodes, 'episode')}"
         text = f"{self.settings.algorithm} agent of {size}, seed {self.seed}, after {done}"
-        if self.grid is None:
+        if self.grid is None or self.settings.sparse:
             return text
         policy = learned_actions(self._learner.values(0), self.settings.initial_q or 0)
         return f"{text}\n{show_policy(self.grid, policy, whole=False)}"

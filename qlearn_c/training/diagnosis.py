@@ -30,7 +30,7 @@ def _remedy(batch: Batch) -> str:
     settings = batch.settings
     if cannot_converge(batch.problem, settings.discount_factor):
         return "use a gamma below 1"
-    if settings.kind.counts or settings.tilings > 1 or not batch.problem.n_states:
+    if settings.kind.counts or settings.tilings > 1 or not batch.problem.n_numbered:
         return "train longer"
     return 'train longer, or try the algorithm "certainty_equivalence" with no other setting'
 
@@ -66,22 +66,30 @@ def _untried(batch: Batch) -> float:
     return 1 - tried.sum() / allowed[met].sum() if met.any() else 0
 
 
+def _moved(old: Array, new: Array) -> float:
+    """A sparse table may have grown, with rows that began as its last."""
+    return float(
+        (new[: len(old)] - old).sum(dtype=float) + (new[len(old) :] - old[-1]).sum(dtype=float)
+    )
+
+
 def _drift(batch: Batch, seed: int) -> float:
     """Returns by what share of their size the first run's values surely have yet to move.
 
     A copy goes on greedily, with a small α. The mean of its TD errors adds up over the horizon.
     """
     problem, settings, taken = batch.problem.apart(), batch.settings, int(batch.runs["steps"][0])
-    each = min(max(taken // 4, 2000), 2**19 if problem.runs_in_c else 5000) // _PROBES
-    options = {name: getattr(settings, name) for name in ("gamma", "features", "parameters")}
+    each = min(max(taken // 4, 2000), 5000 if problem.steps_in_python else 2**19) // _PROBES
+    options = {name: getattr(settings, name) for name in ("gamma", "parameters")}
+    options |= {"features": settings.features or "dense"}
     options |= {"alpha": _PROBE_ALPHA, "epsilon": 0, "steps": each * _PROBES, "record": ["visits"]}
     group = Group(
         resolve(problem, options | {"time_limit": settings.time_limit}), range(1), batch.q[0]
     )
-    probe, sums = start_batch(problem, [group], seed, 1, evaluating=True), []
+    probe, sums = start_batch(problem, [group], seed, 1, batch), []
     for k in range(_PROBES + 1):
         advance(probe, k * each, silently)
-        sums.append((probe.q[0] - batch.q[0]).sum(dtype=float) / _PROBE_ALPHA)
+        sums.append(_moved(batch.q[0], probe.q[0]) / _PROBE_ALPHA)
     errors, steps = np.diff(sums) / each, each * _PROBES
     sure = abs(errors.mean()) - 4 * errors.std(ddof=1) / np.sqrt(_PROBES)
     ends = (probe.runs["episodes"][0] - probe.curve["truncated"].sum()) / steps

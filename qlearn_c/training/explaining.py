@@ -9,6 +9,7 @@ import numpy as np
 
 from .._support.native import Array, Struct, dtype_of, lib
 from ..engine.batch import Batch
+from ..problems.keys import hasher_of
 from ..problems.listing import Rows
 
 
@@ -42,6 +43,10 @@ class Explainer:
             job.configuration.options &= ~lib.QL_JOURNAL
         return notes[: journal.c.count]
 
+    def _state(self, slot: int) -> object:
+        space, keys = self._batch.problem.numbering[0], self._learner.arrays.get("observations")
+        return space.value(slot) if keys is None else hasher_of(space).observation_of(keys[0, slot])
+
     def _row(self, kind: str, state: object, action: int, *numbers: float | None) -> dict[str, Any]:
         shown = (None if each is None else _decimal(each) for each in numbers)
         return {
@@ -59,17 +64,14 @@ class Explainer:
                 f"{settings.algorithm} moves no single value toward a target, so there is nothing "
                 "to explain: use update"
             )
-        states, width, tiled = (
-            batch.problem.numbering[0],
-            batch.problem.n_actions,
-            batch.shapes.coding,
-        )
+        width, tiled = batch.problem.n_actions, batch.shapes.coding
         awaiting, count = self._awaiting(), int(batch.runs["steps"][0])
         rewards = [*(each for _, each in awaiting), reward]
         first, spreads = count + 1 - len(rewards), settings.rule or settings.update == lib.QL_TRACES
         self._observed = {k: v for k, v in self._observed.items() if k >= first} | {
             count: observation
         }
+        batch.make_slots()
         before = batch.q[0].copy() if spreads and not tiled else None
         notes = self._journal_of(update, len(rewards) + 1 + (settings.planning_steps or 0))
 
@@ -84,7 +86,7 @@ class Explainer:
             state = (
                 self._observed.get(first + place if waits else count)
                 if tiled
-                else states.value(slot)
+                else self._state(slot)
             )
             kind = "return" if waits else "planning" if k else "step"
             row = self._row(kind, state, action, rewards[place] if waits else earned, *values)
@@ -95,5 +97,5 @@ class Explainer:
             for slot, action in np.argwhere(changed).tolist():
                 values = [before[slot, action], None, batch.q[0, slot, action]]
                 kind = "rule" if settings.rule else "trace"
-                rows.append(self._row(kind, states.value(slot), action, reward, *values))
+                rows.append(self._row(kind, self._state(slot), action, reward, *values))
         return rows

@@ -20,7 +20,7 @@ from ..problems.games.terms import Terms
 from ..settings.calls import has_not_learned
 from ..settings.options import Settings, distinct
 from .state import Training
-from .summary import NOT_LEARNED, settings_words, stopping_words
+from .summary import NOT_LEARNED, guessing_words, settings_words, sparse_words, stopping_words
 
 _SAMPLED_RUNS = 50
 _SOLVED_PAIRS = 2**24
@@ -77,8 +77,11 @@ def _responses(batch: Batch) -> Iterator[str]:
 
 
 def _sampled(state: Training) -> Iterator[str]:
-    batch, runs = state.batch, range(min(len(state.batch), _SAMPLED_RUNS))
-    payoffs, _, per_step = final_payoffs(batch, runs, state.seed, silently)
+    batch, runs = (
+        state.batch,
+        range(min(len(state.batch), 1 if state.batch.problem.steps_in_python else _SAMPLED_RUNS)),
+    )
+    payoffs, _, per_step, unknown = final_payoffs(batch, runs, state.seed, silently)
     yield from _gain(batch.problem.terms, per_step)
     measure = "rewards per step" if is_per_step(batch) else "returns"
     some = f"the first {len(runs)} runs, " * (len(runs) < len(batch))
@@ -86,6 +89,7 @@ def _sampled(state: Training) -> Iterator[str]:
         f"{measure} of greedy play against each other: {_each(payoffs)} "
         f"({some}sampled in {sampled_steps(batch):,} steps a run)"
     )
+    yield from guessing_words(unknown)
 
 
 def _headline(state: Training) -> Iterator[str]:
@@ -134,6 +138,7 @@ def summarize_game(state: Training) -> str:
             f"{game.name}, {counted(len(batch), 'run')}, seed {state.seed}, in C ({state.backend})",
             *_agents(batch.settings),
             *[", ".join(own)] * bool(own),
+            *sparse_words(batch),
             f"{counted(int(batch.runs['steps'].sum()), 'step')} in all",
             *game.remarks(),
             *stopping_words(batch),

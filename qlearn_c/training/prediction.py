@@ -30,12 +30,14 @@ class Prediction(Trained):
     @property
     def v(self) -> NDArray[np.float32]:
         """The memory that C trained, as a writable view. Under tile coding, the weights."""
-        return np.asarray(self._by_run(self._batch.q[..., 0]))
+        return np.asarray(self._by_run(self._in_use(self._batch.q)[..., 0]))
 
     def value(self, observation: object) -> Any:
         """A float, or one for each run."""
-        rows = self._batch.rows_of([observation])
-        return self._by_run(self._batch.learner().sums_at(slice(None), rows)[:, 0, 0])
+        learner = self._batch.learner()
+        runs: list[Any] = [*range(len(self._batch))] if self.settings.sparse else [slice(None)]
+        found = [learner.sums_at(run, learner.rows_of([observation], run)) for run in runs]
+        return self._by_run(np.ravel(found))
 
     @property
     def error(self) -> Any:
@@ -49,10 +51,10 @@ class Prediction(Trained):
 
     def rows(self, run: int = 0) -> Rows:
         """For `pandas.DataFrame`: each state that is not terminal, and its value."""
-        problem, run = self._numbered(), self._run(run)
-        states, space = listed_states(problem, run).tolist(), problem.numbering[0]
-        values = self._batch.q[run, states, 0].tolist()
-        return [{"state": space.value(s), "value": v} for s, v in zip(states, values, strict=True)]
+        listed, named = self._listed(run := self._run(run))
+        states = named or map(self._batch.problem.numbering[0].value, listed.tolist())
+        values = self._batch.q[run, listed, 0].tolist()
+        return [{"state": s, "value": v} for s, v in zip(states, values, strict=True)]
 
     @printable
     def summary(self) -> str:

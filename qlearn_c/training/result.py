@@ -29,12 +29,20 @@ from ..exporting.files import export
 from ..problems.conversion import as_problem
 from ..problems.gymnasium.layers import is_environment
 from ..problems.learned import Learned
-from ..problems.listing import Rows, listed_states, policy_rows
+from ..problems.listing import Rows, policy_rows
+from ..problems.problem import Problem
 from .agent import Agent
 from .game_summary import summarize_game
 from .state import Training
 from .summary import summarize
-from .trained import Trained
+from .trained import Name, Trained
+
+
+def _flags(mask: object, problem: Problem) -> Array:
+    flags = np.frombuffer(mask_bytes(mask, problem.numbering[1]), bool)
+    if not flags.any():
+        raise ValueError("mask allows no action: allow at least one")
+    return flags
 
 
 class Result(Trained):
@@ -54,9 +62,10 @@ class Result(Trained):
     def q(self) -> NDArray[np.float32]:
         """The memory that C trained, as a writable view. An MDP's masked actions hold -inf.
 
-        Under tile coding these are the weights, a row for each tile of each tiling.
+        Under tile coding these are the weights, a row for each tile of each tiling. A sparse table
+        has a row for each of `states()`, and moves to other memory when it grows.
         """
-        return np.asarray(self._by_run(self._batch.q))
+        return np.asarray(self._by_run(self._in_use(self._batch.q)))
 
     @q.setter
     def q(self, values: object) -> None:
@@ -65,14 +74,18 @@ class Result(Trained):
     @property
     def v(self) -> NDArray[np.float32]:
         """The value of each state's best allowed action."""
-        return np.asarray(self._by_run(self._batch.stacked(Learner.values).max(axis=-1)))
+        return np.asarray(
+            self._by_run(self._in_use(self._batch.stacked(Learner.values)).max(axis=-1))
+        )
 
     @property
     def policy(self) -> NDArray[np.intp]:
         """The first best allowed action of each state."""
         self._batch.check_values()
         return np.asarray(
-            self._by_run(self._batch.stacked(lambda each: each.values().argmax(axis=2)))
+            self._by_run(
+                self._batch.stacked(lambda each: self._in_use(each.values()).argmax(axis=2))
+            )
         )
 
     @property
@@ -88,21 +101,23 @@ class Result(Trained):
 
         if (more := self._batch.array("more_tables")) is None:
             raise ValueError("only a Rule has tables: use q")
-        return np.asarray(self._by_run(np.concatenate([self._batch.q[..., None, :, :], more], -3)))
+        return np.asarray(
+            self._by_run(self._in_use(np.concatenate([self._batch.q[..., None, :, :], more], -3)))
+        )
 
-    def variable(self, name: str, *, agent: int | None = None) -> Any:
+    def variable(self, name: str, *, agent: Name = None) -> Any:
         """A copy of one of a `Rule`'s variables."""
         learner = self._batch.learner(agent)
         if (rule := learner.settings.rule) is None:
             raise ValueError("only a Rule has variables: use q")
         return self._by_run(rule.program.layout.read(name, learner.arrays["rule_records"]))
 
-    def rows(self, run: int = 0, *, all_actions: bool = False, agent: int | None = None) -> Rows:
+    def rows(self, run: int = 0, *, all_actions: bool = False, agent: Name = None) -> Rows:
         """For `pandas.DataFrame`: each state that is not terminal, its greedy action and value."""
-        problem, run = self._numbered(), self._run(run)
+        listed, named = self._listed(run := self._run(run), agent)
         self._batch.check_values()
         q = self._batch.learner(agent).values(run)
-        return policy_rows(problem, listed_states(problem, run), q, q.argmax(axis=1), all_actions)
+        return policy_rows(self._batch.problem, listed, q, q.argmax(axis=1), all_actions, named)
 
     @property
     def stable(self) -> Any:
@@ -117,53 +132,49 @@ class Result(Trained):
         return self._by_run(since.astype(np.int64))
 
     def _values(
-        self, observation: object, run: int, agent: int | None, mask: Array | None
+        self, observation: object, run: int, agent: Name, mask: object, acts: bool
     ) -> Array:
         """Returns them under the given mask, or else the simulator's own, or else the last seen."""
-        learner, run, rows = (
-            self._batch.learner(agent),
-            self._run(run),
-            self._batch.rows_of([observation]),
-        )
-        if (
-            mask is None
-            and (own := self._batch.masks_at(run, [observation], agent or 0)) is not None
+        batch, run, learner = self._batch, self._run(run), self._batch.learner(agent)
+        problem, (observation, carried) = batch.problem, batch.problem.split(observation)
+        rows, allowed = learner.rows_of([observation], run), None
+        if (mask := carried if mask is None else mask) is not None:
+            allowed = _flags(mask, problem)
+        elif (own := batch.masks_at(run, [observation], learner.shapes.problem.player)) is not None:
+            allowed = (
+                own[0] if own.any() else None
+            )  # it allows nothing only where no episode can be
+        elif (
+            acts
+            and problem.changing_masks
+            and (batch.shapes.tilings > 1 or learner.is_unmet(rows[0, 0]))
         ):
-            mask = own[0] if own.any() else None  # it allows nothing only where no episode can be
-        return np.array(learner.values_at(run, rows, mask)[0])
+            lack = "this state was never met" if batch.shapes.sparse else "tiles do not keep it"
+            raise ValueError(
+                f"{problem.name} has a mask that cannot be worked out from the observation here, "
+                f"and {lack}: give the present one as mask="
+            )
+        if acts and not batch.settings.features:
+            problem.check_known(int(rows[0, 0]))
+        return np.array(learner.values_at(run, rows, allowed)[0])
 
     def values(
-        self, observation: object, *, run: int = 0, agent: int | None = None
+        self, observation: object, *, run: int = 0, agent: Name = None
     ) -> NDArray[np.float32]:
         """The value of each action, with -inf for those that are known to be masked."""
-        return self._values(observation, run, agent, None)
+        return self._values(observation, run, agent, None, False)
 
     def act(
-        self, observation: object, *, run: int = 0, mask: object = None, agent: int | None = None
+        self, observation: object, *, run: int = 0, mask: object = None, agent: Name = None
     ) -> Any:
         """The greedy action, ready for the environment's `step`. `mask` is the one in force now.
 
         Without it, a simulator's own mask is used, or else the one last seen in that state.
         """
-        batch, actions = self._batch, self._batch.problem.numbering[1]
-        if mask is not None:
-            if not (mask := np.frombuffer(mask_bytes(mask, actions), bool)).any():
-                raise ValueError("mask allows no action: allow at least one")
-        elif (
-            batch.problem.changing_masks
-            and batch.shapes.tilings > 1
-            and batch.masks_at(self._run(run), [observation], agent or 0) is None
-        ):
-            raise ValueError(
-                f"{batch.problem.name} has a mask, which tiles do not keep, and it cannot be "
-                "worked out from the observation here: give the present one as mask="
-            )
-        if not batch.shapes.coding:
-            batch.problem.check_known(batch.state_of(observation))
-        values = self._values(observation, run, agent, mask)
+        values = self._values(observation, run, agent, mask, True)
         if np.isnan(values).any():
-            batch.check_values()
-        return actions.value(int(values.argmax()))
+            self._batch.check_values()
+        return self._batch.problem.numbering[1].value(int(values.argmax()))
 
     def score(self, *, env: object = None, progress: bool | None = None) -> Score:
         """The greedy policy's return, beside the optimal policy's.
@@ -185,13 +196,14 @@ class Result(Trained):
                 return Score.of(learned, error, worth.per_step, None, bar.tick)
             if batch.problem.n_agents > 1:
                 payoffs = games.final_payoffs(batch, range(len(batch)), self.seed, bar.tick)
-                learned, error = map(self._by_run, payoffs[:2])
-                return Score.of(learned, error, is_per_step(batch), None, bar.tick)
+                learned, error, _, unknown = map(self._by_run, payoffs)
+                return Score.of(learned, error, is_per_step(batch), None, bar.tick, unknown)
             found = performance(batch, range(len(batch)), range(len(batch)), self.seed, bar.tick)
             endless = is_per_step(batch, found)
             learned = self._by_run(found.rates if endless else found.returns)
             error = found.error * (np.nan if endless and found.steps.any() else 1)
-            return Score.of(learned, self._by_run(error), endless, self._state.optimum, bar.tick)
+            error, unknown = self._by_run(error), self._by_run(found.unknown)
+            return Score.of(learned, error, endless, self._state.optimum, bar.tick, unknown)
 
     def _worth(self) -> Worth | None:
         self._batch.check_values()
@@ -254,7 +266,7 @@ class Result(Trained):
         agents = map(self._batch.learner, range(self._batch.problem.n_agents))
         return [each.learned(self.runs is not None) for each in agents]
 
-    def export(self, path: PathLike, *, run: int = 0, agent: int | None = None) -> None:
+    def export(self, path: PathLike, *, run: int = 0, agent: Name = None) -> None:
         """Writes one run's greedy policy as a C header (`.h`), as `.json` or as `.csv`."""
         self._batch.check_values()
         run = self._run(run)
@@ -284,7 +296,7 @@ class Result(Trained):
         return self._batch
 
     def best_response(
-        self, agent: int | None = None, *, env: object = None, progress: bool | None = None
+        self, agent: Name = None, *, env: object = None, progress: bool | None = None
     ) -> BestResponse:
         """What each agent could earn against the others' greedy strategies, and what it does earn.
 
@@ -343,14 +355,16 @@ class Result(Trained):
             raise ValueError("last_actions is for a game: use act")
         return np.asarray(self._by_run(games.last_actions(self._batch)))
 
-    def to_agent(self, run: int = 0, *, agent: int | None = None) -> Agent:
+    def to_agent(self, run: int = 0, *, agent: Name = None) -> Agent:
         """A copy of one run that goes on learning in a loop of your own, from a new episode."""
         with self._guard.reading():
             self._batch.accept_edits()
             return Agent.from_run(self._state, self._batch.learner(agent), self._run(run))
 
-    def to_table(self, run: int = 0, *, agent: int | None = None) -> QTable:
+    def to_table(self, run: int = 0, *, agent: Name = None) -> QTable:
         """One run's values, copied into the article's table, which writes the original's file."""
+        if self.settings.sparse:
+            raise ValueError("the article's table has a row for every state: use export or rows()")
         own = self._batch.learner(agent)
         values = own.values(self._run(run))
         table = QTable(len(values), values.shape[1], own.settings.gamma, self.seed)

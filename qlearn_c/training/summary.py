@@ -10,6 +10,7 @@ import numpy as np
 
 from .._support.grid import counted, learned_actions
 from .._support.intervals import estimate, skewed_estimate
+from .._support.native import Array
 from .._support.progress import Tick, TooCostly, silently, within
 from ..engine.batch import Batch
 from ..engine.curve import per_step
@@ -128,6 +129,7 @@ def _headline(state: Training, found: Performance, endless: bool) -> Iterator[st
         yield from unfinished(batch, state.seed)
     if not endless and (batch.problem.model is None or batch.problem.model.structure.can_terminate):
         yield f"its episodes end {_endings(batch, found)}"
+    yield from guessing_words(found.unknown)
     yield from lines
 
 
@@ -172,6 +174,19 @@ def stopping_words(batch: Batch) -> Iterator[str]:
         yield f"Stopped at {batch.fraction:.0%} of the budget: it can be resumed."
 
 
+def sparse_words(batch: Batch) -> Iterator[str]:
+    if batch.shapes.sparse:
+        met = batch.stacked(lambda each: each.arrays["met"])
+        mean = " on average" * (met.size > 1)
+        declared = batch.problem.numbering[0].size_in_words()
+        yield f"its sparse table met {counted(round(met.mean()), 'state')}{mean}, of {declared}"
+
+
+def guessing_words(unknown: Array) -> Iterator[str]:
+    if unknown.any():
+        yield f"{_percent(unknown.mean())} of the greedy moves were guesses, in states never met"
+
+
 def training_words(batch: Batch, endless: bool | None) -> Iterator[str]:
     """Yields lines on the training. If `endless` is None, they leave the returns out."""
     runs, totals, settings = batch.runs, batch.curve, batch.settings
@@ -181,9 +196,10 @@ def training_words(batch: Batch, endless: bool | None) -> Iterator[str]:
     )
     if settings.exploring_starts:
         yield "training episodes start in any state, at random"
-    if settings.features or settings.parameters:
+    if settings.tiles or settings.parameters:
         own = [f"{name} {value:g}" for name, value in (settings.parameters or {}).items()]
-        yield ", ".join([str(settings.features)] * bool(settings.features) + own)
+        yield ", ".join([str(settings.tiles)] * bool(settings.tiles) + own)
+    yield from sparse_words(batch)
     steps, episodes = (int(runs[name].sum()) for name in ("steps", "episodes"))
     yield f"{counted(steps, 'step')} and {counted(episodes, 'episode')} in all, " + (
         f"{int(totals['truncated'].sum()):,} truncated"
@@ -267,7 +283,8 @@ def summarize(state: Training) -> str:
         *_warnings(batch, found, endless),
         *state.notes,
     ]
-    if problem.grid_of(0) is not None or problem.spaces is None or problem.labelled:
+    drawn = problem.grid_of(0) is not None or problem.spaces is None or problem.labelled
+    if drawn and not batch.shapes.sparse:
         policy = learned_actions(batch.learner().values(0), batch.settings.initial_q or 0)
         lines += ["policy of run 0:"] * (len(batch) > 1)
         lines.append(policy_text(problem, policy))

@@ -20,13 +20,15 @@ from ..engine.segments import Pause, segments, worker_for
 from ..engine.threads import check_backend, thread_count
 from ..evaluation.scoring import is_per_step
 from ..problems.conversion import with_environment
-from ..problems.problem import Problem
+from ..problems.listing import listed_states
 from ..settings.options import Settings
 from ..storage.checkpoint import Checkpoint
 from ..storage.stored import Stored
 from .state import Training
 
 Callback = Callable[[Any], object]
+Name = int | str | None
+"""Of an agent: its number, or in a PettingZoo environment its name too."""
 Self = TypeVar("Self", bound="Trained")
 
 
@@ -70,6 +72,7 @@ class Trained(Stored[Training]):
         returns = per_step(each) if endless else per_episode(each["returns"], each["episodes"])
         names = [name for name, own in self._batch.learners[0].declared.items() if own.merge]
         recorded = recorded_curves({n: a for n in names if (a := self._batch.array(n)) is not None})
+        recorded |= {"q": self._in_use(recorded["q"])} if "q" in recorded else {}
         return Curve(
             self.settings.unit,
             self._batch.edges.astype(np.int64),
@@ -87,7 +90,7 @@ class Trained(Stored[Training]):
         """How often each action was taken in each state; for a prediction, by state alone."""
         if (counts := self._batch.array("counts")) is None:
             raise ValueError('visits were not counted: train with record=["visits"]')
-        found = counts.astype(np.int64)
+        found = self._in_use(counts).astype(np.int64)
         return np.asarray(self._by_run(found[..., 0] if self._batch.shapes.predicts else found))
 
     @property
@@ -133,20 +136,32 @@ class Trained(Stored[Training]):
     def _run(self, run: int) -> int:
         return checks.integer("run", run, 0, len(self._batch) - 1)
 
-    def state(self, observation: object) -> int:
-        """The row of `q` that stands for an observation."""
-        return self._batch.state_of(observation)
+    def state(self, observation: object, *, run: int = 0, agent: Name = None) -> int:
+        """The row of `q` that stands for an observation. A sparse table's differs by run."""
+        batch = self._batch
+        learner = batch.learner(agent if batch.shapes.sparse else agent or 0)
+        return learner.state_of(batch.problem.split(observation)[0], self._run(run))
+
+    def states(self, run: int = 0, *, agent: Name = None) -> list[Any]:
+        """The observation for each row of `q`. In a sparse table, those are the states met."""
+        batch = self._batch
+        return batch.learner(agent if batch.shapes.sparse else agent or 0).states(self._run(run))
+
+    def _in_use(self, values: Array) -> Array:
+        """Leaves out the rows that a sparse table keeps for states yet to be met."""
+        return values[..., : self._batch.met, :]
+
+    def _listed(self, run: int, agent: Name = None) -> tuple[Array, list[Any] | None]:
+        """Returns the rows of the states that are not terminal, and a sparse table's states."""
+        if self.settings.features is None:
+            return listed_states(self._batch.problem, run), None
+        return np.arange(len(states := self.states(run, agent=agent))), states
 
     def _bar(self, progress: bool | None, label: str) -> ProgressBar:
         return ProgressBar(False if progress is None and self._state.quiet else progress, label)
 
     def _attach(self, env: object) -> None:
         self._batch.problem = with_environment(self._batch.problem, env)
-
-    def _numbered(self) -> Problem:
-        if self.settings.features:
-            raise ValueError("tiles are no states, so there are no rows: ask about an observation")
-        return self._batch.problem
 
     def summary(self) -> str:
         raise NotImplementedError

@@ -4,6 +4,7 @@
 #include "core/maths.c"
 #include "core/recorder.c"
 #include "core/stage.c"
+#include "features/sparse.c"
 #include "learners/counting.c"
 #include "learners/differential.c"
 #include "learners/dyna.c"

@@ -38,10 +38,12 @@ _AGREEING: set[tuple[device.Device, str]] = set()
 
 def _obstacle(shapes: Shapes) -> str | None:
     problem, settings = shapes.problem, shapes.settings
-    if not problem.runs_in_c:
+    if problem.steps_in_python:
         return f"{problem.name} is stepped from Python"
     if problem.words and not hasattr(problem.code, "function"):
         return f"{problem.name}'s functions are compiled for the CPU"
+    if settings.sparse:
+        return "a sparse table grows as it learns"
     if settings.rule:
         return f"the rule {settings.algorithm} is compiled for the CPU"
     if settings.update == lib.QL_SWEEPING or (settings.kind.counts and problem.model is None):

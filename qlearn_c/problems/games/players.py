@@ -29,6 +29,10 @@ class Player(Problem):
         return self.game.fields_for_c(exploring_starts, self.player)
 
     @property
+    def steps_in_python(self) -> bool:
+        return self.game.steps_in_python
+
+    @property
     def words(self) -> int:
         return self.game.words
 

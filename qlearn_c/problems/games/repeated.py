@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from ..._support import checks
 from ..._support.console import printable
+from ..._support.extras import require
 from ..._support.grid import counted
 from ..._support.native import Array, Struct, dtype_of, frozen, lib
 from ..problem import Problem
@@ -221,6 +222,11 @@ class RepeatedGame(Problem, Rules):
     def gain(self, payoffs: Array) -> Array:
         """Scales payoffs of shape (..., agents): 0 is Nash's mean payoff, and 1 the monopoly's."""
         return self.terms.gain(payoffs)
+
+    def to_pettingzoo(self, time_limit: int | None = None) -> Any:
+        """A parallel environment of PettingZoo's. Without a `time_limit`, it never ends."""
+        module = require("qlearn_c.problems.pettingzoo.env", "pettingzoo")
+        return module.environment_of(self, time_limit)
 
     def difference(self, other: object) -> str | None:
         if not isinstance(other, RepeatedGame):

@@ -138,6 +138,5 @@ class Stepped(Problem):
         return vars(self) | {"known": self.fingerprint, "env": None}
 
     def __repr__(self) -> str:
-        states = f"{self.n_states:,} states" if self.n_states else "continuous states"
-        size = f"{states}, {self.n_actions:,} actions"
+        size = f"{self.spaces[0].size_in_words()}, {self.n_actions:,} actions"
         return f"{self.name}: {size}; stepped from Python, because {self.reason}"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -55,6 +56,16 @@ def mask_words(actions: int) -> int:
     return -(-actions // 8)
 
 
+def without_mask(observed: Any) -> tuple[Any, Any]:
+    """Splits one of PettingZoo's observations, or their space, into the state and any mask."""
+    parts = getattr(observed, "spaces", observed)
+    if not isinstance(parts, Mapping) or "action_mask" not in parts:
+        return observed, None
+    rest = {name: each for name, each in parts.items() if name != "action_mask"}
+    state = rest["observation"] if list(rest) == ["observation"] else type(observed)(rest)
+    return state, parts["action_mask"]
+
+
 def check_players(players: object, simultaneous: bool) -> int:
     if simultaneous:
         return checks.integer("players who move at once", players, 2, MAX_PLAYERS)
@@ -83,6 +94,8 @@ class Compiled(Problem):
     """A game's, which also say how many actions each player has."""
     terms_at: Callable[[Mapping[str, object]], Terms] | None = None
     """Gives them for other parameters, where they are functions of those."""
+    names: tuple[str, ...] = ()
+    """A PettingZoo environment's agents."""
 
     path = "compiled"
     mask = grid = None
@@ -102,6 +115,20 @@ class Compiled(Problem):
         fields = {"code": self.code.address(), "record_words": self.words}
         turns = {"player_word": self.code.player_word} if self.players > 1 else {}
         return fields | turns | {"masked_records": self.masked}
+
+    @property
+    def steps_in_python(self) -> bool:
+        return bool(self.names)
+
+    def playing(self) -> contextlib.AbstractContextManager[None]:
+        return self.code.playing() if self.names else super().playing()
+
+    @property
+    def agent_names(self) -> Sequence[str]:
+        return self.names
+
+    def split(self, observation: object) -> tuple[object, object]:
+        return without_mask(observation) if self.names else (observation, None)
 
     @property
     def words(self) -> int:
@@ -167,7 +194,7 @@ class Compiled(Problem):
         if not isinstance(other, Compiled):
             return "its kind, wrappers or options"
         named = {"spaces": "variables or actions", "words": "variables", "defaults": "parameters"}
-        named |= {"simultaneous": "order of moves", "action_counts": "actions"}
+        named |= {"simultaneous": "order of moves", "action_counts": "actions", "names": "agents"}
         for name in (
             "spaces",
             "time_limit",
@@ -177,6 +204,7 @@ class Compiled(Problem):
             "players",
             "simultaneous",
             "action_counts",
+            "names",
         ):
             if getattr(self, name) != getattr(other, name):
                 return f"its {named.get(name, name)}"
@@ -193,7 +221,10 @@ class Compiled(Problem):
     def remarks(self) -> list[str]:
         lack = "its scores are sampled" if self.players > 1 else "its optimum is unknown"
         said = f"It was trained on its functions, and {lack}, because {self.reason}."
-        return [said] * bool(self.reason)
+        stepped = f"It was stepped from Python. Its agents are {', '.join(self.names[:8])}"
+        return [said] * bool(self.reason) + [stepped + ("…" if self.names[8:] else ".")] * bool(
+            self.names
+        )
 
     def pilot(self, parameters: Mapping[str, float]) -> Array | None:
         return None if self.program is None else self.code.pilot(parameters, self.episode_cap)
@@ -212,15 +243,15 @@ class Compiled(Problem):
     def to_gymnasium(self) -> Any:
         """A Gymnasium environment that plays this problem."""
         if self.simultaneous:
-            raise ValueError(
-                "Gymnasium has no players who move at once: to see each step, use "
-                "ql.simulate(...).rows()"
-            )
+            raise ValueError("Gymnasium has no players who move at once: use to_pettingzoo()")
         return require(f"{__package__}.env", "gymnasium").SimulatorEnv(self)
 
     def __repr__(self) -> str:
         limit = f"time limit {self.time_limit:,}" if self.time_limit else "no time limit"
-        variables = ", ".join(self.spaces[0].labels) or "no state"
+        space = self.spaces[0]
+        variables = (
+            ", ".join(map(str, space.keys) if space.kind == "dict" else space.labels) or "no state"
+        )
         if self.players > 1:
             order = "move at once" if self.simultaneous else "take turns"
             variables += f"; {self.players:,} players, who {order}"

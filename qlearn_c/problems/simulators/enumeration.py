@@ -46,7 +46,9 @@ class Request(NamedTuple):
 
 def _digits(layout: Layout) -> list[range]:
     """Returns the range of each word that numbers the table's rows."""
-    return [each.bounds for each in layout.world for _ in each.initial.flat]
+    return [
+        each for f in layout.world for each in f.item_bounds * (layout.players if f.stride else 1)
+    ]
 
 
 def _size(layout: Layout) -> tuple[int, int]:
@@ -64,7 +66,8 @@ def _check_declarations(layout: Layout, limits: Limits) -> None:
         )
     states, actions = _size(layout)
     if states * actions > limits.pairs or states > checks.MAX_STATES:
-        size = f"{states:,} states × {actions:,} {'joint ' * layout.simultaneous}actions"
+        count = f"{states:,}" if states < 10**15 else f"10^{int(math.log10(states))} or more"
+        size = f"{count} states × {actions:,} {'joint ' * layout.simultaneous}actions"
         raise TooLarge(f"its {size} are over {limits.pairs:,}", _SMALLER)
     if len(_digits(layout)) > lib.QL_MAX_OBSERVED:
         raise TooLarge(f"its state has over {lib.QL_MAX_OBSERVED} variables", _SMALLER)

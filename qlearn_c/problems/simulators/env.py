@@ -15,14 +15,20 @@ from ..spaces import Space
 from .compiled import RESET, Compiled, Step
 
 
-def _gymnasiums(space: Space, ranged: bool) -> Any:
+def gymnasium_space(space: Space, ranged: bool) -> Any:
     """Unless `ranged`, the bounds of continuous variables are only their usual range."""
-    parts = [_gymnasiums(part, ranged) for part in space.parts]
+    parts = [gymnasium_space(part, ranged) for part in space.parts]
     if space.kind == "number":
         return spaces.Discrete(space.count, start=space.start)
     if space.kind == "real":
         return spaces.Box(space.low, space.high, (), np.float64)
     if space.kind == "array":
+        if space.finite:
+            counts, starts = (
+                np.reshape([getattr(p, n) for p in space.parts], space.keys)
+                for n in ("count", "start")
+            )
+            return spaces.MultiDiscrete(counts, start=starts)
         low, high = np.array([part.bounds for part in space.parts], np.float32).T
         return spaces.Box(low, high) if ranged else spaces.Box(-np.inf, np.inf, low.shape)
     return (
@@ -30,6 +36,14 @@ def _gymnasiums(space: Space, ranged: bool) -> Any:
         if space.keys
         else spaces.Tuple(parts)
     )
+
+
+def observation_in(problem: Compiled, step: Step, player: int) -> Any:
+    """On termination a variable may be out of range. It is shown as the nearest that is in it."""
+    space, layout = problem.spaces[0], getattr(problem.code, "layout", None)
+    seen = step.observation if layout is None else layout.seen_by(player, step.observation)
+    within = [v.nearest(x) for v, x in zip(space.variables, seen, strict=True)]
+    return space.assemble(seen if space.kind == "array" else within)
 
 
 class SimulatorEnv(gymnasium.Env[Any, Any]):
@@ -42,7 +56,7 @@ class SimulatorEnv(gymnasium.Env[Any, Any]):
         assert problem.program is not None
         self.problem, self._program = problem, problem.program
         ranged = problem.traits.get("built-in function") != "cart_pole"
-        self.observation_space = _gymnasiums(problem.spaces[0], ranged)
+        self.observation_space = gymnasium_space(problem.spaces[0], ranged)
         self.action_space = spaces.Discrete(problem.n_actions)
         self.spec = EnvSpec(
             "qlearn_c/Simulator-v0",
@@ -63,12 +77,7 @@ class SimulatorEnv(gymnasium.Env[Any, Any]):
         )
         if self.problem.players > 1:
             info["player"] = self._player()
-            seen = [x[self._player()] if np.ndim(x) else x for x in step.observation]
-            step = step._replace(observation=seen)
-        space = self.problem.spaces[0]
-        # On termination a variable may be out of range. It is shown as the nearest that is in it.
-        within = [v.nearest(x) for v, x in zip(space.variables, step.observation, strict=True)]
-        return space.assemble(step.observation if space.kind == "array" else within), info
+        return observation_in(self.problem, step, self._player() if "player" in info else 0), info
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

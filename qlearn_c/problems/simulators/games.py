@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,10 +22,9 @@ from .obstacles import NoModel
 def _views_and_turn(layout: Layout, worlds: int) -> tuple[Array, Array | None]:
     views, turn, below = np.zeros((layout.players, worlds), np.int64), None, worlds
     for field in layout.world:
-        count = len(field.bounds)
-        digits = [
-            np.arange(worlds) // (below := below // count) % count for _ in field.initial.flat
-        ]
+        count = math.prod(map(len, field.item_bounds))
+        owners = range(layout.players if field.stride else 1)
+        digits = [np.arange(worlds) // (below := below // count) % count for _ in owners]
         if field.role != "hidden":
             views = views * count + digits
         if field.word == layout.player_word:

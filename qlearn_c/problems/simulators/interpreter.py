@@ -84,10 +84,11 @@ class Interpreter:
         for field in () if terminated else layout.fields:
             if (holds := field.holds(value := getattr(s, field.name))) is True or np.all(holds):
                 continue
-            item = f"[{np.argmin(holds)}]" * field.initial.ndim
+            at = np.unravel_index(np.argmin(holds), field.initial.shape)
+            item, each = str(list(map(int, at))) * bool(at), field.item_bounds
             raise ValueError(
                 f"s.{field.name}{item} became {np.ravel(value)[np.argmin(holds)]}, outside "
-                f"{field.bounds}: keep it within that, widen it, or terminate"
+                f"{each[np.argmin(holds) % len(each)]}: keep it within that, widen it, or terminate"
             )
         if layout.masked and not terminated:
             mask = self._masks(s)

@@ -16,12 +16,13 @@ from ..._support import checks
 from ..._support.native import Array, lib
 from ...compiling.jit import compile_checked
 from ...compiling.jit_rng import Rng, Walker, words_at
+from ..keys import packing
 from .compiled import RESET
-from .layout import Layout
+from .layout import Layout, items_of
 from .program import SimulatorProgram
 
 _FAILURE, _MASK, _TERMINATED = lib.QL_FAILURE, 8 * lib.QL_HEADER_WORDS, lib.QL_TERMINATED
-_MAX_FLOAT32 = checks.MAX_FLOAT32
+_MAX_FLOAT32, _KEYS = checks.MAX_FLOAT32, lib.QL_KEYS
 
 
 def _mask_writer(layout: Layout, mask: Dispatcher, arguments: int) -> Dispatcher:
@@ -104,14 +105,14 @@ def _observer(layout: Layout) -> Dispatcher:
     Where players move at once, it also writes each one's state.
     """
     # Numba takes these arrays for constants, so the loops over them compile to plain checks.
-    bounded = [each for each in layout.fields if each.bounds is not None]
+    bounded = items_of(layout.fields)
     slots = np.array([f.word for f in bounded], np.int64)
     whole = np.array([f.integer for f in bounded], bool)
-    private = np.array([f.role == "private" for f in bounded], bool)
+    private = np.array([f.stride for f in bounded], np.int64)
     starts = np.array([f.bounds.start if f.integer else 0 for f in bounded], np.int64)
     counts = np.array([len(f.bounds) if f.integer else 1 for f in bounded], np.int64)
     bounds = np.array([(0.0, 0.0) if f.integer else f.bounds for f in bounded]).reshape(-1, 2)
-    size, checked, observed = layout.words, len(bounded), len(layout.state)
+    size, checked, observed = layout.words, len(bounded), len(items_of(layout.state))
     players, together, player_word = layout.players, layout.simultaneous, layout.player_word
     any_private = bool(private.any())
 
@@ -135,18 +136,50 @@ def _observer(layout: Layout) -> Dispatcher:
             if not private[k]:
                 continue
             word, start, count, outside = np.uint64(slots[k]), starts[k], counts[k], False
+            apart = np.uint64(private[k])
             for player in range(np.uint64(players if whole[k] else 0)):
-                place = integers[word + player] - start
+                place = integers[word + apart * player] - start
                 outside |= bool(np.uint64(place) >= np.uint64(count))
                 if together:
                     following[player] = following[player] * count + place
             for player in range(np.uint64(0 if whole[k] else players)):
                 outside |= not bounds[k, 0] <= reals[word + player] <= bounds[k, 1]
-            state = state * count + (integers[slots[k] + mover] - start) * whole[k]
+            state = state * count + (integers[slots[k] + private[k] * mover] - start) * whole[k]
             sound &= not outside
         return sound, state, mover
 
     return numba.njit(observe, forceinline=True)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _as_words(typing: object, floats: Any) -> tuple[object, object]:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(types.int64)(floats), generate
+
+
+def _key_writer(layout: Layout) -> Dispatcher:
+    """A function that writes each mover's key, as problems/keys.py packs it."""
+    items = [each for each in items_of(layout.state) if each.integer]
+    slots, apart = (np.array([getattr(f, n) for f in items], np.int64) for n in ("word", "stride"))
+    starts = np.array([each.bounds.start for each in items], np.int64)
+    counts = np.array([len(each.bounds) for each in items], np.int64)
+    digits = packing(counts.tolist())
+    ends, size = np.array([0, *(each.stop for each in digits)]), len(digits)
+    movers, players, player_word = layout.movers, layout.players, layout.player_word
+
+    def write_keys(words: Array, seen: object, lane: int) -> None:
+        mover = np.uint64(words[player_word]) % np.uint64(players) if player_word else 0
+        for k in range(movers):
+            for word in range(size):
+                key = 0
+                for d in range(ends[word], ends[word + 1]):
+                    own = np.uint64(slots[d] + apart[d] * (k + np.int64(mover)))
+                    key = key * counts[d] + (words[own] - starts[d])
+                _as_words(seen)[(lane + k) * size + word] = key
+
+    return numba.njit(write_keys, forceinline=True)
 
 
 def _advance(
@@ -154,12 +187,14 @@ def _advance(
 ) -> CFunc:
     generator, pay, observe = Walker if walks else Rng, _payer(layout.players), _observer(layout)
     dtype, size, first = layout.dtype, layout.words, layout.first
-    backup, changing, observed = layout.backup, layout.changing, len(layout.state)
+    items, write_keys = items_of(layout.state), _key_writer(layout)
+    backup, changing, observed = layout.backup, layout.changing, len(items)
     together, movers, players = layout.simultaneous, layout.movers, layout.players
     player_word, action_word = layout.player_word, layout.action_word
-    slots = np.array([f.word for f in layout.state], np.int64)
-    whole = np.array([f.integer for f in layout.state], bool)
-    private = np.array([f.role == "private" for f in layout.state], np.int64)
+    slots = np.array([f.word for f in items], np.int64)
+    whole = np.array([f.integer for f in items], bool)
+    private = np.array([f.stride for f in items], np.int64)
+    packed = layout.space.finite and not layout.space.numbered
 
     def own(address: object, action: int) -> object:
         return action
@@ -226,6 +261,9 @@ def _advance(
             if not together or stride or state == _TERMINATED:
                 for k in range(movers):
                     following[lane + k] = state if stride == 0 or state == _TERMINATED else 0
+            if packed and stride == _KEYS:
+                write_keys(words, seen, lane)
+                continue
             for d in range(observed if stride else 0):
                 mover = np.uint64(words[player_word]) % np.uint64(players) if player_word else 0
                 for k in range(movers):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,37 @@ from ..._support.native import Array, lib
 from ...compiling.records import MAX_RECORD_WORDS, Field, add_field, dtype_with
 from ..spaces import Space
 from .compiled import RESET, Action, mask_words
+
+
+class Item(NamedTuple):
+    """One number that has bounds: a variable, or one of an array's items."""
+
+    word: int
+    bounds: Any
+    stride: int
+    """The words to the next player's own; 0 unless it is private."""
+
+    @property
+    def integer(self) -> bool:
+        return isinstance(self.bounds, range)
+
+
+def items_of(fields: Iterable[Field]) -> list[Item]:
+    return [
+        Item(f.word + k, bounds, f.stride)
+        for f in fields
+        if f.bounds is not None
+        for k, bounds in enumerate(f.item_bounds)
+    ]
+
+
+def _space_of(field: Field) -> Space:
+    if field.seen_shape:
+        parts = tuple(Space("number", len(each), each.start) for each in field.item_bounds)
+        return Space("array", parts=parts, keys=field.seen_shape)
+    if field.integer:
+        return Space("number", len(field.bounds), field.bounds.start, label=field.name)
+    return Space("real", low=field.bounds[0], high=field.bounds[1], label=field.name)
 
 
 class Layout:
@@ -80,19 +112,19 @@ class Layout:
         variables = self._variables
         return Layout(self.counts, self.masked, self.simultaneous, **variables, parameters=values)
 
-    @property
+    @cached_property
     def space(self) -> Space:
-        parts = tuple(
-            Space("number", len(f.bounds), f.bounds.start, label=f.name)
-            if f.integer
-            else Space("real", low=f.bounds[0], high=f.bounds[1], label=f.name)
-            for f in self.state
-        )
+        parts = tuple(map(_space_of, self.state))
         return Space("dict", parts=parts, keys=tuple(each.name for each in self.state))
 
     @property
     def dtype(self) -> np.dtype[Any]:
         return dtype_with(self.fields, self.words)
+
+    def seen_by(self, player: int, observation: Iterable[Any]) -> list[Any]:
+        """Returns one player's variables, from each of the state's fields."""
+        pairs = zip(self.state, observation, strict=True)
+        return [x for f, own in pairs for x in np.ravel(own[player] if f.stride else own).tolist()]
 
     def record(self, parameters: Mapping[str, object]) -> Array:
         record = np.zeros(self.words, np.uint64)

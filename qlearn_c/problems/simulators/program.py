@@ -78,12 +78,19 @@ class SimulatorProgram(Program):
         """Returns the mask at each of the observations, or None if it reads a hidden variable."""
         layout, record, masks = self.layout, record.copy(), []
         known = [f for f in layout.fields if f.role != "hidden" or f.word == layout.player_word]
-        s = State(known, record)
+        s, ends = (
+            State(known, record),
+            np.cumsum([len(f.item_bounds) for f in layout.state], dtype=int),
+        )
+        views = [
+            (f.view(record), f.seen_shape, end - len(f.item_bounds), end)
+            for f, end in zip(layout.state, ends, strict=True)
+        ]
         for variables in observations:
             if layout.player_word:
                 s.player = player
-            for field, value in zip(layout.state, variables, strict=True):
-                field.view(record)[...] = value
+            for view, shape, first, end in views:
+                view[...] = np.reshape(variables[first:end], shape)
             try:
                 masks.append(self.interpreter.flags(s, player))
             except AttributeError:
@@ -159,6 +166,15 @@ class SimulatorProgram(Program):
             if step.terminated or (age := age + 1) >= limit:
                 step, age = take(RESET), 0
 
+    def _variables(self, observation: list[Any]) -> Array:
+        """Returns a row for each player if any variable is private, or else one row."""
+        state = self.layout.state
+        rows = self.layout.players if any(f.stride for f in state) else 1
+        parts = (
+            np.reshape(x, (-1, len(f.item_bounds))) for f, x in zip(state, observation, strict=True)
+        )
+        return np.hstack([np.broadcast_to(each, (rows, each.shape[1])) for each in parts])
+
     def pilot(self, parameters: Mapping[str, object], limit: int) -> Array:
         """Returns the observations in which a random policy acts."""
         if (
@@ -166,8 +182,8 @@ class SimulatorProgram(Program):
         ) not in _PILOTS:
             count = max(50, PILOT_STEPS // max(1, self.layout.players // 16))
             steps = itertools.islice(self._walk(limit, parameters), count)
-            seen = [np.stack(np.broadcast_arrays(*each.observation), -1) for each, _ in steps]
-            _PILOTS[key] = np.reshape(seen, (-1, len(self.layout.state))).astype(np.float64)
+            seen = [self._variables(each.observation) for each, _ in steps]
+            _PILOTS[key] = np.concatenate(seen).astype(np.float64)
         return _PILOTS[key]
 
     def trial(self, limit: int) -> dict[str, str]:

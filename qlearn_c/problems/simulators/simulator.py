@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._support import checks
+from ..._support.extras import require
 from ...compiling.records import State
 from ..games.terms import Terms
 from ..models.mdp import MDP
@@ -41,7 +42,8 @@ class Simulator:
     them, and returns (reward, terminated). `rng` has the method names of NumPy's Generator.
 
     Args:
-        state: What the agent sees, by name: a range for an integer, (low, high) for a float.
+        state: What the agent sees, by name: a range for an integer, (low, high) for a float, and
+            a list of ranges, or of such lists, for an array of integers such as a board.
         actions: How many; in a game, also a list with each player's. An action is a number from 0.
         hidden: Variables that it does not see: declared alike, or as a starting number or array.
         parameters: Constants by name, read as `s.name`. `train` and `sweep` can set the numbers
@@ -158,6 +160,11 @@ class Simulator:
     def to_gymnasium(self) -> Any:
         """A Gymnasium environment that runs the same functions uncompiled, for a debugger."""
         return self._problem().to_gymnasium()
+
+    def to_pettingzoo(self, time_limit: int | None = None) -> Any:
+        """The same for a game: an AEC environment, or a parallel one if all move at once."""
+        module = require("qlearn_c.problems.pettingzoo.env", "pettingzoo")
+        return module.environment_of(self._problem(), time_limit)
 
     def __repr__(self) -> str:
         return repr(self._problem())

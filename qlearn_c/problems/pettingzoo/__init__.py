@@ -1,0 +1,1 @@
+"""PettingZoo's environments as problems, and our games as PettingZoo's environments."""
