@@ -6,11 +6,16 @@
 
 #define has_option(job, option) (((job)->configuration.options & (option)) != 0)
 
-/* A driver whose jobs have one run each defines QL_ONE_RUN, and the counts below as constants. */
+/* A driver whose jobs have one run each defines QL_ONE_RUN, and the counts below as constants. Its
+ * tables cannot grow, so none is sparse. */
 #ifdef QL_ONE_RUN
 #define number(job, run) ((uint64_t)0)
+#define is_sparse(job) false
+#define has_keys(job) false
 #else
 #define number(job, run) ((uint64_t)((run) - (job)->learner.runs))
+#define is_sparse(job) ((job)->features.index.buckets != NULL)
+#define has_keys(job) ((job)->features.index.keys != NULL)
 #define PLAYERS_OF(job) ((job)->environment.players)
 #define TILINGS_OF(tiles) ((tiles).tilings)
 #define DIMENSIONS_OF(tiles) ((tiles).dimensions)
@@ -64,8 +69,6 @@ INLINE uint64_t stable_mark(const struct ql_job *job, uint64_t index)
             since = job[k].recorder.stable_since[index];
     return since + job->recorder.until_stable;
 }
-
-#define is_sparse(job) ((job)->features.index.buckets != NULL)
 
 INLINE uint32_t room_for_updates(const struct ql_job *job, const struct ql_run *run)
 {

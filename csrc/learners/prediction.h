@@ -25,7 +25,7 @@ INLINE uint32_t given_action(const struct ql_prediction *given, uint32_t state, 
 /* Returns the number of the state in a slot, given the `row` at which that slot's one cell lies. */
 INLINE uint32_t state_at(const struct ql_job *job, uint64_t row, uint32_t slot)
 {
-    bool keyed = job->features.index.key_words && job->learner.prediction.policy_stride;
+    bool keyed = has_keys(job) && job->learner.prediction.policy_stride;
     return keyed ? (uint32_t)job->features.index.keys[row] : slot;
 }
 

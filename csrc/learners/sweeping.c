@@ -84,7 +84,7 @@ INLINE void plan_by_priority(struct learner learner, const struct transition *st
     struct model model = {all->pairs + index * cells(job), links->links + index * links->link_room,
                           all->last_into + index * job->features.slots,
                           all->queue + index * cells(job), all->queued + index,
-                          words ? job->features.index.keys + index * job->features.slots * words : NULL,
+                          has_keys(job) ? job->features.index.keys + index * job->features.slots * words : NULL,
                           words, learner.actions};
     double gamma = learner.setting->gamma;
 

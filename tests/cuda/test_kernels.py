@@ -43,6 +43,12 @@ def test_a_kernel_compiles_with_its_state_in_registers(problem, options, archite
     assert int(re.search(r"Used (\d+) registers", log)[1]) <= MOST_REGISTERS
 
 
+@pytest.mark.slow
+def test_a_plain_table_needs_no_stack_at_all():
+    source = kernel_of(LAKE, shared=True, alpha=0.1, epsilon=0.1)
+    assert " 0 bytes stack frame" in device.compile_kernel(source, 90).log
+
+
 def test_one_kernel_serves_other_sizes_budgets_and_numbers():
     assert kernel_of(LAKE, alpha=0.5, runs=3) == kernel_of(toy("FrozenLake8x8-v1"), gamma=0.9)
 

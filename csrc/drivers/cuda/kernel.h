@@ -122,8 +122,15 @@ INLINE void play(const struct residents &given, uint64_t index, struct ql_greedy
     play_greedy(&context, &pack, totals);
 }
 
-INLINE void train(const struct residents &given, const struct ql_launch &launch)
+KERNEL void ql_kernel(ARGUMENT struct residents given, ARGUMENT struct ql_launch launch)
 {
+#ifdef BUILT_IN
+    if (launch.plays) {
+        for (uint32_t place; (place = take_next(launch.next)) < launch.count;)
+            play(given, launch.runs[place], launch.plays + place);
+        return;
+    }
+#endif
     const struct ql_configuration compiled = COMPILED;
     struct ql_job job[AGENTS];
     struct pack packs[AGENTS] = ZEROS;
@@ -179,16 +186,4 @@ INLINE void train(const struct residents &given, const struct ql_launch &launch)
             live = false;
         }
     }
-}
-
-KERNEL void ql_kernel(ARGUMENT struct residents given, ARGUMENT struct ql_launch launch)
-{
-#ifdef BUILT_IN
-    if (launch.plays) {
-        for (uint32_t place; (place = take_next(launch.next)) < launch.count;)
-            play(given, launch.runs[place], launch.plays + place);
-        return;
-    }
-#endif
-    train(given, launch);
 }

@@ -82,7 +82,6 @@ def _macros(batch: Batch, shared: bool) -> Iterator[tuple[str, object]]:
         for field in _CONSTANTS:
             value = functools.reduce(getattr, field.split("."), job)
             lists["CONSTANT"].append(f"each({k}, {field}, {value})")
-        lists["CONSTANT"] += [f"each({k}, features.index.{n}, 0)" for n in ("buckets", "key_words")]
         if tiles.tilings:
             fixed = {"axes": "axes", "thresholds": "thresholds", "size": tiles.size}
             lists["CONSTANT"] += [f"each({k}, features.tiles.{n}, {v})" for n, v in fixed.items()]
