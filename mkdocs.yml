@@ -56,6 +56,7 @@ nav:
       - guides/deploy.md
       - guides/log.md
       - guides/game.md
+      - guides/board-game.md
       - guides/study.md
       - guides/settings.md
   - Problems:
@@ -63,7 +64,9 @@ nav:
       - logs.md
       - simulators.md
       - tiles.md
+      - sparse.md
       - games.md
+      - pettingzoo.md
   - Learning:
       - algorithms.md
       - training.md

@@ -133,7 +133,7 @@ class _Rewriter:
 
     def _is_comparison(self, variable: ir.Var) -> bool:
         source = guard(get_definition, self._function, variable)
-        return getattr(source, "fn", None) in _COMPARISONS
+        return getattr(source, "op", None) in ("binop", "unary") and source.fn in _COMPARISONS
 
     def _is_negated(self, variable: ir.Var) -> bool:
         source, constant = guard(get_definition, self._function, variable), self._constant(variable)

@@ -111,7 +111,7 @@ class TurnsDefaults(Defaults):
     @cached_property
     def ample_steps(self) -> int:
         if self.vast:
-            return 2 * 10**7
+            return 5 * 10**7
         return clipped(10**7, 0 if self.settled.tiles else 100 * self.pairs, 10**9)
 
     def epsilon(self) -> Schedule | float | None:

@@ -84,7 +84,7 @@ def _unpack_space(header: Header, depth: int = 0) -> Space:
     integers = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
     return Space(
         kind,
-        checks.integer("a space's size", field(header, "count"), 1),
+        checks.integer("a space's size", field(header, "count"), 1, 2**64),
         checks.integer("a space's start", field(header, "start"), -(2**63), 2**64),
         parts,
         keys,

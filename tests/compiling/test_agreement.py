@@ -36,7 +36,7 @@ INTEGERS = [
 REALS = [
     *("{r} + {i}", "{r} * {r}", "{i} / {i}", "{r} // {i}", "{r} % {i}", "2 ** -s.j", "s.j ** -2"),
     *("abs({r}) ** 0.5", "{r} ** 0.5", "math.sqrt({r})", "math.acos({r})", "max({r}, {r})"),
-    *("rng.random()", "rng.normal(0, 2)", "rng.uniform(-3, 3)"),
+    *("rng.random()", "rng.normal(0, 2)", "rng.uniform(-3, 3)", "float({i})"),
 ]
 ROW = (5, -2, 7)
 

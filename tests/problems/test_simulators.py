@@ -241,7 +241,8 @@ def test_code_that_would_go_wrong_is_refused_before_training(step, message):
         ({"state": {"my x": range(2)}}, "cannot follow"),
         ({"hidden": {"x": 0}}, "declared twice"),
         ({"parameters": {"rate": "high"}}, "must hold numbers"),
-        ({"state": {"x": range(10**6), "y": range(10**6)}}, "too many for a table.*Tiles"),
+        ({"state": {"x": [range(3), 3]}}, "declare an array as a list of ranges"),
+        ({"state": {"x": [[range(3)] * 2, [range(3)]]}}, "rows differ in length"),
         ({"actions": 0}, "actions"),
     ],
 )

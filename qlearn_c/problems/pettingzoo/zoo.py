@@ -21,7 +21,7 @@ from ..._support import checks
 from ..._support.native import Array, ffi, lib
 from ..games.terms import Terms
 from ..gymnasium.layers import class_name
-from ..keys import packer_of
+from ..keys import WORD_LIMIT, packer_of
 from ..simulators.compiled import RESET, Compiled, Step, mask_words, without_mask
 from ..spaces import Space
 from .players import AtOnce, InTurn, Turn, is_a
@@ -41,9 +41,7 @@ def _common(spaces: list[Space], role: str, names: list[str]) -> Space:
         return max(spaces, key=lambda each: each.count)
     for name, each in zip(names, spaces, strict=True):
         if each != spaces[0]:
-            raise ValueError(
-                f"{name}'s {role} space differs from {names[0]}'s: make them alike"
-            )
+            raise ValueError(f"{name}'s {role} space differs from {names[0]}'s: make them alike")
     return spaces[0]
 
 
@@ -66,8 +64,10 @@ class Zoo:
             [Space.of(each, "observation") for each in seen], "observation", self.names
         )
         self.spaces = states, _common(self._choices, "action", self.names)
-        if not states.numeric:
-            raise ValueError(f"{self.name}'s observations have text: make them numbers")
+        if not states.numeric or any(each.count > WORD_LIMIT for each in states.variables):
+            raise ValueError(
+                f"{self.name} observes text or unbounded integers: give bounded numbers"
+            )
         self.counts = [each.size for each in self._choices]
         first = game.reset(0)
         masks = map(self._given_mask, first.observations, first.infos)
