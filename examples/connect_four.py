@@ -34,4 +34,6 @@ state = {"board": [range(3)] * 16}
 game = ql.Simulator(reset, step, state, 4, mask=has_room, players=2, name="Connect Four")
 
 if __name__ == "__main__":
-    print(ql.train(game, seed=0))
+    result = ql.train(game, seed=0)
+    first = ql.simulate(game, [result, "random"], 1000).returns[0]
+    print(result, f"mean return {first.mean():.2f} against a random player", sep="\n")

@@ -23,7 +23,7 @@
 #define QL_MAX_TILINGS 64
 #define QL_MAX_DIMENSIONS 16
 #endif
-#define QL_MAX_KEY_WORDS 512
+#define QL_MAX_KEY_WORDS 128
 #define QL_CHAINS 12          /* of one pair's links, so that a search of them is short */
 #define QL_PADDING 3          /* floats that must follow a table with fewer than four actions */
 #define QL_TRACE_RANGE 100000 /* a trace below 1 / this is dropped */

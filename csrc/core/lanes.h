@@ -40,7 +40,8 @@ typedef union {
 } floats;
 
 /* What passes to and from an environment that is a function, or that the caller steps. Like the
- * next struct it lies outside the pack, so that a pack of one lane can stay in registers. */
+ * next struct it lies outside the pack, so that a pack of one lane can stay in registers. The packs'
+ * exchanges follow each other in memory. */
 struct exchange {
     uint64_t *records[WIDTH];
     const uint8_t *masks[WIDTH];

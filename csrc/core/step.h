@@ -109,8 +109,11 @@ INLINE uint64_t step(const struct context *context, const struct ql_table *table
         if (own.is.environment != QL_CALLER) /* A caller has made its move already. */
             move(&own, table, joint, PACK(k, 0), LANES_OF(k), live, round);
     }
-    for (unsigned p = 0; p < packs_for(live); p++)
-        step_environment(context, table, &packs[p], &joint[p], live_in(p, live));
+    if (context->is.environment == QL_COMPILED && !tiled(context) && is_sparse(context->job))
+        sparse_step(context->job, packs->exchange, live);
+    else
+        for (unsigned p = 0; p < packs_for(live); p++)
+            step_environment(context, table, &packs[p], &joint[p], live_in(p, live));
     UNROLL(2)
     for (uint32_t k = 0; k < context->agents; k++) {
         struct context own = agent_of(context, k);

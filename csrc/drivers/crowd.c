@@ -44,6 +44,26 @@ static struct sitting sitting_for(const struct ql_job *job, uint32_t seats, stru
     return sitting;
 }
 
+/* Puts each player's slot in place of its state. */
+static void find_slots(const struct ql_job *job, const uint64_t *record, const uint64_t *keys,
+                       uint32_t *next)
+{
+    enum { AT_ONCE = 16 };
+    struct search searches[AT_ONCE];
+    uint64_t members = job->environment.crowd.members;
+    uint64_t run = (uint64_t)(record - job->environment.records) / job->environment.record_words;
+    for (uint64_t first = 0; first < members; first += AT_ONCE) {
+        uint64_t end = least(first + AT_ONCE, members);
+        for (uint64_t k = first; k < end; k++)
+            begin_search(&searches[k - first], job, run * members + k,
+                         keys + k * job->features.index.key_words, next[k]);
+        for (uint64_t k = first; k < end; k++)
+            fetch_likely_slot(&searches[k - first], job->configuration.actions);
+        for (uint64_t k = first; k < end; k++)
+            next[k] = end_search(&searches[k - first], job->features.slots, next[k]);
+    }
+}
+
 void ql_step_seat(struct sitting *sitting, uint32_t seat)
 {
     const struct ql_job *job = sitting->job;
@@ -54,8 +74,8 @@ void ql_step_seat(struct sitting *sitting, uint32_t seat)
     call_environment(job->environment.code, 1, stride, &sitting->seats[seat].record,
                      sitting->actions + first, sitting->rewards + first, sitting->next + first, seen);
     if (is_sparse(job))
-        ql_find_slots(job, 1, &sitting->seats[seat].record, (const uint64_t *)(void *)seen,
-                      sitting->next + first);
+        find_slots(job, sitting->seats[seat].record, (const uint64_t *)(void *)seen,
+                   sitting->next + first);
 }
 
 /* Returns whether the seat's run is stable by now. If it is, its last bins are filled in. */

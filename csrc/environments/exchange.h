@@ -5,25 +5,44 @@
 #include "../features/features.h"
 #include "../features/sparse.h"
 
-/* Does what call_environment does, but gives slots in place of sparse states. */
-NOINLINE void call_sparse(const struct ql_job *job, uint32_t count, uint64_t **records,
-                          const uint32_t *actions, float *rewards, uint32_t *next)
-{
-    uint64_t keys[QL_MAX_CALL * QL_MAX_KEY_WORDS];
-    call_environment(job->environment.code, count, job->features.index.packed ? QL_KEYS : 0, records,
-                     actions, rewards, next, (float *)keys);
-    ql_find_slots(job, count, records, keys, next);
-}
-
 INLINE void compiled_step(const struct context *context, struct exchange *with, unsigned live)
 {
-    if (!tiled(context) && is_sparse(context->job))
-        call_sparse(context->job, live, with->records, with->action.at, (float *)with->rewards,
-                    with->next.at);
-    else
-        call_environment(context->job->environment.code, live, tiled(context) ? WIDTH : 0,
+    call_environment(context->job->environment.code, live, tiled(context) ? WIDTH : 0,
+                     with->records, with->action.at, (float *)with->rewards, with->next.at,
+                     (float *)with->observation);
+}
+
+/* Takes that step under sparse features, for the first `live` lanes of one exchange after another,
+ * and gives the movers' slots in place of their states. `job` is the first player's. */
+NOINLINE void sparse_step(const struct ql_job *job, struct exchange *exchanges, unsigned live)
+{
+    const struct ql_environment *environment = &job->environment;
+    uint32_t size = job->features.index.key_words, actions = job->configuration.actions;
+    uint64_t keys[LANES * QL_MAX_KEY_WORDS];
+    struct search searches[LANES];
+    for (unsigned first = 0; first < (LANES == 1 ? 1 : live); first += WIDTH) {
+        struct exchange *with = &exchanges[first / WIDTH];
+        unsigned count = LANES == 1 ? 1 : (unsigned)least(live - first, WIDTH);
+        call_environment(environment->code, count, job->features.index.packed ? QL_KEYS : 0,
                          with->records, with->action.at, (float *)with->rewards, with->next.at,
-                         (float *)with->observation);
+                         (float *)(keys + first * size));
+        for (unsigned i = 0; i < count; i++) {
+            const uint64_t *record = with->records[i];
+            bool turns = job->configuration.movers == QL_IN_TURN;
+            uint64_t mover = turns ? record[environment->player_word] : 0;
+            begin_search(&searches[first + i], job + (mover < environment->players ? mover : 0),
+                         (uint64_t)(record - environment->records) / environment->record_words,
+                         keys + (first + i) * size, with->next.at[i]);
+        }
+        for (unsigned i = 0; first && i < WIDTH; i++)
+            fetch_likely_slot(&searches[first - WIDTH + i], actions);
+    }
+    for (unsigned i = (live - 1) / WIDTH * WIDTH; LANES > 1 && i < live; i++)
+        fetch_likely_slot(&searches[i], actions);
+    for (unsigned i = 0; i < (LANES == 1 ? 1 : live); i++) {
+        uint32_t *next = &exchanges[i / WIDTH].next.at[i % WIDTH];
+        *next = end_search(&searches[i], job->features.slots, *next);
+    }
 }
 
 /* A record from a file may hold anything, so a state that is out of range counts as state 0. */
@@ -53,11 +72,15 @@ NOINLINE void reset_record(const struct ql_job *job, struct ql_run *run, uint64_
 {
     uint32_t action = QL_NO_ACTION, state = 0;
     float rewards[QL_MAX_AGENTS], *variables = variables_of(job, run);
-    if (!record[QL_FAILURE] && is_sparse(job))
-        call_sparse(job, 1, &record, &action, rewards, &state);
-    else if (!record[QL_FAILURE])
+    if (!record[QL_FAILURE] && is_sparse(job)) {
+        struct exchange with;
+        with.records[0] = record, with.action.at[0] = action;
+        sparse_step(job, &with, 1);
+        state = with.next.at[0];
+    } else if (!record[QL_FAILURE]) {
         call_environment(job->environment.code, 1, variables != NULL, &record, &action, rewards,
                          &state, variables);
+    }
     run->state = state < job->features.slots ? state : 0;
 }
 

@@ -60,10 +60,48 @@ INLINE uint32_t slot_of(const struct ql_index *index, uint32_t slots, const uint
     return *index->met - 1;
 }
 
-/* sparse.c. After a call of the environment on `count` records, it puts the movers' slots in `next`.
- * `job` is the first player's. */
-EXPORTED void ql_find_slots(const struct ql_job *job, uint32_t count, uint64_t **records,
-                            const uint64_t *keys, uint32_t *next);
+/* In a large table every look misses the caches. So a search for a slot has three stages, each of
+ * which asks for what the next will read, and other work comes in between. */
+struct search {
+    struct ql_index index;
+    struct probe probe;
+    const uint64_t *key;
+    uint64_t number; /* It is the key, unless keys are packed. */
+    const float *q;
+};
+
+/* `job` is the learner's, and `row` its row of that job's arrays. */
+INLINE void begin_search(struct search *search, const struct ql_job *job, uint64_t row,
+                         const uint64_t *key, uint32_t next)
+{
+    search->index = row_of_index(job->features.index, job->features.slots, row);
+    search->number = next % QL_TRUNCATED;
+    search->key = search->index.packed ? key : &search->number;
+    search->q = job->learner.q + row * cells(job);
+    search->probe = probe_for(&search->index, search->key);
+    __builtin_prefetch(search->index.buckets + search->probe.place);
+}
+
+INLINE void fetch_likely_slot(const struct search *search, uint32_t actions)
+{
+    const struct ql_index *index = &search->index;
+    uint32_t place = search->probe.place, bucket = index->buckets[place];
+    for (int k = 0; k < 2; k++) { /* This looks at three buckets, with no branch to mispredict. */
+        place += ((bucket ^ search->probe.tag) > SLOT_MASK) & (place + 1 < index->bucket_count);
+        bucket = index->buckets[place];
+    }
+    uint64_t likely = (bucket & SLOT_MASK) - (bucket != 0);
+    __builtin_prefetch(index->keys + likely * index->key_words);
+    __builtin_prefetch(search->q + likely * actions);
+}
+
+/* Returns `next`, with the slot in place of the state. */
+INLINE uint32_t end_search(const struct search *search, uint32_t slots, uint32_t next)
+{
+    if (next & QL_TERMINATED)
+        return QL_TERMINATED;
+    return (next & QL_TRUNCATED) | slot_of(&search->index, slots, search->key, search->probe, true);
+}
 
 /* Returns whether one cell would come before another in a dense table. */
 INLINE bool comes_first(const uint64_t *keys, uint32_t words, uint32_t actions, uint32_t a, uint32_t b)

@@ -16,7 +16,7 @@ from .._support.signals import uninterrupted
 from ..problems.problem import Problem
 from . import curve
 from .arrays import Declarations, declarations, size_of
-from .growing import carry_over, enlarged, is_crowded
+from .growing import carry_over, enlarged, is_crowded, zeros
 from .job import Job
 from .learner import AGAINST_DIVERGENCE, Learner
 from .shapes import Shapes
@@ -219,8 +219,9 @@ class Batch:
         shapes, count = enlarged(self.shapes, len(self), self.met), len(self)
         declared, sharers = list(map(declarations, shapes.by_job)), self.members > 1
         _check_room(count, declared)
-        tables = padded(
-            (1 if sharers else len(declared), count * self.members, *shapes.table), "f4"
+        tables = zeros(
+            (1 if sharers else len(declared), count * self.members, *shapes.table),
+            dtype_of("float"),
         )
         longer = [
             (
@@ -228,7 +229,7 @@ class Batch:
                 name,
                 tables[k]
                 if name == "q"
-                else padded((count * new.rows, *new.shape), dtype_of(new.ctype)),
+                else zeros((count * new.rows, *new.shape), dtype_of(new.ctype)),
             )
             for k, own in enumerate(declared)
             for name, new in own.items()
@@ -246,6 +247,8 @@ class Batch:
                         learner.arrays[name], learner.declared = new, declared[j]
                     learner.q = learner.arrays["q"]
                 self.job.follow_arrays()  # It lets go of the old array before the next is copied.
+            for known in self.learners[0].known.values():
+                known.follow_arrays()
             self._reshape(shapes)
             self.build_indices()
 

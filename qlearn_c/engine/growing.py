@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
+import mmap
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from .._support import checks, machine
-from .._support.native import Array
+from .._support.native import Array, lib, padded
 from .arrays import bytes_per_run
 from .shapes import Shapes
 
+_MAPPED_FROM = 2**17
 _DOUBLED_UP_TO = 2**17
 """A larger table grows by half, which wastes less."""
 
@@ -43,6 +50,22 @@ def enlarged(shapes: Shapes, runs: int, met: int) -> Shapes:
         f"the sparse table has met {met:,} states, and {cause}: use fewer steps or runs, or leave "
         f"variables out of the state.{kept}"
     )
+
+
+def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """Large ones come straight from the system, since malloc would keep the memory of the last."""
+    size = math.prod(shape)
+    if dtype.hasobject or size * dtype.itemsize < _MAPPED_FROM:
+        return padded(shape, dtype)
+    try:
+        memory = mmap.mmap(-1, (size + lib.QL_PADDING) * dtype.itemsize, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError(
+            f"the sparse table cannot grow ({error}): use fewer steps or runs"
+        ) from None
+    with contextlib.suppress(AttributeError, OSError):  # Large pages make random reads faster.
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, dtype, size).reshape(shape)
 
 
 def carry_over(old: Array, new: Array) -> None:

@@ -28,6 +28,9 @@ class Known(dict[Any, int]):
         """An agent's threads add states side by side. Whoever replaces the arrays holds it."""
         self.meet = self._meet_as_given if self._hasher.takes_itself else self._meet_by_key
         """Returns an observation's slot, which it gives away if need be."""
+        self.meet_quickly = self.__getitem__ if self._hasher.takes_itself else self.meet
+        """It does the same, but may raise TypeError for an observation that is not hashable."""
+        self.follow_arrays()
 
     def _meet_as_given(self, observation: object) -> int:
         try:
@@ -38,21 +41,27 @@ class Known(dict[Any, int]):
     def _meet_by_key(self, observation: object) -> int:
         return self[self._key_of(observation)]
 
+    def follow_arrays(self) -> None:
+        """Must be called when the arrays have been replaced."""
+        arrays, run = self._arrays, self._run
+        self._kept, self._met = arrays["observations"][run], arrays["met"][run : run + 1].data
+        self._numbers, self._last = (
+            arrays["keys"][run] if "keys" in arrays else None,
+            len(self._kept) - 1,
+        )
+
     def __missing__(self, key: Any) -> int:
-        arrays, run, number = self._arrays, self._run, None
         if not self._anything:
-            observation = self._hasher.observation_of(key)
-            number = self._space.number(observation) if "keys" in arrays else None
+            observation = self._hasher.observation_of(key)  # It refuses what is out of range.
         elif type(key) not in _PLAIN:  # A tensor is hashable, but not by its numbers.
             key = hashable(key)
         with self.lock:
-            if (slot := self.get(key)) is not None:
-                return slot
-            if (slot := len(self)) + 1 >= arrays["observations"].shape[1]:
+            if (unused := len(self)) >= self._last:
                 raise Full
-            if number is not None:
-                arrays["keys"][run, slot] = number
-            arrays["observations"][run, slot], arrays["met"][run], self[key] = key, slot + 1, slot
+            if (slot := self.setdefault(key, unused)) == unused:
+                if self._numbers is not None:
+                    self._numbers[slot] = self._space.number(observation)
+                self._kept[slot], self._met[0] = key, slot + 1
         return slot
 
     def find(self, observation: object) -> int:
@@ -64,5 +73,5 @@ class Known(dict[Any, int]):
         if slot is None and (slot := self.get(key := self._key_of(observation))) is None:
             if not self._anything:
                 self._hasher.observation_of(key)
-            return int(self._arrays["observations"].shape[1]) - 1
+            return self._last
         return slot

@@ -50,6 +50,8 @@ class SingleRun:
         self.find: Callable[[object], State] = self.state
         self.quick_find = self.quick_state
         """These two do not give a sparse state a slot."""
+        self.quickest_state = self.quick_state
+        """It may also raise TypeError for any observation that is not hashable."""
         self.turn_to(run)
         flat = self._space.kind == "array" and all(v.kind == "real" for v in self._space.parts)
         self._shape = (coding.dimensions,) if coding and flat else None
@@ -60,6 +62,7 @@ class SingleRun:
             known = self._batch.learner().known_by(run)
             self.state, self.quick_state = self._meet, known.meet
             self.find = self.quick_find = known.find
+            self.quickest_state = known.meet_quickly
 
     def _meet(self, observation: object) -> State:
         try:

@@ -135,10 +135,17 @@ class Agent(Stored[Training]):
         self._c, self._act, self._update = self._quick.c, self._quick.act, self._quick.update
         self._guard = Guard(functools.partial(lib.ql_agent_pause, self._c))
         self._observations, self._actions = batch.problem.numbering
-        self._number, self._find = self._quick.quick_state, self._quick.quick_find
+        self._number, self._find = self._quick.quickest_state, self._quick.quick_find
         self._action_number = self._actions.quick_number()
         self._explainer = Explainer(batch)
         self._plain_actions = self._action_number is operator.index
+
+    def _allow_for(self, observation: object) -> None:
+        """After one observation that is not hashable, all go a way that is quick for those too."""
+        try:
+            hash(observation)
+        except TypeError:
+            self._number = self._quick.quick_state
 
     def act(self, observation: object, mask: object = None, greedy: bool = False) -> Any:
         """An action, ready for the environment's `step`. `mask` is true for those allowed now.
@@ -154,6 +161,7 @@ class Agent(Stored[Training]):
             action = lib.QL_BAD_ARGUMENT
         if action < 0:
             with self._guard.reading():
+                self._allow_for(observation)
                 if action in (lib.QL_BAD_ARGUMENT, lib.QL_BUSY):
                     state = (self._run.find if greedy else self._run.state)(observation)
                     action = self._act(self._run.c, state, allowed, bool(greedy))
@@ -198,6 +206,7 @@ class Agent(Stored[Training]):
                 pass
 
         with self._guard.reading():
+            self._allow_for(observation)
             if answer not in _RETRY:
                 self._run.refuse(answer)
             columns = [observation, action, reward, next_observation, terminated, truncated]

@@ -27,7 +27,6 @@
 #include "../../core/maths.c"
 #include "../../core/recorder.c"
 #include "../../core/stage.c"
-#include "../../features/sparse.c"
 #include "../../learners/counting.c"
 #include "../../learners/differential.c"
 #include "../../learners/dyna.c"

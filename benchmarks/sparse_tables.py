@@ -1,8 +1,9 @@
-"""Sparse tables beside a Numba loop with a typed dict, and beside a defaultdict. It prints Markdown."""
+"""Sparse tables beside Numba's typed dict and a defaultdict. It prints Markdown, and needs Linux."""
 
 from __future__ import annotations
 
 import collections
+import functools
 import multiprocessing
 import random
 import re
@@ -69,7 +70,7 @@ GAME = ql.Simulator(reset, step, {"board": [range(LARGEST)] * 9}, 4, name="2048"
 _slide, _add_tile = (numba.njit(each, forceinline=True, _nrt=False) for each in (slide, add_tile))
 
 
-@numba.njit
+@numba.njit(locals={"following": numba.int32})
 def _numba_run(steps: int, seed: int) -> Any:
     """The dict gives a state's row of one growing array, and is asked once a step."""
     np.random.seed(seed)
@@ -83,8 +84,9 @@ def _numba_run(steps: int, seed: int) -> Any:
         key = 0
         for square in range(9):
             key = key * LARGEST + board[square]
-        if (following := rows.get(key, numba.int32(-1))) < 0:
-            rows[key] = following = numba.int32(len(rows))
+        following = rows.get(key, numba.int32(-1))
+        if following < 0:
+            following = rows[key] = numba.int32(len(rows))
             if following == len(q):
                 q = np.concatenate((q, np.zeros((len(q) // 2, 4), np.float32)))
         best = 0
@@ -95,6 +97,21 @@ def _numba_run(steps: int, seed: int) -> Any:
         s, a = following, np.random.randint(4) if np.random.random() < EPSILON else best
         reward, over = _slide(board, a), _add_tile(board, np.random.random())
     return rows, q
+
+
+@numba.njit
+def _play(steps: int) -> int:
+    board = np.zeros(9, np.int64)
+    for _ in range(steps):
+        _slide(board, np.random.randint(4))
+        if _add_tile(board, np.random.random()):
+            board[:] = 0
+    return steps
+
+
+def the_game_alone() -> None:
+    speed = race({"": lambda: _play(10**7)}, 2)[""]
+    print(f"The game alone takes {1e9 / speed:.0f} ns a step.")
 
 
 def theirs(steps: int, runs: int) -> int:
@@ -142,33 +159,36 @@ def on_2048() -> None:
 def with_an_agent() -> None:
     """Both learn from the same stream of boards, so that no environment is timed."""
     board, draws, stream = np.zeros(9, np.int64), random.Random(0), []
+    seen = empty = tuple(board.tolist())
     for _ in range(200_000):
-        seen, reward = tuple(board.tolist()), _slide(board, draws.randrange(4))
-        stream.append(
-            (seen, reward, over := _add_tile(board, draws.random()), tuple(board.tolist()))
-        )
-        board *= not over
+        reward, over = _slide(board, draws.randrange(4)), _add_tile(board, draws.random())
+        stream.append((seen, reward, over, following := tuple(board.tolist())))
+        seen, board = empty if over else following, board * (not over)
 
-    def by_dict() -> int:
+    def by_dict(passes: int) -> int:
         q: Any = collections.defaultdict(lambda: np.zeros(4))
-        for s, reward, over, following in stream:
+        for s, reward, over, following in stream * passes:
             row = q[s]
             a = draws.randrange(4) if draws.random() < EPSILON else row.argmax()
             row[a] += ALPHA * (reward + (0 if over else GAMMA * q[following].max()) - row[a])
-        return len(stream)
+        return len(stream) * passes
 
-    def by_agent() -> int:
+    def by_agent(passes: int) -> int:
         agent = ql.Agent(None, 4, **SETTINGS)
-        for s, reward, over, following in stream:
+        for s, reward, over, following in stream * passes:
             agent.update(s, agent.act(s), reward, following, over)
-        return len(stream)
+        return len(stream) * passes
 
-    slow, fast = race({"dict": by_dict, "agent": by_agent}, 5).values()
-    row = f"{len({each[0] for each in stream}):,} | {1e6 / slow:.2f} | {1e6 / fast:.2f} | {fast / slow:.1f}×"
-    table("states | defaultdict, µs a step | Agent(None, 4) | against it", [row])
+    rows, states = [], len({each[0] for each in stream})
+    for passes in (1, 10):
+        rivals = {each.__name__: functools.partial(each, passes) for each in (by_dict, by_agent)}
+        slow, fast = race(rivals, 2).values()
+        times = f"{1e6 / slow:.2f} | {1e6 / fast:.2f} | {fast / slow:.1f}×"
+        rows.append(f"{len(stream) * passes:,} | {states:,} | {times}")
+    table("steps | states | defaultdict, µs a step | Agent(None, 4) | against it", rows)
 
 
 if __name__ == "__main__":
     print(processor())
-    for each in sys.argv[1:] or ["on_2048", "with_an_agent"]:
+    for each in sys.argv[1:] or ["the_game_alone", "on_2048", "with_an_agent"]:
         globals()[each]()
