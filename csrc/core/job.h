@@ -184,7 +184,7 @@ struct ql_tiles {
  * The last slot is never given away, so it keeps the values of a state that has not been met. */
 struct ql_index {
     uint64_t *keys;    /* (slots, key_words), in the order of the slots */
-    uint32_t *buckets; /* a hash table of the slots; NULL if the caller finds the slots itself */
+    uint32_t *buckets; /* a hash table of the slots; it has none if the caller finds the slots */
     uint32_t *met;     /* how many slots have been given away */
     uint32_t key_words, bucket_count;
     uint32_t packed; /* whether the environment writes keys; otherwise a state's number is its key */

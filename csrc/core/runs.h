@@ -14,8 +14,8 @@
 #define has_keys(job) false
 #else
 #define number(job, run) ((uint64_t)((run) - (job)->learner.runs))
-#define is_sparse(job) ((job)->features.index.buckets != NULL)
-#define has_keys(job) ((job)->features.index.keys != NULL)
+#define is_sparse(job) ((job)->features.index.bucket_count != 0)
+#define has_keys(job) ((job)->features.index.key_words != 0)
 #define PLAYERS_OF(job) ((job)->environment.players)
 #define TILINGS_OF(tiles) ((tiles).tilings)
 #define DIMENSIONS_OF(tiles) ((tiles).dimensions)

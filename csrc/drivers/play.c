@@ -49,7 +49,7 @@ INLINE int32_t choose_action(const struct ql_match *match, struct ql_lanes *lane
     float variables[QL_MAX_DIMENSIONS];
     for (uint32_t d = 0; UNLIKELY(d < match->dimensions); d++)
         variables[d] = lanes->variables[(size_t)d * lanes->columns + column];
-    if (policy->index.buckets) {
+    if (policy->index.bucket_count) {
         struct ql_index own = row_of_index(policy->index, policy->slots, row);
         uint64_t number = state;
         const uint64_t *key = own.packed ? key_in(match, lanes, column) : &number;
