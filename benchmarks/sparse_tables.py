@@ -1,4 +1,4 @@
-"""Sparse tables beside Numba's typed dict and a defaultdict. It prints Markdown, and needs Linux."""
+"""Sparse tables beside Numba's typed dict and a defaultdict. It prints Markdown, on Linux."""
 
 from __future__ import annotations
 
@@ -151,7 +151,7 @@ def on_2048() -> None:
             f"{their_time / our_time:.1f}× | {their_size:.0f} | {our_size:.0f}"
         )
     table(
-        "steps | runs | states | Numba, ns a step | ours | against Numba | Numba, bytes a state | ours",
+        "steps | runs | states | Numba, ns | ours | against Numba | Numba, bytes a state | ours",
         rows,
     )
 

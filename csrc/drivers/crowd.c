@@ -39,8 +39,8 @@ static struct sitting sitting_for(const struct ql_job *job, uint32_t seats, stru
     sitting.actions = zeros(arena, 4 * places);
     sitting.next = zeros(arena, 4 * places);
     sitting.rewards = zeros(arena, 4 * places);
-    size_t floats = job->features.tiles.dimensions + 2 * job->features.index.key_words;
-    sitting.variables = zeros(arena, 4 * places * floats);
+    size_t each = job->features.tiles.dimensions + 2 * job->features.index.key_words;
+    sitting.variables = zeros(arena, 4 * places * each);
     return sitting;
 }
 

@@ -104,11 +104,11 @@ INLINE uint32_t end_search(const struct search *search, uint32_t slots, uint32_t
 }
 
 /* Returns whether one cell would come before another in a dense table. */
-INLINE bool comes_first(const uint64_t *keys, uint32_t words, uint32_t actions, uint32_t a, uint32_t b)
+INLINE bool comes_first(const uint64_t *keys, uint32_t size, uint32_t actions, uint32_t a, uint32_t b)
 {
-    for (uint64_t k = 0, one = a / actions, other = b / actions; keys && k < words; k++)
-        if (keys[one * words + k] != keys[other * words + k])
-            return keys[one * words + k] < keys[other * words + k];
+    for (uint64_t k = 0, one = a / actions, other = b / actions; keys && k < size; k++)
+        if (keys[one * size + k] != keys[other * size + k])
+            return keys[one * size + k] < keys[other * size + k];
     return a < b;
 }
 

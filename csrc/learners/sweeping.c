@@ -80,12 +80,12 @@ INLINE void plan_by_priority(struct learner learner, const struct transition *st
     uint64_t index = number(job, learner.run);
     const struct ql_sweeping *all = &job->learner.sweeping;
     const struct ql_links *links = &job->learner.model;
-    uint32_t words = job->features.index.key_words;
+    uint32_t size = job->features.index.key_words;
     struct model model = {all->pairs + index * cells(job), links->links + index * links->link_room,
                           all->last_into + index * job->features.slots,
                           all->queue + index * cells(job), all->queued + index,
-                          has_keys(job) ? job->features.index.keys + index * job->features.slots * words : NULL,
-                          words, learner.actions};
+                          has_keys(job) ? job->features.index.keys + index * job->features.slots * size : NULL,
+                          size, learner.actions};
     double gamma = learner.setting->gamma;
 
     count_outcome(model, links->link_count + index, *step->taken, step->outcome);

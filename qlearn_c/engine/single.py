@@ -50,7 +50,7 @@ class SingleRun:
         self.find: Callable[[object], State] = self.state
         self.quick_find = self.quick_state
         """These two do not give a sparse state a slot."""
-        self.quickest_state = self.quick_state
+        self.quickest_state: Callable[[object], State] = self.quick_state
         """It may also raise TypeError for any observation that is not hashable."""
         self.turn_to(run)
         flat = self._space.kind == "array" and all(v.kind == "real" for v in self._space.parts)

@@ -131,9 +131,9 @@ def test_agents_go_by_their_names_and_observations_bring_their_masks(folder):
 
 
 class Race(pettingzoo.ParallelEnv):
-    """Each runner is paid its action for each step. The hare leaves after one, and the other after two."""
+    """Each is paid its action. The hare leaves after one step, and the tortoise after two."""
 
-    metadata, render_mode = {"name": "race"}, None  # noqa: RUF012
+    metadata, render_mode = {"name": "race"}, None
     possible_agents = ("hare", "tortoise")
 
     def observation_space(self, agent):
