@@ -160,7 +160,9 @@ struct ql_environment {
     uint64_t code; /* tells the driver which function takes a compiled environment's steps */
     uint64_t *records;
     uint32_t record_words, masked_records;
-    uint32_t player_word; /* the word of a record that says whose turn it is */
+    /* The word of a record that says whose turn it is. If the environment itself truncates, the
+     * next has a bit for each player whose own part has terminated. */
+    uint32_t player_word;
 };
 
 /* ---- The features ---- */

@@ -52,6 +52,9 @@ INLINE void read_exchange(const struct context *context, struct pack *pack)
     pack->truncated.all = negative(next << 2);
     state &= above(splat(context->job->features.slots), state);
     pack->next.all = state | (next & QL_TERMINATED);
+    if (takes_turns(context) && UNLIKELY(signs(pack->truncated.all)) &&
+        pack->exchange->records[0][context->job->environment.player_word + 1] >> context->player & 1)
+        pack->next.all = splat(QL_TERMINATED);
     pack->reward.all = pack->exchange->rewards[context->player].all + 0.0f;
     if (!takes_turns(context))
         pack->state.all = state;

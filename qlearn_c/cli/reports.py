@@ -54,6 +54,16 @@ def _labels(model: Any) -> dict[str, object]:
     return {name: list(map(space.value, range(space.size))) for name, space in named.items()}
 
 
+def _states_met(trained: Result | Prediction) -> dict[str, object]:
+    """What a sparse table's rows stand for, with the same first axes as its arrays."""
+    if not trained.settings.sparse:
+        return {}
+    agents = range(len(trained.settings.learners))
+    by_run = [[trained.states(run, agent=k) for k in agents] for run in range(trained.runs or 1)]
+    shown = by_run if agents[1:] else [each[0] for each in by_run]
+    return {"states": shown if trained.runs else shown[0]}
+
+
 def _of_a_game(result: Result) -> dict[str, object]:
     game = result.internals.batch.problem
     found = result.limit_play()._asdict() if has_limit(game) else {}
@@ -200,7 +210,7 @@ def _(result: Result) -> Report:
             **{name: getattr(result, name) for name in ("steps", "episodes", "truncations")},
             **scores(),
             **_labels(result.mdp),
-            **({"states": result.states()} if result.settings.sparse and not result.runs else {}),
+            **_states_met(result),
             "policy": result.policy,
             "curve": rows(),
         },
@@ -228,6 +238,7 @@ def _(prediction: Prediction) -> Report:
             "settings": prediction.settings.options(),
             "seed": prediction.seed,
             **_labels(prediction.mdp),
+            **_states_met(prediction),
             "v": prediction.v,
             "curve": errors() if scored else None,
         },

@@ -187,7 +187,8 @@ class State:
         view[...] = value
 
     def __repr__(self) -> str:
-        shown = [(f, v) for f, v in vars(self)["_fields"].values() if v.size <= 20]
+        fields = vars(self)["_fields"].values()
+        shown = [(f, v) for f, v in fields if v.size <= (400 if f.role == "state" else 20)]
         return ", ".join(f"{field.name}={view.tolist()}" for field, view in shown)
 
 

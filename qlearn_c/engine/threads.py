@@ -31,6 +31,8 @@ _FEWEST_LANES = 3
 _MOST_LANES = 64
 _FEWEST_WIDE = 48
 """With fewer runs than this, AVX-512 has too few vectors in flight to beat AVX2."""
+_SHORT_EPISODE = 1000
+"""So many of Python's steps can be played again after every callback."""
 _FEWEST_STEPS = 200_000
 """Less work than this is over before a thread has started."""
 
@@ -60,6 +62,7 @@ class Threads(Worker):
         self._forced, runs = backend, len(batch)
         self._explorers_end = max(each.explore_for or 0 for each in batch.shapes.by_group)
         effort = runs * rough_steps(batch.settings.unit, batch.budget) * batch.job.step_cost
+        batch.problem.look_away(checks.MAX_COUNT)
         self._in_python = batch.problem.steps_in_python
         self._count = (
             1 if self._in_python else min(threads, runs, 1 + effort // (4 * _FEWEST_STEPS))
@@ -110,8 +113,7 @@ class Threads(Worker):
         helpers = min(self._count, -(-left // claim)) - 1
 
         def work() -> int:
-            with self._batch.problem.playing():
-                return int(lib.ql_train(job.c, backend, queue.c, SLICE))
+            return int(lib.ql_train(job.c, backend, queue.c, SLICE))
 
         def assist() -> int:
             with halt.applied():
@@ -136,6 +138,7 @@ class Threads(Worker):
         """Takes every run to `stop`. Yields between slices, while no thread is at work."""
         if 0 < self._explorers_end < stop and self._batch.progress.min() < self._explorers_end:
             yield from self.advance(self._explorers_end)
+        self._batch.problem.look_away(_SHORT_EPISODE)  # A callback may have come in between.
         while True:
             self._batch.make_slots()
             if (yield from self._advance_until_full(stop)):

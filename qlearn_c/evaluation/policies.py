@@ -64,6 +64,8 @@ def _of_sparse(learned: Learned, index: Index, problem: Problem) -> Policy:
 def of_learned(given: Learned, problem: Problem) -> Policy:
     own = given.on(problem)
     own = own if problem.changing_masks else own.as_last_seen()
+    if own.index is not None and problem.rules is not None:  # Its analysis goes by state.
+        own = own.by_state(problem.numbering[0])
     if own.index is not None and own.chances is None:
         return _of_sparse(own, own.index, problem)
     gives_variables = problem.environment in (lib.QL_COMPILED, lib.QL_CALLER, lib.QL_CROWD)

@@ -12,6 +12,7 @@ from .._support.grid import UNVISITED, learned_actions
 from .._support.native import Array
 from ..article.game import ArticleRun
 from ..article.table import QTable
+from ..engine.batch import Batch
 from ..exact.solution import Solution
 from ..problems.conversion import as_problem
 from ..problems.problem import Problem
@@ -47,6 +48,19 @@ def board(problem: object, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _draw_states_met(batch: Batch, run: int, tie: float, ax: Axes | None) -> Axes:
+    learner, run = batch.learner(), checks.integer("run", run, 0, len(batch) - 1)
+    if not (states := learner.states(run)):
+        raise ValueError("it has met no state yet: train it first")
+    order = (
+        np.argsort(states)
+        if batch.problem.numbering[0].kind == "number"
+        else np.arange(len(states))
+    )
+    q = _learned(learner.values(run)[order], batch.settings.initial_q)
+    return draw_table(batch.problem, q, run, tie, ax, [states[each] for each in order])
+
+
 def policy(
     source: Result | Agent | Solution | QTable | ArticleRun,
     x: Variable = None,
@@ -65,8 +79,11 @@ def policy(
     Without a board, it is the greedy action over the variables `x` and `y`, as in `values`; or
     without variables, a table of states and actions.
     """
+    tie = checks.real("tie", tie, 0, 1)
     if isinstance(source, Result | Agent | Solution) and has_variables(problem_of(source)):
         return draw_actions(Slice(source, run, x, y, at), ax)
+    if isinstance(source, Result | Agent) and source.settings.sparse:
+        return _draw_states_met(source.internals.batch, run, tie, ax)
     source = source.table if isinstance(source, ArticleRun) else source
     problem: Any = source.internals.batch.problem if isinstance(source, Result | Agent) else None
     if isinstance(source, Result):
@@ -83,7 +100,6 @@ def policy(
             f"expected a result, a solution or a table, got {type(source).__name__}: "
             "plot.board draws a problem alone"
         )
-    tie = checks.real("tie", tie, 0, 1)
     if grid is None and problem is not None:
         return draw_table(problem, q, run, tie, ax)
     drawn = Board(grid, tie)

@@ -40,7 +40,7 @@ def _shown(game: Problem, agent: int, rival: int | None) -> list[tuple[int, str,
 
 def strategy(
     result: Result,
-    agent: int = 0,
+    agent: int | str = 0,
     rival: int | None = None,
     *,
     run: int = 0,
@@ -54,6 +54,7 @@ def strategy(
     game, batch = game_of(result), result.internals.batch
     if batch.settings.features:
         raise ValueError("this game has no dense table: use plot.policy(result.to_agent(agent=0))")
+    agent = game.agent_number(agent)
     learner, run = batch.learner(agent), checks.integer("run", run, 0, len(batch) - 1)
     values, own, shown = (
         learner.values(run),

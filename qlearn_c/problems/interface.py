@@ -3,7 +3,6 @@ kind it is."""
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -61,9 +60,9 @@ class Interface(Generic[Model, Models]):
         """It may do so and still run in C, which then calls it back."""
         return not self.runs_in_c
 
-    def playing(self) -> contextlib.AbstractContextManager[None]:
-        """C trains on it within this."""
-        return contextlib.nullcontext()
+    def look_away(self, longest: int) -> None:
+        """Says that the user may have played its environment. If that keeps a state of its own, an
+        open episode of up to so many actions is then played again."""
 
     def fields_for_c(self, exploring_starts: bool, player: int = 0) -> dict[str, object]:
         """Returns its fields of `struct ql_environment`."""

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._support import checks
 from .._support.native import Array
 from ..problems.games.players import Player
 from ..problems.problem import Problem
@@ -130,6 +131,9 @@ class Defaults:
         if not self.problem.n_states:
             return Tiles(1 if self.kind.needs_states else None)
         by_state = self.problem.n_numbered and np.ndim(self.given.get("initial_q", 0))  # type: ignore[arg-type]
+        # An agent's owner numbers its states, and may look them up in q.
+        fits = 0 < self.problem.n_numbered * self.problem.n_actions <= checks.MAX_PAIRS
+        by_state = by_state or (fits and not self.problem.has_environment)
         return Sparse() if is_vast(self.problem) and not by_state else None
 
     def steps(self) -> int | None:

@@ -222,7 +222,10 @@ class Settings:
 
     def options(self) -> dict[str, Any]:
         """The arguments of `train` that give these settings, but for a table of starting values."""
-        return {name: value for name in OPTIONS if (value := vars(self)[name]) is not None}
+        named = {name: value for name in OPTIONS if (value := vars(self)[name]) is not None}
+        return (
+            named if self.features or "features" in self.defaults else named | {"features": "dense"}
+        )
 
     def to_compare(self, stored: Settings) -> dict[str, object]:
         """The options, as they count against a checkpoint's: a default matches any default."""

@@ -40,9 +40,9 @@ def _unpack_observations(stored: Arrays, shapes: Shapes, met: Array) -> Array:
         hasher_of(shapes.problem.numbering[0]),
     )
     text = take(stored, "observations", (None,), np.uint8).tobytes()
-    try:
+    try:  # No NaN equals another, so each gets an object of its own.
         for own, keys, count in zip(
-            array, plain.decode(json.loads(text)), met.tolist(), strict=True
+            array, plain.decode(json.loads(text, parse_constant=float)), met.tolist(), strict=True
         ):
             for slot in range(count):
                 own[slot] = hasher.key_of(hasher.observation_of(keys[slot]))

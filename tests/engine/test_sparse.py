@@ -334,3 +334,29 @@ def test_a_stepped_environment_may_observe_arrays_and_text(folder):
         result.export("policy.h")
     with pytest.raises(ValueError, match="from 0 to 255, got 256"):
         result.act({"sign": "", "cells": (np.zeros(70, int), np.full((2, 2), 256))})
+
+
+def test_a_picture_names_each_row_by_its_state():
+    agent = ql.Agent(5, 2, features=SPARSE, alpha=1)
+    for state in (3, 0, 2):
+        agent.update(state, 1, state + 10, 0, True)
+    ax = ql.plot.policy(agent)
+    assert [each.get_text() for each in ax.get_yticklabels()] == ["0", "2", "3"]
+    assert ax.images[0].get_array()[:, 1].tolist() == [10, 12, 13]
+
+
+def test_an_agent_that_observed_nan_loads(folder):
+    agent = ql.Agent(None, 2)
+    for _ in range(2):
+        agent.update(np.array([np.nan, 1]), 0, 1, None, True)
+    agent.save("agent.npz")
+    assert_same_bits(ql.load("agent.npz").q, agent.q)
+
+
+def test_the_default_is_sparse_only_where_nobody_can_have_counted_on_the_rows():
+    assert ql.Agent(5_000_000, 4).q.shape == (5_000_000, 4)
+    assert ql.Agent((3,) * 42, 7).settings.features == SPARSE
+    wide = ql.Simulator(scatter, wander, {"place": [range(30), range(-5, 200_000)]}, 3)
+    dense = ql.train(wide, steps=10, features="dense", epsilon=0.1)
+    assert ql.train(wide, **dense.settings.options()).q.shape == dense.q.shape == (6_000_150, 3)
+    assert ql.train(wide, steps=10).settings.features == SPARSE

@@ -106,6 +106,9 @@ def test_it_resumes_to_the_bit_whoever_has_played_in_between(make, folder):
     watched = ql.train(env, steps=300, runs=2, callback=lambda _: env.reset(), **BOOK)
     ql.train(env, steps=103, runs=2, **BOOK).save("part.npz")
     assert_same_bits(watched.q, whole.q)
+    part = ql.train(env, steps=103, runs=2, **BOOK)
+    env.reset()
+    assert_same_bits(part.resume(197).q, whole.q)
     assert_same_bits(ql.load("part.npz").resume(197, env=make()).q, whole.q)
     with pytest.raises(ValueError, match="env is not the"):
         ql.load("part.npz").resume(1, env=nim().to_pettingzoo())
@@ -162,6 +165,31 @@ def test_an_agent_may_leave_early_where_they_take_turns():
     assert result.values(0, agent="tortoise") == pytest.approx([0.5, 1.5], abs=1e-3)
 
 
+class Cut(Race):
+    """After `hare` steps the hare terminates, and after two the tortoise is truncated."""
+
+    def __init__(self, hare):
+        self.hare = hare
+
+    def step(self, actions):
+        self.time += 1
+        ends = {name: name == "hare" and self.time == self.hare for name in self.agents}
+        cuts = {name: name != "hare" and self.time == 2 for name in self.agents}
+        answer = dict.fromkeys(ends, self.time % 2), dict(actions), ends, cuts
+        self.agents = [name for name in ends if not ends[name] and not cuts[name]]
+        return *answer, {name: {} for name in ends}
+
+
+@pytest.mark.parametrize(
+    ("turns", "hare", "first"), [(True, 1, 1), (True, 2, 1.5), (False, 2, 1.5)]
+)
+def test_an_agent_that_terminates_does_so_though_another_is_truncated(turns, hare, first):
+    env = pettingzoo.utils.parallel_to_aec(Cut(hare)) if turns else Cut(hare)
+    result = ql.train(env, steps=4000, alpha=0.5, epsilon=0.5, gamma=0.5, seed=0)
+    assert result.values(0, agent="hare") == pytest.approx([first - 1, first])
+    assert result.values(0, agent="tortoise") == pytest.approx([1, 2])
+
+
 def test_an_error_in_a_step_reaches_the_caller():
     env = rps.raw_env()
     step, calls = env.step, [0] * 1000
@@ -170,6 +198,7 @@ def test_an_error_in_a_step_reaches_the_caller():
         ql.train(env, steps=5000)
 
 
+@pytest.mark.slow
 def test_a_study_takes_one_too():
     study = ql.sweep(
         nim().to_pettingzoo(), {"alpha": [0.1, 0.5]}, steps=500, runs=2, seed=0, metric="payoff_0"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..gymnasium.layers import class_name
@@ -29,6 +30,8 @@ class Turn(NamedTuple):
     observations: list[Any]
     """For each mover, as is `infos`."""
     infos: list[Any]
+    out: Sequence[int] = ()
+    """On truncation, the agents whose own part has terminated."""
 
 
 class InTurn:
@@ -43,7 +46,9 @@ class InTurn:
     def _turn(self, rewards: list[Any], truncated: bool) -> Turn:
         env, name = self.env, self.env.agent_selection
         seen, info = env.observe(name), env.infos.get(name, {})
-        return Turn(rewards, False, truncated, [self._numbers[name]], [seen], [info])
+        pairs = enumerate(self.names) if truncated else ()
+        out = [k for k, each in pairs if env.terminations.get(each, True)]
+        return Turn(rewards, False, truncated, [self._numbers[name]], [seen], [info], out)
 
     def reset(self, seed: int) -> Turn:
         self.env.reset(seed=seed)
@@ -88,4 +93,5 @@ class AtOnce:
         if all(terminations.get(name) for name in self.names):
             return Turn(rewards, True, False, [], [], [])
         truncated = all(terminations.get(name) or truncations.get(name) for name in self.names)
-        return self._turn(rewards, truncated, seen, infos)
+        out = [k for k, name in enumerate(self.names) if terminations.get(name)]
+        return self._turn(rewards, truncated, seen, infos)._replace(out=out)

@@ -6,13 +6,12 @@ actions, and these are played again whenever another run, or the user, has come 
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import hashlib
 import random
 import threading
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -57,6 +56,11 @@ class Zoo:
         self.name = str(getattr(env, "metadata", {}).get("name", type(env.unwrapped).__name__))
         self.names, players = list(map(str, game.names)), len(game.names)
         self.simultaneous = isinstance(game, AtOnce) and players > 1
+        if not self.simultaneous and players > lib.QL_MAX_AGENTS:
+            raise ValueError(
+                f"{self.name} has {players:,} agents, and up to {lib.QL_MAX_AGENTS} can take "
+                "turns: give its parallel version"
+            )
 
         seen = (without_mask(env.observation_space(name))[0] for name in game.names)
         self._choices = [Space.of(env.action_space(name), "action") for name in game.names]
@@ -75,7 +79,7 @@ class Zoo:
 
         self._movers = players if self.simultaneous else 1
         self.player_word = lib.QL_HEADER_WORDS + mask_words(self._movers * max(self.counts))
-        self._episode_word = self.player_word + 1
+        self._episode_word = self.player_word + 2
         """The episode's seed, its number of actions, and a checksum of all that it has shown."""
         self.words = self._episode_word + 3 + _KEPT_ACTIONS // 4
 
@@ -84,7 +88,6 @@ class Zoo:
         self.history: list[object] | None = None
         """If it is a list, it gets a copy of the movers' observations at every call."""
         self._at: list[int] | None = None
-        self._left_as: list[object] = []
         self._error: BaseException = RuntimeError(f"a step of {self.name} has failed")
         self._lock = threading.Lock()
         self._callback = ffi.callback("ql_advance", self._advance)
@@ -195,6 +198,11 @@ class Zoo:
             ffi.memmove(record + lib.QL_HEADER_WORDS, flags := self._flags(turn), flags.size)
         numbers = shown[:, 0].tolist() if space.numbered and not stride else [0] * self._movers
         to[0 : self._movers] = [each + lib.QL_TRUNCATED * turn.truncated for each in numbers]
+        if self.simultaneous:
+            for k in turn.out:
+                to[k] = lib.QL_TERMINATED
+        else:
+            record[self.player_word + 1] = sum(1 << k for k in turn.out)
         if stride == lib.QL_KEYS:
             ffi.memmove(seen, shown, shown.nbytes)
         elif stride:
@@ -215,16 +223,9 @@ class Zoo:
             if actions[0] != RESET:
                 rewards[0 : len(self.names)] = [0] * len(self.names)
 
-    @contextlib.contextmanager
-    def playing(self) -> Iterator[None]:
-        """Notices if anyone has played the environment since the last such block."""
-        attributes = vars(self._game.env.unwrapped)
-        if list(map(id, attributes.values())) != list(map(id, self._left_as)):
+    def look_away(self, longest: int) -> None:
+        if self._at is not None and self._at[1] <= min(longest, _KEPT_ACTIONS):
             self._at = None
-        try:
-            yield
-        finally:
-            self._left_as = list(attributes.values())
 
     def traits(self) -> dict[str, str]:
         """Its class, and what a seeded random walk shows."""

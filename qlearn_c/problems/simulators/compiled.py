@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -120,8 +119,9 @@ class Compiled(Problem):
     def steps_in_python(self) -> bool:
         return bool(self.names)
 
-    def playing(self) -> contextlib.AbstractContextManager[None]:
-        return self.code.playing() if self.names else super().playing()
+    def look_away(self, longest: int) -> None:
+        if self.names:
+            self.code.look_away(longest)
 
     @property
     def agent_names(self) -> Sequence[str]:
