@@ -140,10 +140,10 @@ class Episodes:
         plays, lines = self._plays, []
         if plays.unknown_steps:
             share = plays.unknown_steps / plays.lengths.sum()
-            lines.append(
-                f"{who} knew nothing of the state in {counted(plays.unknown_steps, 'step')} "
-                f"({100 * share:.2g}%), and guessed there."
-            )
+            how_many = f"{counted(plays.unknown_steps, 'step')} ({100 * share:.2g}%)"
+            if self._problem.n_agents > 1:  # Which moves were its own is not counted.
+                how_many = counted(plays.unknown_steps, "move")
+            lines.append(f"{who} knew nothing of the state in {how_many}, and guessed there.")
         capped = int((plays.lengths == self._measure.cap).sum())
         if (
             capped

@@ -132,6 +132,15 @@ def _of_mapping(given: Mapping[Any, object], problem: Problem) -> Policy:
 
 
 def _of_array(given: Any, problem: Problem) -> Policy:
+    if (
+        problem.n_states > problem.n_numbered
+        and np.ndim(given)
+        and np.asarray(given).dtype.kind in "iu"
+    ):
+        raise ValueError(
+            f"{problem.name}'s states are too many for an array of actions, and a sparse table's "
+            "policy goes by its own rows: give the result itself, or a function"
+        )
     states, counts = (
         problem.n_numbered,
         tuple(each.count for each in problem.numbering[0].variables),
@@ -178,7 +187,9 @@ def _of_one(given: Any, problem: Problem) -> Policy:
 
 def policies_for(given: Any, problem: Problem) -> list[Policy]:
     """Returns each player's policy."""
-    players = problem.n_agents
+    players, names = problem.n_agents, problem.agent_names
+    if names and isinstance(given, Mapping) and given.keys() == set(names):
+        given = [given[name] for name in names] if players > 1 else given[names[0]]
     own: list[Learned] = getattr(given, "greedy_policies", list)()
     if own and len(own) != players:
         raise ValueError(

@@ -16,6 +16,7 @@ from .strategies import plays_of
 
 _PAIRS = 2**17
 """So many are solved at a time, which keeps them in the cache."""
+_FEWEST_IN_PYTHON = 10_000
 _STILL = {"alpha": 0, "epsilon": 0, "ties": "first"}
 
 
@@ -52,6 +53,8 @@ def _learned(batch: Batch, agent: int, seed: int, threads: int, tick: Tick) -> l
     table[:, agent] *= own.policy is None
     options = {n: getattr(settings, n) for n in ("parameters", "time_limit")}
     options |= {"agents": agents, "features": settings.features or "dense"}
+    if batch.problem.steps_in_python:  # The default budget would take minutes.
+        options["steps"] = max(_FEWEST_IN_PYTHON, int(batch.runs["steps"].max()) // 2)
     group = group_of(
         batch.problem, options | {"initial_q": 0 if settings.sparse else table}, len(batch)
     )

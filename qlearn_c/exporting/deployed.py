@@ -44,6 +44,10 @@ class Deployed:
             )
 
     def _of_states_met(self, learned: Learned, index: Index) -> Learned:
+        if not index.met[0]:
+            raise ValueError(
+                "it has met no state yet, so there is nothing to export: train it first"
+            )
         met = slice(int(index.met[0]))
         self.states, self.values = index.states(0), self.values[met]
         excluded = None if learned.excluded is None else learned.excluded[:, met]

@@ -159,7 +159,8 @@ def curves(
             if result.settings.agents and figure == "returns":
                 name = f"{label}, " * (len(results) > 1)
                 by_agent = np.moveaxis(values.reshape(-1, *values.shape[-2:]), 1, 0)
-                named = {f"agent {k}": own for k, own in enumerate(by_agent)}
+                names = result.internals.batch.problem.agent_names
+                named = {names[k] if names else f"agent {k}": own for k, own in enumerate(by_agent)}
                 if len(named) > len(COLOURS):
                     named = {"the mean agent": by_agent.mean(axis=0)}
                 lines += [(name + who, curve.edges, estimate(own)) for who, own in named.items()]

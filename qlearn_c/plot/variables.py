@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -72,6 +73,17 @@ class Slice:
         ]
         if not self.shown or len({*self.shown, *self._held}) < len(self.shown) + len(self._held):
             raise ValueError("x, y and at must name different variables, and leave one to draw")
+
+        if (
+            not solved
+            and source.settings.sparse
+            and (met := source.internals.batch.learner().index)
+        ):
+            run = checks.integer("run", run, 0, len(met.met) - 1)
+            # The other variables are as in the first state met, since their least may never occur.
+            for first in replace(met, met=np.minimum(met.met, 1)).states(run):
+                others = enumerate(self._space.flatten(first))
+                self._held = {d: x for d, x in others if d not in self.shown} | self._held
 
         self._along = list(map(self._points, range(len(self._space.labels))))
         grid = [self._space.assemble(point) for point in itertools.product(*self._along)]

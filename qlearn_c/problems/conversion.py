@@ -39,6 +39,8 @@ def _advice(env: object) -> str:
         return "hand in one problem of the list"
     if hasattr(env, "columns"):
         return "use MDP.from_log or MDP.from_transitions"
+    if hasattr(env, "raw_env"):
+        return "this is a module of PettingZoo's: call its env() or parallel_env()"
     if callable(env):
         return "call it first"
     if hasattr(env, "step"):

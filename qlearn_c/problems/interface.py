@@ -24,6 +24,16 @@ Models = TypeVar("Models", covariant=True)
 Self = TypeVar("Self")
 
 
+def without_mask(observed: Any) -> tuple[Any, Any]:
+    """Splits one of PettingZoo's observations, or their space, into the state and any mask."""
+    parts = getattr(observed, "spaces", observed)
+    if not isinstance(parts, Mapping) or "action_mask" not in parts:
+        return observed, None
+    rest = {name: each for name, each in parts.items() if name != "action_mask"}
+    state = rest["observation"] if list(rest) == ["observation"] else type(observed)(rest)
+    return state, parts["action_mask"]
+
+
 class Interface(Generic[Model, Models]):
     """A model is itself a problem, so its types are filled in by `Problem`, in problem.py."""
 
@@ -93,13 +103,18 @@ class Interface(Generic[Model, Models]):
         return ()
 
     def agent_number(self, agent: int | str) -> int:
-        if isinstance(agent, str) and (names := list(self.agent_names)):
+        """Agents without names also answer to those that `to_pettingzoo` gives them."""
+        if isinstance(agent, str):
+            names = list(self.agent_names) or [f"player_{k}" for k in range(self.n_agents)]
             return names.index(checks.one_of("agent", agent, names))
         return checks.integer("agent", agent, 0, self.n_agents - 1)
 
     def split(self, observation: object) -> tuple[object, object]:
         """Returns the part of an observation that is its state, and any mask that it carries."""
-        return observation, None
+        in_zoo = self.agent_names or (
+            self.n_agents > 1 and self.spaces and "action_mask" not in self.spaces[0].keys
+        )
+        return without_mask(observation) if in_zoo else (observation, None)
 
     @property
     def members(self) -> int:

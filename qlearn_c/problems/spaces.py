@@ -167,6 +167,9 @@ class Space:
             return [value[key] for key in self.keys]
         if self.kind == "array" or (self.kind == "dict" and np.isscalar(value)):
             value = np.ravel(value).tolist()
+        lone = self.kind == "dict" and [each.kind for each in self.parts] == ["array"]
+        if lone and hasattr(value, "__len__") and len(value) > 1:
+            value = [value]
         if not hasattr(value, "__len__") or len(value) != len(self.parts):
             raise ValueError(f"{noun} must have {len(self.parts)} parts, got {value!r}")
         return value

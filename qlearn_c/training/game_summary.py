@@ -131,11 +131,12 @@ def _agents(settings: Settings) -> Iterator[str]:
 
 def summarize_game(state: Training) -> str:
     batch, game = state.batch, state.batch.problem
+    where = f", in C ({state.backend})" * (not game.steps_in_python)
     own = [f"{name} {value:g}" for name, value in (batch.settings.parameters or {}).items()]
     return "\n".join(
         [
             *_headline(state),
-            f"{game.name}, {counted(len(batch), 'run')}, seed {state.seed}, in C ({state.backend})",
+            f"{game.name}, {counted(len(batch), 'run')}, seed {state.seed}{where}",
             *_agents(batch.settings),
             *[", ".join(own)] * bool(own),
             *sparse_words(batch),

@@ -96,7 +96,7 @@ def _endings(batch: Batch, found: Performance) -> str:
         if not (grid.cells == b"H").any():
             del shares["in a hole"]
     shares[f"at the limit of {batch.settings.time_limit:,} steps"] = cut
-    if found.steps.any() and not batch.problem.runs_in_c:
+    if found.steps.any() and batch.problem.steps_in_python:
         shares["by truncation"] = shares.popitem()[1]
     return ", ".join(f"{_percent(max(0.0, share))} {where}" for where, share in shares.items())
 
@@ -272,7 +272,7 @@ def summarize(state: Training) -> str:
     scored = batch.non_finite_cell() or _performance(state)
     found = None if isinstance(scored, str) else scored
     endless = is_per_step(batch, found)
-    where = f", in C ({state.backend})" * problem.runs_in_c
+    where = f", in C ({state.backend})" * (not problem.steps_in_python)
     lines = [
         *[NOT_LEARNED] * has_not_learned(batch.settings, batch.runs["episodes"]),
         *(_headline(state, found, endless) if found else [f"greedy return unknown: {scored}"]),

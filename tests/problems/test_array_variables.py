@@ -113,3 +113,35 @@ def test_a_sparse_tables_header_acts_in_the_states_met_and_no_others(folder):
     expected = [result.act({"jars": np.reshape(s, (2, 2))}) if s in met else -1 for s in states]
     assert list(map(int, subprocess.check_output("./main").split())) == expected
     assert set(expected) == {-1, 0, 1}
+
+
+def zero(s, rng):
+    s.line[:] = 0
+
+
+def push(s, action, rng):
+    s.line[1:] = s.line[:-1].copy()
+    s.line[0] = 1 + s.line[1] % 2
+    return 1.0, False
+
+
+def push_for_two(s, actions, rng):
+    return (push(s, 0, rng)[0], 1.0), False
+
+
+@pytest.mark.parametrize("players", [1, 2])
+@pytest.mark.parametrize("length", [20, 42])
+def test_no_state_of_a_large_space_is_taken_for_the_end_of_an_episode(length, players):
+    step, state = [push, push_for_two][players - 1], {"line": [range(3)] * length}
+    game = ql.Simulator(
+        zero, step, state, 2, time_limit=60, players=players, simultaneous=players > 1
+    )
+    for policy in ("random", 1, lambda s: 0, ql.train(game, steps=100)):
+        assert (ql.simulate(game, policy, 3).returns == 60).all()
+
+
+def test_a_lone_array_needs_no_name_and_a_picture_holds_the_rest_as_first_met():
+    result = ql.train(JARS, features=ql.Sparse(), **BOOK)
+    assert result.act([[1, 2], [0, -1]]) == result.act({"jars": [[1, 2], [0, -1]]})
+    drawn = ql.plot.values(result).collections[0].get_array()
+    assert drawn[0, 1] == result.values([[1, 0], [0, 0]]).max()

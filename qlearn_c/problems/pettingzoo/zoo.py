@@ -20,8 +20,9 @@ from ..._support import checks
 from ..._support.native import Array, ffi, lib
 from ..games.terms import Terms
 from ..gymnasium.layers import class_name
+from ..interface import without_mask
 from ..keys import WORD_LIMIT, packer_of
-from ..simulators.compiled import RESET, Compiled, Step, mask_words, without_mask
+from ..simulators.compiled import RESET, Compiled, Step, mask_words
 from ..spaces import Space
 from .players import AtOnce, InTurn, Turn, is_a
 

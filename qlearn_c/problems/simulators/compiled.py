@@ -55,16 +55,6 @@ def mask_words(actions: int) -> int:
     return -(-actions // 8)
 
 
-def without_mask(observed: Any) -> tuple[Any, Any]:
-    """Splits one of PettingZoo's observations, or their space, into the state and any mask."""
-    parts = getattr(observed, "spaces", observed)
-    if not isinstance(parts, Mapping) or "action_mask" not in parts:
-        return observed, None
-    rest = {name: each for name, each in parts.items() if name != "action_mask"}
-    state = rest["observation"] if list(rest) == ["observation"] else type(observed)(rest)
-    return state, parts["action_mask"]
-
-
 def check_players(players: object, simultaneous: bool) -> int:
     if simultaneous:
         return checks.integer("players who move at once", players, 2, MAX_PLAYERS)
@@ -126,9 +116,6 @@ class Compiled(Problem):
     @property
     def agent_names(self) -> Sequence[str]:
         return self.names
-
-    def split(self, observation: object) -> tuple[object, object]:
-        return without_mask(observation) if self.names else (observation, None)
 
     @property
     def words(self) -> int:

@@ -194,7 +194,8 @@ def _advance(
     slots = np.array([f.word for f in items], np.int64)
     whole = np.array([f.integer for f in items], bool)
     private = np.array([f.stride for f in items], np.int64)
-    packed = layout.space.finite and not layout.space.numbered
+    numbered = layout.space.numbered
+    packed = layout.space.finite and not numbered
 
     def own(address: object, action: int) -> object:
         return action
@@ -221,7 +222,8 @@ def _advance(
         sound, state, mover = observe(address, following)
         sound &= abs(reward) <= _MAX_FLOAT32
         record = numba.carray(address, 8 * size, np.uint8)
-        return sound and write_mask(s, record, mover), reward, state
+        # The number of a state in a larger space would run into the flags beside it.
+        return sound and write_mask(s, record, mover), reward, state if numbered else 0
 
     @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
     def attempt(address: object, action: int, rewards: Array, following: Array) -> object:
@@ -258,7 +260,7 @@ def _advance(
                 for k in range(1, players):
                     rewards[k] = 0
             rewards[lane] = reward
-            if not together or stride or state == _TERMINATED:
+            if not together or stride or not numbered or state == _TERMINATED:
                 for k in range(movers):
                     following[lane + k] = state if stride == 0 or state == _TERMINATED else 0
             if packed and stride == _KEYS:
