@@ -202,13 +202,15 @@ def values(
 
 def draw_actions(found: Slice, ax: Axes | None) -> Axes:
     colours, count = require("matplotlib.colors", "plot"), found.q.shape[-1]
-    best = np.where(np.isnan(found.q[..., 0]), np.nan, found.q.argmax(axis=-1))
+    first = found.problem.numbering[1].start
+    best = np.where(np.isnan(found.q[..., 0]), np.nan, first + found.q.argmax(axis=-1))
     palette = colours.ListedColormap(COLOURS[:count]) if count < len(COLOURS) else "viridis"
     ax, whole = (
         axes_for(ax, (6, 4.6)),
         require("matplotlib.ticker", "plot").MaxNLocator(integer=True),
     )
-    if image := found.draw(ax, best, "greedy action", cmap=palette, vmin=-0.5, vmax=count - 0.5):
+    limits = {"vmin": first - 0.5, "vmax": first + count - 0.5}
+    if image := found.draw(ax, best, "greedy action", cmap=palette, **limits):
         ax.figure.colorbar(image, ax=ax, label="greedy action", ticks=whole)
     else:
         ax.yaxis.set_major_locator(whole)

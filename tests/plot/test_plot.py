@@ -215,3 +215,11 @@ def test_the_sweeps_of_value_iteration_are_drawn():
     solution = ql.solve(ql.envs.random_walk(), gamma=0.9, method="value_iteration", record=True)
     lines = ql.plot.iterations(solution).lines
     assert lines[-1].get_ydata() == pytest.approx(solution.v[1:6], abs=1e-6)
+
+
+def test_actions_are_drawn_as_the_environment_numbers_them():
+    spaces = gymnasium.spaces
+    agent = ql.Agent(spaces.MultiDiscrete([3]), spaces.Discrete(3, start=-1), initial_q=0, seed=0)
+    for state, action in enumerate([1, -1, 0]):
+        agent.update([state], action, 5.0, [state], True)
+    assert ql.plot.policy(agent).lines[0].get_ydata().tolist() == [1, -1, 0]
