@@ -139,7 +139,7 @@ def _measured(train: Callable[[int, int], int], steps: int, runs: int) -> tuple[
 
 def on_2048() -> None:
     rows = []
-    for steps, runs in ((10**6, 1), (10**7, 1), (10**8, 1), (10**6, 32)):
+    for steps, runs in ((4 * 10**5, 1), (10**6, 1), (10**7, 1), (10**8, 1), (10**6, 32)):
         found = []
         for train in (theirs, ours):
             with multiprocessing.get_context("spawn").Pool(1) as pool:
