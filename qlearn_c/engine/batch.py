@@ -202,6 +202,11 @@ class Batch:
         return grown
 
     @property
+    def owners(self) -> Sequence[Learner]:
+        """The learners with tables of their own. A crowd's teams share the first one's."""
+        return self.learners[: 1 if self.members > 1 else None]
+
+    @property
     def met(self) -> int:
         """The rows that are in use: in a sparse table, the most that any run and agent has."""
         if not self.shapes.sparse:
@@ -254,8 +259,7 @@ class Batch:
 
     def build_indices(self) -> bool:
         """Fills a sparse table's empty buckets, and returns whether its states were distinct."""
-        owners = self.learners[: 1 if self.members > 1 else None]
-        return all(index.build() for each in owners if (index := each.index))
+        return all(index.build() for each in self.owners if (index := each.index))
 
     @property
     def failed(self) -> bool:
@@ -285,7 +289,7 @@ class Batch:
                     own.arrays["curve"], own.runs[self.settings.unit], old, edges
                 )
             }
-            for own in self.learners[: 1 if self.members > 1 else None]
+            for own in self.owners
         ]
         self.__dict__.pop("job", None)
         self.edges = edges

@@ -160,11 +160,7 @@ def keys_of(seed: int, evaluating: bool, agents: int) -> Array:
 
 
 def _take_states(batch: Batch, source: Batch) -> None:
-    for own, other in zip(
-        batch.learners[: len(batch.learners) if batch.members == 1 else 1],
-        source.learners,
-        strict=False,
-    ):
+    for own, other in zip(batch.owners, source.learners, strict=False):
         for name in own.arrays.keys() & OF_INDEX:
             own.arrays[name][:] = other.arrays[name][: len(own.q)]
     batch.make_slots()

@@ -28,10 +28,6 @@ def _decimals(values: Array) -> Any:
     return values.astype(np.float32).astype(str).astype(np.float64).tolist()
 
 
-def _as_it_is(state: object) -> object:
-    return state
-
-
 def _entries(policy: Deployed) -> Iterator[dict[str, Any]]:
     """Yields each state in which the policy acts, with its action."""
     assert policy.actions is not None
@@ -40,7 +36,9 @@ def _entries(policy: Deployed) -> Iterator[dict[str, Any]]:
         for state in listed[actions[listed] >= 0].tolist():
             yield {
                 **({"step": step} if policy.horizon else {}),
-                "state": (space.flatten if policy.by_variable else _as_it_is)(policy.state(state)),
+                "state": space.flatten(policy.state(state))
+                if policy.by_variable
+                else policy.state(state),
                 "action": policy.choices.value(int(actions[state])),
                 **({"values": _decimals(policy.values[state])} if policy.takes_mask else {}),
             }

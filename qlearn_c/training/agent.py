@@ -117,8 +117,9 @@ class Agent(Stored[Training]):
         arrays |= {name: array[run : run + 1] for name, array in source.arrays.items()}
         if shapes.sparse:
             arrays["observations"] = keys = np.zeros((1, shapes.slots), object)
+            key_of = hasher_of(problem.spaces[0]).key_of
             for slot, each in enumerate(source.states(run)):
-                keys[0, slot] = hasher_of(problem.spaces[0]).key_of(each)
+                keys[0, slot] = key_of(each)
         batch = Batch(shapes, state.batch.edges, 1, arrays)
         batch.runs["setting"] = 0
         lib.ql_agent_end_episode(SingleRun(batch, 0).c)

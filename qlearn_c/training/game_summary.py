@@ -77,10 +77,8 @@ def _responses(batch: Batch) -> Iterator[str]:
 
 
 def _sampled(state: Training) -> Iterator[str]:
-    batch, runs = (
-        state.batch,
-        range(min(len(state.batch), 1 if state.batch.problem.steps_in_python else _SAMPLED_RUNS)),
-    )
+    batch = state.batch
+    runs = range(min(len(batch), 1 if batch.problem.steps_in_python else _SAMPLED_RUNS))
     payoffs, _, per_step, unknown = final_payoffs(batch, runs, state.seed, silently)
     yield from _gain(batch.problem.terms, per_step)
     measure = "rewards per step" if is_per_step(batch) else "returns"

@@ -12,6 +12,7 @@ import random
 import threading
 import zlib
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from ..._support.native import Array, ffi, lib
 from ..games.terms import Terms
 from ..gymnasium.layers import class_name
 from ..interface import without_mask
-from ..keys import WORD_LIMIT, packer_of
+from ..keys import WORD_LIMIT, Packer, packer_of
 from ..simulators.compiled import RESET, Compiled, Step, mask_words
 from ..spaces import Space
 from .players import AtOnce, InTurn, Turn, is_a
@@ -47,8 +48,6 @@ def _common(spaces: list[Space], role: str, names: list[str]) -> Space:
 
 class Zoo:
     """It is a problem's `Program`."""
-
-    in_python = True
 
     def __init__(self, env: Any) -> None:
         if not getattr(env, "possible_agents", None):
@@ -93,6 +92,11 @@ class Zoo:
         self._lock = threading.Lock()
         self._callback = ffi.callback("ql_advance", self._advance)
 
+    @cached_property
+    def _packer(self) -> Packer:
+        """It is kept, since looking it up hashes the whole space."""
+        return packer_of(self.spaces[0])
+
     @staticmethod
     def _given_mask(observation: object, info: Any) -> Any:
         mask = without_mask(observation)[1]
@@ -121,9 +125,7 @@ class Zoo:
         for k, each in zip(turn.movers, turn.observations, strict=True):
             try:
                 state = without_mask(each)[0]
-                rows.append(
-                    packer_of(space).key_of(state) if space.finite else space.flatten(state)
-                )
+                rows.append(self._packer.key_of(state) if space.finite else space.flatten(state))
             except (TypeError, ValueError) as error:
                 raise ValueError(
                     f"{self.name} gave {self.names[k]} {each!r}, outside its observation_space: "
@@ -207,7 +209,7 @@ class Zoo:
         if stride == lib.QL_KEYS:
             ffi.memmove(seen, shown, shown.nbytes)
         elif stride:
-            variables = packer_of(space).variables_of(shown) if space.finite else shown
+            variables = self._packer.variables_of(shown) if space.finite else shown
             for d, column in enumerate(variables.T.tolist()):
                 seen[d * stride : d * stride + self._movers] = column
 
