@@ -2,6 +2,7 @@
 #ifndef QL_CONTEXT_H
 #define QL_CONTEXT_H
 #include "lanes.h"
+#include "quads.h"
 
 /* A loop is compiled for a configuration in which some fields may be ANY. Its options are those
  * that are compiled in, and a job may use any subset of them. */
@@ -26,7 +27,7 @@ struct context {
     uint8_t *excluded;
     struct ql_greedy *best_actions;
     vf *row; /* room for SCRATCH(actions) values in each lane */
-    uint32_t agents, tables;
+    uint32_t agents, tables, tilings;
     uint32_t player; /* The first player's job is job - player. */
     int shortcut; /* the driver's own; see driver.h */
 };
@@ -35,6 +36,16 @@ struct context {
 #define tiled(context) ((context)->is.features == QL_TILES)
 #define keeps_greedy(context) ((context)->is.environment == QL_REPEATED || uses(context, QL_GREEDY))
 #define takes_turns(context) ((context)->is.movers == QL_IN_TURN)
+
+/* A loop may make the number of tilings a constant. A kernel for one job has it as one. */
+#ifdef QL_ONE_RUN
+#define slots_per_value(context) (tiled(context) ? TILINGS_OF((context)->job->features.tiles) : 1)
+#define EACH_TILING(k, context) UNROLL_ALL for (uint32_t k = 0; k < slots_per_value(context); k++)
+#else
+#define slots_per_value(context) (tiled(context) ? (context)->tilings : 1)
+#define EACH_TILING(k, context) \
+    UNROLL(8) for (uint32_t k = 0, tilings = (context)->tilings; k < tilings; k++)
+#endif
 
 /* For work that does no harm where it is not needed, and costs less than asking. */
 #define may_use(context, option) (((context)->compiled.options & (option)) != 0)
@@ -50,6 +61,12 @@ struct context {
      (context)->is.environment == QL_CROWD)
 #define may_fill_up(context) \
     (updates_by_lane(context) || (exchanges(context) && is_sparse((context)->job)))
+
+/* One lane reads a row in quads, unless the row has a fixed width and can lie in registers. */
+#if WIDTH == 1 && !defined(QL_NO_VECTORS)
+#define ONE_LANE_QUADS
+#define in_quads(context) ((context)->compiled.actions == ANY || tiled(context))
+#endif
 
 /* Whether the loop is for a table with a fixed number of actions, and no options. */
 #define is_plain(context)                                                         \
@@ -79,6 +96,7 @@ INLINE struct context context_of(const struct ql_job *job, struct ql_configurati
     context.best_actions = keeps_greedy(&context) ? learner->best_actions + slot : NULL;
     context.row = row;
     context.agents = context.is.movers == QL_ALONE ? 1 : PLAYERS_OF(job);
+    context.tilings = tiled(&context) ? TILINGS_OF(job->features.tiles) : 1;
     context.player = 0;
     context.shortcut = 0;
     return context;

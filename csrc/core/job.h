@@ -25,7 +25,7 @@
 #endif
 #define QL_MAX_KEY_WORDS 128
 #define QL_CHAINS 12          /* of one pair's links, so that a search of them is short */
-#define QL_PADDING 3          /* floats that must follow a table with fewer than four actions */
+#define QL_PADDING 3          /* floats that must follow a table, since rows are read in fours */
 #define QL_TRACE_RANGE 100000 /* a trace below 1 / this is dropped */
 
 /* ---- The configuration says what runs. ---- */

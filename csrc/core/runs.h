@@ -31,7 +31,6 @@ INLINE uint32_t cells(const struct ql_job *job)
     return job->features.slots * job->configuration.actions;
 }
 
-#define EACH_TILING(k, tiles) UNROLL_ALL for (uint32_t k = 0; k < TILINGS_OF(tiles); k++)
 #define EACH_DIMENSION(d, tiles) UNROLL_ALL for (uint32_t d = 0; d < DIMENSIONS_OF(tiles); d++)
 
 /* Returns how many tables learn, each with a row for every slot. */

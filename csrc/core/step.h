@@ -87,7 +87,10 @@ INLINE uint64_t learn(const struct context *context, const words *joint, struct 
         record_steps(context, &packs[p], own, live_in(p, live));
         if (explores(context, &packs[p]))
             update_explorer(context, &packs[p], live_in(p, live));
-        if (context->is.environment == QL_REPEATED && uses(context, QL_COUNTERFACTUAL))
+        bool every = context->is.environment == QL_REPEATED && uses(context, QL_COUNTERFACTUAL);
+        if (every && context->compiled.target == QL_MAX)
+            update_rows(context->job, context->first_run, &packs[p], &joint[p], live_in(p, live), (float *)context->row);
+        else if (every)
             update_every_action(*context, &packs[p], &joint[p], own, live_in(p, live));
         else
             bits = update(context, &packs[p], own, live_in(p, live), round);

@@ -60,6 +60,7 @@ INLINE void train_claimed(const struct ql_job *job, struct claim claim,
     uint32_t look = rounds_per_look, shared = job->environment.table.shared;
     uint64_t stop = queue->stop, finished;
     bool plain_game = context->is.movers != QL_ALONE && compiled.target != ANY;
+    bool plain_tiles = LANES == 1 && compiled.features == QL_TILES && compiled.update != ANY;
     for (;;) {
         for (int64_t index; live < most && (index = ql_next_run(job, &claim)) >= 0; live++)
             load_run(context, packs, lanes, live, (uint64_t)index, stop, round);
@@ -76,6 +77,12 @@ INLINE void train_claimed(const struct ql_job *job, struct claim claim,
                                   &round, look);
         else if (is_plain(context) && live == LANES && shared == 3)
             finished = take_steps(context, 3, packs, lanes, LANES, stop, &round, look);
+        else if (plain_tiles && first.tilings == 1)
+            usual.tilings = 1, finished = take_steps(&usual, 0, packs, lanes, 1, stop, &round, look);
+        else if (plain_tiles && first.tilings == 8)
+            usual.tilings = 8, finished = take_steps(&usual, 0, packs, lanes, 1, stop, &round, look);
+        else if (plain_tiles && first.tilings == 16)
+            usual.tilings = 16, finished = take_steps(&usual, 0, packs, lanes, 1, stop, &round, look);
         else
             finished = take_steps(context, shared, packs, lanes, live, stop, &round, look);
 

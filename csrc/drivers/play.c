@@ -22,7 +22,7 @@ static const float *tiled_values(const struct ql_policy *policy, const float *we
                                  uint32_t actions, const float *variables, float *sums)
 {
     words rows[QL_MAX_TILINGS];
-    find_tiles(&policy->tiles, actions, (const floats *)variables, 0, rows);
+    find_tiles(&policy->tiles, policy->tiles.tilings, actions, (const floats *)variables, 0, rows);
     for (uint32_t a = 0; a < actions; a++) {
         float sum = 0;
         for (uint32_t k = 0; k < policy->tiles.tilings; k++)

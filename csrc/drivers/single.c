@@ -38,7 +38,7 @@ void ql_find_tiles(const struct ql_tiles *tiles, const float *observations, uint
                    uint32_t *slots)
 {
     for (uint64_t i = 0; i < count; i++)
-        find_tiles(tiles, 1, (const floats *)observations + i * tiles->dimensions, 0,
+        find_tiles(tiles, tiles->tilings, 1, (const floats *)observations + i * tiles->dimensions, 0,
                    (words *)slots + i * tiles->tilings);
 }
 

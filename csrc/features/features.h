@@ -5,12 +5,10 @@
 #include "masks.h"
 #include "tiles.h"
 
-#define slots_per_value(context) (tiled(context) ? TILINGS_OF((context)->job->features.tiles) : 1)
-
 INLINE void find_rows(const struct context *context, struct pack *pack)
 {
-    find_tiles(&context->job->features.tiles, context->is.actions, pack->tiles->observation,
-               pack->base.all, pack->tiles->rows);
+    find_tiles(&context->job->features.tiles, slots_per_value(context), context->is.actions,
+               pack->tiles->observation, pack->base.all, pack->tiles->rows);
     pack->row = pack->tiles->rows[0];
 }
 
@@ -95,7 +93,7 @@ INLINE void load_columns(const struct context *context, const float *table, uint
     }
     vf sums[4] = ZEROS, columns[4];
     uint32_t fixed = context->compiled.actions, used = fixed != ANY && fixed < 4 ? fixed : 4;
-    EACH_TILING(k, context->job->features.tiles) {
+    EACH_TILING(k, context) {
         words spread = {tables * pack->tiles->rows[k].all};
         gather4(columns, table, (tables == 1 ? &pack->tiles->rows[k] : &spread)->at);
         EACH_ACTION(a, 0, used)
@@ -105,11 +103,34 @@ INLINE void load_columns(const struct context *context, const float *table, uint
         into[a] = sums[a];
 }
 
+#ifdef ONE_LANE_QUADS
+/* Does what load_values does, and may write three values more. */
+INLINE void load_quads_of(const struct context *context, const float *table, uint32_t tables,
+                          const struct pack *pack, float *into)
+{
+    for (size_t a = 0; a < context->is.actions; a += 4) {
+        quad sum = quad_of(0);
+        if (!tiled(context))
+            sum = load_quad(table + a + (tables == 1 ? pack->row : pack->learning_row).all);
+        else
+            EACH_TILING(k, context)
+                sum += load_quad(table + a + tables * pack->tiles->rows[k].all);
+        copy_bytes(into + a, &sum, sizeof sum);
+    }
+}
+#endif
+
 /* Sets into[a] to each lane's value of action a. A slot of `table` has `tables` rows. */
 INLINE void load_values(const struct context *context, const float *table, uint32_t tables,
                         const struct pack *pack, vf *into)
 {
     uint32_t actions = context->is.actions, last = actions < 4 ? 0 : actions - 4;
+#ifdef ONE_LANE_QUADS
+    if (in_quads(context)) {
+        load_quads_of(context, table, tables, pack, into);
+        return;
+    }
+#endif
     if (WIDTH == 1 && !tiled(context)) {
         EACH_ACTION(a, 0, actions)
             into[a] = gather(table + a, (tables == 1 ? &pack->row : &pack->learning_row)->at);
@@ -128,6 +149,13 @@ INLINE void load_row(const struct context *context, const struct pack *pack)
     apply_masks(context, pack, context->row);
 }
 
+/* One lane of a CPU reads a weight again as quickly as it would read a copy. */
+#ifdef ONE_LANE_QUADS
+enum { REREADS_WEIGHTS = true };
+#else
+enum { REREADS_WEIGHTS = false };
+#endif
+
 /* Returns the value of the observation left and the action taken. */
 INLINE vf value_left(const struct context *context, const struct pack *pack)
 {
@@ -135,9 +163,12 @@ INLINE vf value_left(const struct context *context, const struct pack *pack)
         return gather(context->q, pack->cell.at);
     struct tile_rows *tiles = pack->tiles;
     vf sum = splat_f(0);
-    EACH_TILING(k, context->job->features.tiles) {
+    EACH_TILING(k, context) {
         words cell = {tiles->left[k].all + tiles->action.all};
-        sum += tiles->weights[k].all = gather(context->q, cell.at);
+        vf weight = gather(context->q, cell.at);
+        sum += weight;
+        if (!REREADS_WEIGHTS)
+            tiles->weights[k].all = weight;
     }
     return sum;
 }

@@ -5,7 +5,7 @@
 #define QL_MASKS_H
 #include "../core/context.h"
 
-#define overlapping(context) (tiled(context) && TILINGS_OF((context)->job->features.tiles) > 1)
+#define overlapping(context) (slots_per_value(context) > 1)
 
 /* Returns a byte for each action, which is 1 if the lane's present mask forbids it. */
 INLINE uint8_t *excluded_in(const struct context *context, const struct pack *pack, int lane)

@@ -22,6 +22,12 @@ INLINE struct context at_novelty(const struct context *context, const struct pac
 {
     struct context own = *context;
     own.row += context->is.actions + 4;
+#ifdef ONE_LANE_QUADS
+    if (in_quads(context)) {
+        for (size_t a = 0; a < context->is.actions; a += 4)
+            copy_bytes(own.row + a, explorer_of(context) + pack->row.all + a, sizeof(quad));
+    } else
+#endif
     if (WIDTH == 1 || context->is.actions < 4) {
         EACH_ACTION(a, 0, context->is.actions)
             own.row[a] = gather(explorer_of(context) + a, pack->row.at);
@@ -57,7 +63,8 @@ INLINE void prepare_explorer(const struct context *context, struct pack *pack, i
 INLINE void update_explorer(const struct context *context, struct pack *pack, unsigned live)
 {
     vf old = pack->novelty.all = gather(explorer_of(context), pack->cell.at);
-    vf best = max_value(at_novelty(context, pack).row, context->is.actions);
+    struct context own = at_novelty(context, pack);
+    vf best = best_of_row(&own);
     vf ahead = select_f(negative(pack->next.all), pack->first_novelty.all, best);
     vf value = td_update(old, splat_f(0.5f), ahead - 1);
     scatter_live(explorer_of(context), &pack->cell, select_f(pack->exploring.all, value, old), live);

@@ -1,7 +1,10 @@
 /* The learner's side of a step: it acts, updates, and ends an episode. */
 #ifndef QL_LEARNER_H
 #define QL_LEARNER_H
+#include "counting.h"
+#include "differential.h"
 #include "double_q.h"
+#include "n_step.h"
 #include "own_rule.h"
 #include "prediction.h"
 #include "stability.h"
@@ -12,8 +15,10 @@ INLINE vu act(const struct context *context, struct pack *pack, const struct lan
 {
     if (uses(context, QL_PREDICTION | QL_OWN_CHOICE)) {
         bool predicts = uses(context, QL_PREDICTION);
-        vu given = predicts ? given_actions(context->job, context->first_run, pack, live)
-                            : choose_by_rule(context->job, pack, lanes, live, round);
+        vu given = !predicts ? choose_by_rule(context->job, pack, lanes, live, round)
+                   : context->is.environment == QL_TABLE
+                       ? drawn_actions(&context->job->learner.prediction, pack->state.all, pack->draw.all)
+                       : given_actions(context->job, context->first_run, pack, live);
         pack->cell.all = predicts ? pack->row.all : pack->row.all + given;
         pack->value.all = gather(context->q, pack->cell.at);
         return given;
@@ -35,10 +40,10 @@ INLINE vu act(const struct context *context, struct pack *pack, const struct lan
 /* Returns V(S′): what the observation entered is taken to be worth. */
 INLINE vf value_ahead(const struct context *context, struct pack *pack)
 {
-    uint32_t actions = context->is.actions;
     if (reads_greedy(context))
         return pack->best.all = gather(context->q, pack->greedy.at);
 #if WIDTH > 1
+    uint32_t actions = context->is.actions;
     if (context->is.target == QL_MAX && actions >= 4 && !tiled(context) &&
         !uses(context, QL_CHANGING_MASKS))
         return gather_max(context->q, pack->row.at, actions);
@@ -55,7 +60,7 @@ INLINE vf value_ahead(const struct context *context, struct pack *pack)
     case QL_EXPECTED:
         return policy_mean(context, pack);
     default:
-        return max_value(context->row, actions);
+        return best_of_row(context);
     }
 }
 
@@ -69,12 +74,14 @@ INLINE vf new_value(const struct context *context, struct pack *pack)
         pack->bootstrap.all = ahead;
         return target;
     }
-    if (context->is.target == QL_SARSA || tiled(context) || reads_greedy(context))
+    bool summed = REREADS_WEIGHTS && context->is.environment == QL_COMPILED &&
+                  context->is.movers == QL_ALONE && !uses(context, QL_PREDICTION | QL_OWN_CHOICE);
+    if (context->is.target == QL_SARSA || (tiled(context) && !summed) || reads_greedy(context))
         pack->value.all = value_left(context, pack); /* Otherwise `act` has loaded it. */
     return tiled(context) ? target : td_update(pack->value.all, pack->alpha.all, target);
 }
 
-/* Hands one lane's transition to ql_learn. */
+/* Makes one lane's update. A loop that was compiled for one kind of update has it inlined. */
 INLINE void learn_in_lane(const struct context *context, const struct pack *pack, int lane,
                           struct ql_run *run, float target)
 {
@@ -84,7 +91,19 @@ INLINE void learn_in_lane(const struct context *context, const struct pack *pack
         taken[k] = cell_taken(context, pack, lane, k) - pack->base.at[lane];
     struct transition step = {taken, pack->alpha.at[lane], pack->bootstrap.at[lane], target,
                               {slot_entered(context, pack, lane), pack->reward.at[lane]}};
-    ql_learn(context->job, run, &step);
+    uint32_t kind = context->compiled.update;
+    if (kind != QL_COUNTING && kind != QL_RETURNS && kind != QL_DIFFERENTIAL) {
+        ql_learn(context->job, run, &step);
+        return;
+    }
+    struct learner own = on_plain_table(learner_of(context->job, run, 0));
+    own.values = context->q + pack->base.at[lane], own.alpha = step.alpha;
+    if (kind == QL_COUNTING)
+        count_and_plan(own, &step);
+    else if (kind == QL_RETURNS)
+        await_return(own, &step);
+    else
+        learn_differential(own, &step);
 }
 
 /* Moves the weight in each tiling, so that their sum moves by alpha toward the target. */
@@ -92,12 +111,12 @@ INLINE void store_weights(const struct context *context, const struct pack *pack
                           vf target)
 {
     const struct tile_rows *tiles = pack->tiles;
-    uint32_t tilings = TILINGS_OF(context->job->features.tiles);
-    vf change = pack->alpha.all / (float)tilings * (target - pack->value.all);
-    UNROLL_ALL
-    for (uint32_t k = 0; k < tilings; k++) {
-        words cell = {tiles->left[k].all + tiles->action.all};
-        scatter_live(context->q, &cell, tiles->weights[k].all + change, live);
+    vf change = pack->alpha.all / (float)slots_per_value(context) * (target - pack->value.all);
+    vu action = tiles->action.all;
+    EACH_TILING(k, context) {
+        words cell = {tiles->left[k].all + action};
+        vf weight = REREADS_WEIGHTS ? gather(context->q, cell.at) : tiles->weights[k].all;
+        scatter_live(context->q, &cell, weight + change, live);
     }
 }
 
@@ -126,7 +145,10 @@ INLINE unsigned update(const struct context *context, struct pack *pack, const s
         for (unsigned lane = 0; lane < live; lane++)
             lanes[lane].run->steps = lanes[lane].steps_at_round_0 + round;
     if (uses(context, QL_OWN_UPDATE)) {
-        update_by_rule(*context, pack, lanes, live, round);
+        if (context->compiled.options == QL_OWN_UPDATE)
+            update_by_rule(context, pack, lanes, live, round);
+        else
+            update_by_any_rule(*context, pack, lanes, live, round);
     } else if (context->is.target == QL_DOUBLE) {
         double_q_update(context, pack, lanes, live);
     } else {

@@ -1,62 +1,18 @@
-/* n-step methods (Sutton and Barto, chapter 7), and Monte Carlo as the case of an endless n.
- * A step's return ends in the latest one-step target, so it bootstraps unless that terminated. */
-#include "update.h"
+/* The end of an episode, for n-step methods and Monte Carlo. */
+#include "n_step.h"
 
-INLINE struct ql_pending *pending_of(const struct learner *learner)
+INLINE void finish_returns(struct learner learner, uint32_t count)
 {
-    const struct ql_returns *all = &learner->job->learner.returns;
-    return all->pending + number(learner->job, learner->run) * all->pending_room * learner->tilings;
-}
-
-INLINE void learn_from(const struct learner *learner, const struct ql_pending *step, float target)
-{
-    uint32_t taken[QL_MAX_TILINGS];
-    taken[0] = step->cell;
-    for (uint32_t k = 1; k < learner->tilings; k++)
-        taken[k] = step[k].cell;
-    move_toward(learner, taken, step->reward, target);
-    note_change(learner, step->cell);
-}
-
-INLINE void await_return(struct learner own, const struct transition *step)
-{
-    const struct learner *learner = &own;
-    const struct ql_returns *all = &learner->job->learner.returns;
-    uint64_t index = number(learner->job, learner->run), tilings = learner->tilings;
-    struct ql_pending *pending = pending_of(learner);
-    uint32_t last = all->pending_steps[index]++;
-    for (uint32_t k = 0; k < tilings; k++) {
-        pending[last * tilings + k].cell = step->taken[k];
-        pending[last * tilings + k].reward = step->outcome.reward;
-    }
-    float target = all->last_target[index] = step->target;
-    if (last + 1 < learner->setting->n_step)
-        return;
-
-    for (uint32_t t = last; t-- > 0;)
-        target = pending[t * tilings].reward + learner->setting->gamma * target;
-    learn_from(learner, pending, target);
-    for (uint64_t k = 0; k < last * tilings; k++)
-        pending[k] = pending[k + tilings];
-    all->pending_steps[index] = last;
-}
-
-DEFINE_UPDATE(ql_await_return, await_return)
-
-EXPORTED void ql_finish_returns(const struct ql_job *job, struct ql_run *run, float alpha)
-{
+    const struct ql_job *job = learner.job;
     const struct ql_returns *all = &job->learner.returns;
-    struct learner learner = learner_of(job, run, alpha);
-    uint64_t index = number(job, run), tilings = learner.tilings;
+    uint64_t index = learner.index, tilings = learner.tilings;
     struct ql_pending *pending = pending_of(&learner);
-    uint32_t count = all->pending_steps[index];
-    all->pending_steps[index] = 0;
 
     /* Each reward is replaced by the return that follows from it. */
-    double total = all->last_target[index];
-    for (uint32_t t = count; t-- > 0;) {
-        if (t + 1 < count)
-            total = pending[t * tilings].reward + learner.setting->gamma * total;
+    double total = all->last_target[index], gamma = learner.setting->gamma;
+    pending[(count - 1) * tilings].reward = (float)total;
+    for (uint32_t t = count - 1; t-- > 0;) {
+        total = pending[t * tilings].reward + gamma * total;
         pending[t * tilings].reward = (float)total;
     }
 
@@ -69,4 +25,15 @@ EXPORTED void ql_finish_returns(const struct ql_job *job, struct ql_run *run, fl
     }
     for (uint32_t t = 0; visited && t < count; t++)
         visited[pending[t].cell] = false;
+}
+
+EXPORTED void ql_finish_returns(const struct ql_job *job, struct ql_run *run, float alpha)
+{
+    struct learner own = learner_of(job, run, alpha);
+    uint32_t count = job->learner.returns.pending_steps[own.index];
+    job->learner.returns.pending_steps[own.index] = 0;
+    if (count && has_plain_table(&own))
+        finish_returns(on_plain_table(own), count);
+    else if (count)
+        finish_returns(own, count);
 }

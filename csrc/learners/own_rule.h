@@ -27,10 +27,10 @@ NOINLINE void hide_masked(const struct ql_job *job, uint64_t index, uint32_t slo
 
 /* During the call, the rule sees -inf for the actions that are masked in the slot `shown`. */
 INLINE uint32_t run_rule(const struct ql_job *job, uint64_t index, uint64_t code,
-                         struct ql_rule_step *told, uint32_t shown, uint32_t spared)
+                         struct ql_rule_step *told, bool masked, uint32_t shown, uint32_t spared)
 {
     const struct ql_own_rule *rule = &job->learner.rule;
-    bool hides = UNLIKELY(has_option(job, QL_CHANGING_MASKS)) && !told->terminated;
+    bool hides = UNLIKELY(masked) && !told->terminated;
     if (hides)
         hide_masked(job, index, shown, spared, false);
     uint32_t answer =
@@ -72,7 +72,8 @@ NOINLINE vu choose_by_rule(const struct ql_job *job, const struct pack *pack,
         if (told) {
             told->next_state = 0, told->terminated = false, told->reward = told->alpha = 0;
             action = run_rule(job, index, job->learner.rule.choice_code, told,
-                              (uint32_t)told->state, QL_NO_ACTION);
+                              has_option(job, QL_CHANGING_MASKS), (uint32_t)told->state,
+                              QL_NO_ACTION);
         }
         /* After a failure the run is lost, but the environment must still get an allowed action. */
         if (UNLIKELY(action >= job->configuration.actions))
@@ -85,13 +86,13 @@ NOINLINE vu choose_by_rule(const struct ql_job *job, const struct pack *pack,
     return chosen.all;
 }
 
-NOINLINE void update_by_rule(struct context context, const struct pack *pack,
-                             const struct lane *lanes, unsigned live, uint32_t round)
+INLINE void update_by_rule(const struct context *context, const struct pack *pack,
+                           const struct lane *lanes, unsigned live, uint32_t round)
 {
-    const struct ql_job *job = context.job;
+    const struct ql_job *job = context->job;
     for (int i = 0; i < (int)live; i++) {
         uint32_t cell = pack->cell.at[i] - pack->base.at[i];
-        uint32_t next = slot_entered(&context, pack, i) & ~QL_TERMINATED;
+        uint32_t next = slot_entered(context, pack, i) & ~QL_TERMINATED;
         struct ql_rule_step *told = tell_rule(job, pack, i, lanes + i, cell, round);
         if (!told)
             continue;
@@ -99,13 +100,20 @@ NOINLINE void update_by_rule(struct context context, const struct pack *pack,
         told->terminated = pack->next.at[i] >> 31;
         told->reward = pack->reward.at[i];
         told->alpha = pack->alpha.at[i];
-        if (UNLIKELY(has_option(job, QL_VISITS))) {
+        if (UNLIKELY(uses(context, QL_VISITS))) {
             struct learner learner = learner_of(job, lanes[i].run, 0);
             learner.visits[cell]++;
             told->alpha = (float)step_size(&learner, cell);
         }
-        run_rule(job, number(job, lanes[i].run), job->learner.rule.update_code, told, next, cell);
+        run_rule(job, number(job, lanes[i].run), job->learner.rule.update_code, told,
+                 uses(context, QL_CHANGING_MASKS), next, cell);
     }
+}
+
+NOINLINE void update_by_any_rule(struct context context, const struct pack *pack,
+                                 const struct lane *lanes, unsigned live, uint32_t round)
+{
+    update_by_rule(&context, pack, lanes, live, round);
 }
 
 #endif

@@ -25,9 +25,26 @@ INLINE vu candidate(const struct context *context, uint32_t a, vf bar)
     return at_least_f(context->row[a], bar) & allowed(context->row[a], may_be_masked(context));
 }
 
+#ifdef ONE_LANE_QUADS
+#define picks_from_set(context) (in_quads(context) && (context)->is.actions <= SET_SIZE)
+
+INLINE uint64_t candidates(const struct context *context, float bar)
+{
+    return row_at_least(context->row, context->is.actions,
+                        may_be_masked(context) && bar < -FLT_MAX ? -FLT_MAX : bar);
+}
+#endif
+
 /* Picks uniformly among the allowed actions worth at least `bar`, and reads `values` there. */
 INLINE struct choice pick(const struct context *context, vf bar, vu random, const vf *values)
 {
+#ifdef ONE_LANE_QUADS
+    if (picks_from_set(context)) {
+        uint32_t action = pick_member(candidates(context, bar), random, context->is.actions - 1);
+        struct choice picked = {action, values[action]};
+        return picked;
+    }
+#endif
     vu count = splat(0);
     EACH_ACTION(a, 0, context->is.actions)
         count -= candidate(context, a, bar);
@@ -60,7 +77,7 @@ INLINE struct choice choose_by_values(const struct context *context, const struc
 {
     uint32_t actions = context->is.actions;
     struct choice choice;
-    vf best = max_value(context->row, actions);
+    vf best = best_of_row(context);
     if (uses(context, QL_UCB | QL_SOFTMAX)) {
         if (uses(context, QL_UCB))
             choice.action = choose_by_ucb(context, pack, random).action;
@@ -71,10 +88,10 @@ INLINE struct choice choose_by_values(const struct context *context, const struc
     }
     vu at_random = above(pack->explore_bound.all, random);
     random *= FOR_ACTION;
-    if (CHOOSE_SHORTCUT(context, pack, best, at_random, random, &choice))
-        return choice;
     if (uses(context, QL_FIRST_BEST))
         random &= at_random;
+    if (CHOOSE_SHORTCUT(context, pack, best, at_random, random, &choice))
+        return choice;
     return pick(context, select_f(at_random, splat_f(-INFINITE), best), random, context->row);
 }
 
@@ -83,7 +100,7 @@ INLINE struct choice choose(const struct context *context, const struct pack *pa
     if (!explores(context, pack))
         return choose_by_values(context, pack, random);
     struct context own = at_novelty(context, pack);
-    vf best = max_value(own.row, context->is.actions);
+    vf best = best_of_row(&own);
     struct choice choice = pick(&own, best, random * FOR_ACTION, context->row);
     if (WIDTH > 1 && signs(~pack->exploring.all)) {
         struct choice other = choose_by_values(context, pack, random);
@@ -99,7 +116,7 @@ INLINE vf policy_mean(const struct context *context, const struct pack *pack)
     uint32_t actions = context->is.actions;
     if (uses(context, QL_UCB))
         return choose_by_ucb(context, pack, splat(0)).value;
-    vf best = max_value(context->row, actions);
+    vf best = best_of_row(context);
     if (uses(context, QL_SOFTMAX))
         return softmax_mean(context->row, actions, best, pack->explore.all);
     return expected_value(context->row, actions, may_be_masked(context), best, pack->explore.all);

@@ -22,6 +22,29 @@ INLINE uint32_t given_action(const struct ql_prediction *given, uint32_t state, 
     return action;
 }
 
+/* Does the same in all lanes, for a table: it has no masks but those that the policy heeds. */
+INLINE vu drawn_actions(const struct ql_prediction *given, vu state, vu draw)
+{
+    words first = {state * given->policy_stride};
+    doubles total = ZEROS, sum = ZEROS, action = ZEROS, point = fraction(draw * FOR_ACTION);
+    doubles one = widen(splat_f(1));
+    for (uint32_t a = 0; a < given->policy_actions; a++) {
+        vf each = given->policy_stride ? gather(given->policy + a, first.at) : splat_f(given->policy[a]);
+        EACH_HALF(h)
+            total.half[h] += widen_half(each, h);
+    }
+    EACH_HALF(h)
+        point.half[h] *= select_d(HOLDS(total.half[h] > 0), total.half[h], one.half[h] * given->policy_actions);
+    for (uint32_t a = 0; a + 1 < given->policy_actions; a++) {
+        vf each = given->policy_stride ? gather(given->policy + a, first.at) : splat_f(given->policy[a]);
+        EACH_HALF(h) {
+            sum.half[h] += select_d(HOLDS(total.half[h] > 0), widen_half(each, h), one.half[h]);
+            action.half[h] += only_where(HOLDS(sum.half[h] <= point.half[h]), one.half[h]);
+        }
+    }
+    return to_whole(narrow(action.half));
+}
+
 /* Returns the number of the state in a slot, given the `row` at which that slot's one cell lies. */
 INLINE uint32_t state_at(const struct ql_job *job, uint64_t row, uint32_t slot)
 {

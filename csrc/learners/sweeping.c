@@ -13,46 +13,62 @@ struct model {
     uint32_t key_words, actions;
 };
 
-INLINE bool precedes(struct model model, uint32_t a, uint32_t b)
+/* Priorities are never negative, so their bits are in the same order, and quicker to compare. */
+INLINE uint64_t rank_of(const struct model *model, uint32_t cell)
 {
-    double first = model.pairs[a].priority, second = model.pairs[b].priority;
-    return first > second ||
-           (first == second && comes_first(model.keys, model.key_words, model.actions, a, b));
+    uint64_t bits;
+    copy_bytes(&bits, &model->pairs[cell].priority, sizeof bits);
+    return bits;
 }
 
-INLINE void put(struct model model, uint32_t cell, uint32_t place)
+INLINE bool precedes(const struct model *model, uint32_t a, uint32_t b)
 {
-    model.queue[place - 1] = cell;
-    model.pairs[cell].place = place;
+    uint64_t first = rank_of(model, a), second = rank_of(model, b);
+    if (UNLIKELY(first == second))
+        return comes_first(model->keys, model->key_words, model->actions, a, b);
+    return first > second;
 }
 
-/* Adds the cell to the queue, or moves it up. Places count from 1. */
-static void promote(struct model model, uint32_t cell, uint32_t room)
+INLINE void put(const struct model *model, uint32_t cell, uint32_t place)
 {
-    uint32_t place = model.pairs[cell].place;
-    if (!place)
-        place = *model.queued += *model.queued < room;
-    for (; place > 1 && precedes(model, cell, model.queue[place / 2 - 1]); place /= 2)
-        put(model, model.queue[place / 2 - 1], place);
+    model->queue[(size_t)place - 1] = cell;
+    model->pairs[cell].place = place;
+}
+
+/* Puts the cell at that place, or as far above it as it belongs. Places count from 1. */
+INLINE void sift_up(const struct model *model, uint32_t cell, uint32_t place)
+{
+    for (uint32_t parent; place > 1 && precedes(model, cell, parent = model->queue[place / 2 - 1]); place /= 2)
+        put(model, parent, place);
     put(model, cell, place);
 }
 
-static uint32_t pop(struct model model)
+/* Adds the cell to the queue, or moves it up. */
+INLINE void promote(const struct model *model, uint32_t cell, uint32_t room)
 {
-    uint32_t first = model.queue[0], count = --*model.queued, last = model.queue[count], place = 1;
-    for (uint32_t child; (child = 2 * place) <= count; place = child) {
-        child += child < count && precedes(model, model.queue[child], model.queue[child - 1]);
-        if (!precedes(model, model.queue[child - 1], last))
-            break;
-        put(model, model.queue[child - 1], place);
-    }
-    put(model, last, place);
-    model.pairs[first].place = 0;
-    model.pairs[first].priority = 0;
-    return first;
+    uint32_t place = model->pairs[cell].place, absent = !place;
+    *model->queued += absent & (*model->queued < room);
+    sift_up(model, cell, place | (*model->queued & -absent));
 }
 
-static void count_outcome(struct model model, uint32_t *link_count, uint32_t cell,
+/* Takes a queued cell out. Its gap sinks to the bottom without a branch on any comparison, and the
+ * last cell fills it there. */
+INLINE void take_out(const struct model *model, uint32_t cell, uint32_t place)
+{
+    uint32_t count = --*model->queued, last = model->queue[count];
+    if (place <= count) {
+        for (uint32_t child; (child = 2 * place) <= count; place = child) {
+            uint32_t left = model->queue[child - 1], right = model->queue[child];
+            uint32_t second = precedes(model, right, left) & (child < count);
+            put(model, left ^ ((left ^ right) & -second), place);
+            child += second;
+        }
+        sift_up(model, last, place);
+    }
+    model->pairs[cell].place = 0;
+}
+
+INLINE void count_outcome(struct model model, uint32_t *link_count, uint32_t cell,
                           struct ql_outcome outcome)
 {
     struct ql_pair *pair = &model.pairs[cell];
@@ -86,15 +102,18 @@ INLINE void plan_by_priority(struct learner learner, const struct transition *st
                           all->queue + index * cells(job), all->queued + index,
                           has_keys(job) ? job->features.index.keys + index * job->features.slots * size : NULL,
                           size, learner.actions};
-    double gamma = learner.setting->gamma;
+    double gamma = learner.setting->gamma, theta = learner.setting->theta;
+    uint32_t room = cells(job);
 
     count_outcome(model, links->link_count + index, *step->taken, step->outcome);
-    model.pairs[*step->taken].priority = INFINITE;
-    promote(model, *step->taken, cells(job));
 
-    for (uint32_t n = 0; n <= learner.setting->planning && *model.queued; n++) {
-        uint32_t cell = pop(model), state = cell / learner.actions;
-        const struct ql_pair *pair = &model.pairs[cell];
+    /* The pair of the real step comes first. */
+    for (uint32_t n = 0; n <= learner.setting->planning && (!n || *model.queued); n++) {
+        uint32_t cell = n ? *model.queue : *step->taken, state = cell / learner.actions;
+        struct ql_pair *pair = &model.pairs[cell];
+        if (n || (pair->place && *model.queued))
+            take_out(&model, cell, n ? 1 : pair->place);
+        pair->priority = 0;
         double ahead = 0, before = best_value(&learner, state);
         for (uint32_t k = pair->last_link; k; k = model.links[k - 1].same_cell)
             ahead += model.links[k - 1].count * best_value(&learner, model.links[k - 1].state);
@@ -109,8 +128,8 @@ INLINE void plan_by_priority(struct learner learner, const struct transition *st
             const struct ql_link *link = &model.links[k - 1];
             struct ql_pair *earlier = &model.pairs[link->cell];
             earlier->priority += change * link->count / earlier->count;
-            if (earlier->priority > learner.setting->theta)
-                promote(model, link->cell, cells(job));
+            if (earlier->priority > theta)
+                promote(&model, link->cell, room);
         }
     }
 }

@@ -3,7 +3,7 @@
  * Learning: An Introduction, 2nd ed. */
 #ifndef QL_TARGETS_H
 #define QL_TARGETS_H
-#include "../core/lanes.h"
+#include "../core/context.h"
 
 /* G = R + γ V(S′), or R alone after termination. Zeroing γ need not wait for V(S′), but will not
  * do if that may be -inf. */
@@ -29,6 +29,15 @@ INLINE vf max_value(const vf *row, uint32_t actions)
         else
             chain[1] = max_f(chain[1], row[a]);
     return max_f(chain[0], chain[1]);
+}
+
+INLINE vf best_of_row(const struct context *context)
+{
+#ifdef ONE_LANE_QUADS
+    if (in_quads(context))
+        return row_max(context->row, context->is.actions);
+#endif
+    return max_value(context->row, context->is.actions);
 }
 
 /* Sarsa (6.4): V(S′) = Q(S′, A′). */

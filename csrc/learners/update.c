@@ -1,10 +1,21 @@
 /* The choice among the updates that go one run at a time. Each has a file of its own. */
-#include "update.h"
+#include "counting.h"
+#include "differential.h"
+#include "n_step.h"
+
+DEFINE_UPDATE(ql_await_return, await_return)
+DEFINE_UPDATE(ql_learn_differential, learn_differential)
+
+EXPORTED void ql_count_and_plan(const struct ql_job *job, struct ql_run *run,
+                                const struct transition *step)
+{
+    count_and_plan(learner_of(job, run, 1), step);
+}
 
 #define EACH_UPDATE(each)                                                    \
     each(QL_TRACES, ql_follow_traces) each(QL_RETURNS, ql_await_return)      \
     each(QL_DYNA, ql_plan_at_random) each(QL_SWEEPING, ql_plan_by_priority)  \
-    each(QL_DIFFERENTIAL, ql_learn_differential) each(QL_COUNTING, ql_plan_on_counts)
+    each(QL_DIFFERENTIAL, ql_learn_differential) each(QL_COUNTING, ql_count_and_plan)
 
 #define DECLARE(update, name) \
     EXPORTED void name(const struct ql_job *job, struct ql_run *run, const struct transition *step);

@@ -29,6 +29,7 @@ struct learner {
     bool finds_greedy;
     float alpha; /* of one cell */
     struct ql_journal *journal;
+    uint64_t index; /* the run's number */
 };
 
 INLINE struct learner learner_of(const struct ql_job *job, struct ql_run *run, float alpha)
@@ -49,6 +50,7 @@ INLINE struct learner learner_of(const struct ql_job *job, struct ql_run *run, f
         has_option(job, QL_GREEDY),
         tilings == 1 ? alpha : alpha / (float)tilings,
         has_option(job, QL_JOURNAL) ? job->recorder.journal : NULL,
+        number(job, run),
     };
     return own;
 }
@@ -56,6 +58,10 @@ INLINE struct learner learner_of(const struct ql_job *job, struct ql_run *run, f
 INLINE float best_value(const struct learner *learner, uint32_t slot)
 {
     size_t row = slot * learner->actions;
+#ifndef QL_NO_VECTORS
+    if (!learner->excluded)
+        return row_max(learner->values + row, learner->actions);
+#endif
     float best = -INFINITE;
     UNROLL(4)
     for (size_t a = 0; a < learner->actions; a++) {
@@ -141,24 +147,31 @@ INLINE void move_toward(const struct learner *learner, const uint32_t *taken, fl
     note_update(learner, taken, reward, old_value, target);
 }
 
-/* Defines the update `name`, which calls an inlined function of a learner and a transition. Where
- * the run has a plain table, the function gets constants. */
-#define DEFINE_UPDATE(name, function)                                                        \
-    EXPORTED void name(const struct ql_job *job, struct ql_run *run,                         \
-                       const struct transition *step)                                        \
-    {                                                                                        \
-        struct learner own = learner_of(job, run, step->alpha);                              \
-        if (own.residue || own.excluded || own.tilings > 1 || own.finds_greedy ||            \
-            own.journal) {                                                                   \
-            function(own, step);                                                             \
-            return;                                                                          \
-        }                                                                                    \
-        own.residue = NULL, own.visits = NULL, own.excluded = NULL;                          \
-        own.tilings = 1, own.finds_greedy = false, own.journal = NULL;                       \
-        if (own.actions == 4)                                                                \
-            own.actions = 4, function(own, step);                                            \
-        else                                                                                 \
-            function(own, step);                                                             \
+INLINE bool has_plain_table(const struct learner *own)
+{
+    return !(own->residue || own->excluded || own->tilings > 1 || own->finds_greedy || own->journal);
+}
+
+/* Returns the same learner, with what has_plain_table has found as constants. */
+INLINE struct learner on_plain_table(struct learner own)
+{
+    own.residue = NULL, own.visits = NULL, own.excluded = NULL;
+    own.tilings = 1, own.finds_greedy = false, own.journal = NULL;
+    return own;
+}
+
+/* Defines the update `name`, which calls an inlined function of a learner and a transition. */
+#define DEFINE_UPDATE(name, function)                                \
+    EXPORTED void name(const struct ql_job *job, struct ql_run *run, \
+                       const struct transition *step)                \
+    {                                                                \
+        struct learner own = learner_of(job, run, step->alpha);      \
+        if (!has_plain_table(&own))                                  \
+            function(own, step);                                     \
+        else if (own.actions == 4)                                   \
+            own.actions = 4, function(on_plain_table(own), step);    \
+        else                                                         \
+            function(on_plain_table(own), step);                     \
     }
 
 #endif

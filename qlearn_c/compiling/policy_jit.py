@@ -59,7 +59,7 @@ def _code(program: PolicyProgram, function: Dispatcher) -> CFunc:
     signature = types.int32(
         types.voidptr, types.uint32, floats, types.voidptr, types.uint32, types.uint32
     )
-    return numba.cfunc(signature)(code)
+    return numba.cfunc(signature, forceinline=True)(code)
 
 
 def compile_program(program: PolicyProgram) -> CFunc | None:

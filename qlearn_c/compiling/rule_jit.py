@@ -74,7 +74,7 @@ def _code(layout: RuleLayout, tables: int, function: Dispatcher, draws: bool, ma
 
     floats = types.CPointer(types.float32)
     signature = types.uint32(types.voidptr, floats, floats, types.uint32, types.uint32)
-    compiled = numba.cfunc(signature)(code)
+    compiled = numba.cfunc(signature, forceinline=True)(code)
     for version in function.nopython_signatures:
         if mark == CHOOSE and not isinstance(version.return_type, types.Integer | types.Boolean):
             raise TypeError(

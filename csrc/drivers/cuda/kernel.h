@@ -28,7 +28,6 @@
 #include "../../core/recorder.c"
 #include "../../core/stage.c"
 #include "../../learners/counting.c"
-#include "../../learners/differential.c"
 #include "../../learners/dyna.c"
 #include "../../learners/n_step.c"
 #include "../../learners/sweeping.c"

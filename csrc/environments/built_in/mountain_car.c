@@ -30,12 +30,12 @@ INLINE uint32_t look(const struct mountain_car *s, float *seen)
     return 0;
 }
 
+#ifndef QL_NO_VECTORS
 /* A step is one long chain, most of it the cosine. So those are taken first, side by side. */
-ADVANCE(mountain_car)
+NOINLINE void advance_several(uint32_t count, uint32_t stride, uint64_t **records,
+                              const uint32_t *actions, float *rewards, uint32_t *next,
+                              float *observations)
 {
-#ifdef QL_NO_VECTORS
-    EACH_RECORD(mountain_car, 2, take_action(s, actions[lane], cosine(3 * s->position)))
-#else
     two_reals cos[QL_MAX_CALL / 2] = ZEROS;
     for (uint32_t i = 0; i < count; i += 2) {
         const struct mountain_car *first = (struct mountain_car *)(records[i] + QL_HEADER_WORDS);
@@ -46,5 +46,16 @@ ADVANCE(mountain_car)
     }
     cosines(cos, count);
     EACH_RECORD(mountain_car, 2, take_action(s, actions[lane], cos[lane / 2][lane % 2]))
+}
 #endif
+
+ADVANCE(mountain_car)
+{
+#ifndef QL_NO_VECTORS
+    if (count != 1) {
+        advance_several(count, stride, records, actions, rewards, next, observations);
+        return;
+    }
+#endif
+    EACH_RECORD(mountain_car, 2, take_action(s, actions[lane], cosine(3 * s->position)))
 }

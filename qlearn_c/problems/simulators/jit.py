@@ -276,7 +276,7 @@ def _advance(
     records = types.CPointer(types.voidptr)
     paid = types.CPointer(types.float64) if walks else floats
     signature = types.void(types.uint32, types.uint32, records, numbers, paid, numbers, floats)
-    return numba.cfunc(signature)(advance)
+    return numba.cfunc(signature, forceinline=True)(advance)
 
 
 def compile_program(program: SimulatorProgram, walks: bool = False) -> CFunc:
