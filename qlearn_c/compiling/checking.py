@@ -22,6 +22,8 @@ from numba.core.untyped_passes import LiteralUnroll
 
 from . import checks
 from .constants import ListAsArray
+from .entry import NO_WRAPPERS
+from .reductions import BY_FUNCTION, BY_METHOD
 
 _TO_INT = (int, round, np.int64, math.floor, math.ceil, math.trunc)
 _COMPARISONS = (
@@ -42,7 +44,8 @@ _KEEP_LOW_BITS = (
 
 def checked(function: object) -> Dispatcher:
     """Returns the function, to be compiled with every check."""
-    return numba.njit(function, boundscheck=True, forceinline=True, pipeline_class=_Compiler)
+    options = {"boundscheck": True, "forceinline": True, **NO_WRAPPERS}
+    return numba.njit(function, pipeline_class=_Compiler, **options)
 
 
 class _Rewriter:
@@ -161,6 +164,17 @@ class _Rewriter:
         if applied is operator.mul and len(others) == 1:
             self._call(checks.no_repetition, place, *others)
 
+    def _speed_up(self, call: ir.Expr, applied: object, place: ir.Loc) -> ir.Expr | ir.Var:
+        """Returns the call, or the result of a quicker reduction."""
+        method = guard(get_definition, self._function, call.func)
+        if getattr(method, "op", None) == "getattr" and not call.args and not applied:
+            quicker, arguments = BY_METHOD.get(method.attr), [method.value]
+        else:
+            quicker, arguments = next((q for f, q in BY_FUNCTION if f is applied), None), call.args
+        if not quicker or len(arguments) != 1 or call.kws or call.vararg or call.varkwarg:
+            return call
+        return self._call(quicker, place, *arguments)
+
     def _add(self, statement: ir.Stmt) -> None:
         """Appends the statement to the block under way, with the checks that it needs."""
         place, (applied, operands) = statement.loc, self._operation(statement)
@@ -194,6 +208,9 @@ class _Rewriter:
             self._call(checks.no_borrow, place, *operands)
         if applied in checks.OVERFLOWS and statement.target.name not in self._wrapping:
             self._call(checks.OVERFLOWS[applied], place, *operands)
+
+        if isinstance(statement, ir.Assign) and getattr(statement.value, "op", None) == "call":
+            statement.value = self._speed_up(statement.value, applied, place)
 
         self._body.append(statement)
         if not isinstance(statement, ir.Assign):

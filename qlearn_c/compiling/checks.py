@@ -17,9 +17,6 @@ from numba.core.base import BaseContext
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from .._support.native import ffi, lib
-from . import interrupts
-
 _INT, _REAL = ir.IntType(64), ir.DoubleType()
 LISTS_ARE_ARRAYS = (
     "a list from outside the function is read as an array, so + and * cannot join or repeat it: "
@@ -183,8 +180,10 @@ def no_repetition(typing: object, factor: types.Type) -> tuple[Signature, object
     return types.none(factor), lambda context, *_: context.get_dummy_value()
 
 
-def _pointer(builder: ir.IRBuilder, address: object, kind: ir.Type) -> ir.Value:
-    return builder.inttoptr(_INT(int(ffi.cast("uintptr_t", address))), kind.as_pointer())
+def _external(builder: ir.IRBuilder, name: str, kind: ir.Type) -> ir.Value:
+    """Returns one of the symbols that linking.py names."""
+    make = ir.Function if isinstance(kind, ir.FunctionType) else ir.GlobalVariable
+    return builder.module.globals.get(name) or make(builder.module, kind, name)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -205,12 +204,10 @@ def not_interrupted(typing: object) -> tuple[Signature, object]:
         due = builder.icmp_unsigned("==", builder.urem(count, _INT(_ROUNDS_PER_LOOK)), _INT(0))
         with cgutils.if_unlikely(builder, due):
             flag, reals = ir.IntType(32), _REAL.as_pointer()
-            overdue = _pointer(
-                builder, ffi.addressof(lib, "ql_overdue"), ir.FunctionType(flag, [reals, reals])
-            )
-            late = builder.call(overdue, [since, _pointer(builder, interrupts.patience, _REAL)])
+            overdue = _external(builder, "ql_overdue", ir.FunctionType(flag, [reals, reals]))
+            late = builder.call(overdue, [since, _external(builder, "ql_patience", _REAL)])
             with cgutils.if_unlikely(builder, cgutils.is_true(builder, late)):
-                ask = _pointer(builder, interrupts.should_stop(), ir.FunctionType(flag, []))
+                ask = _external(builder, "ql_should_stop", ir.FunctionType(flag, []))
                 _fail_if(context, builder, cgutils.is_true(builder, builder.call(ask, [])))
         return context.get_dummy_value()
 

@@ -108,9 +108,13 @@ def exponential(rng: Generator, scale: float = 1.0, size: None = None) -> float:
 
 
 def gamma(rng: Generator, shape: float, scale: float = 1.0, size: None = None) -> float:
-    """Marsaglia and Tsang's method."""
     if not (0 <= shape < math.inf and scale >= 0):
         raise ValueError("rng.gamma needs a finite shape and a scale, each 0 or more")
+    return draw_gamma(rng, 1.0 * shape, 1.0 * scale)
+
+
+def draw_gamma(rng: Generator, shape: float, scale: float) -> float:
+    """Marsaglia and Tsang's method."""
     if shape == 0:
         return 0.0
     factor, d = 1.0, shape - 1 / 3
@@ -133,7 +137,7 @@ def tiny_beta(rng: Generator, a: float, b: float) -> float:
     scaled = log(1 - rng.random()) * share - log(1 - rng.random()) * (a / (a + b))
     if abs(scaled) >= 1000 * a * share:
         return 1.0 if scaled > 0 else 0.0
-    log_odds = scaled / (a * share) + log(rng.gamma(a + 1) / rng.gamma(b + 1))
+    log_odds = scaled / (a * share) + log(draw_gamma(rng, a + 1, 1.0) / draw_gamma(rng, b + 1, 1.0))
     odds = exp(-abs(log_odds)) if abs(log_odds) < 40 else 0.0
     return (1.0 if log_odds > 0 else odds) / (1 + odds)
 
@@ -143,9 +147,13 @@ def beta(rng: Generator, a: float, b: float, size: None = None) -> float:
         raise ValueError("rng.beta needs an a and a b above 0, and at most 1e300")
     if a + b < _TINY_SHAPES:
         return tiny_beta(rng, 1.0 * a, 1.0 * b)
+    return draw_beta(rng, 1.0 * a, 1.0 * b)
+
+
+def draw_beta(rng: Generator, a: float, b: float) -> float:
     while True:
-        x = rng.gamma(a)
-        total = x + rng.gamma(b)
+        x = draw_gamma(rng, a, 1.0)
+        total = x + draw_gamma(rng, b, 1.0)
         if total > 0:
             return float(x / total)
 
@@ -161,7 +169,7 @@ def draw_binomial(rng: Generator, n: int, p: float) -> int:
     left, chance, count = n, p, 0
     while left * min(chance, 1 - chance) > _BY_INVERSION / 2:
         rank = (left + 1) // 2
-        middle = rng.beta(rank, left + 1 - rank)
+        middle = draw_beta(rng, 1.0 * rank, 1.0 * (left + 1 - rank))
         if middle <= chance:
             count, left, chance = count + rank, left - rank, (chance - middle) / (1 - middle)
         else:
@@ -179,15 +187,19 @@ def large_poisson(rng: Generator, mean: float) -> int:
     count = 0
     while mean > _BY_INVERSION:
         arrivals = int(0.875 * mean)
-        time = rng.gamma(arrivals)
+        time = draw_gamma(rng, 1.0 * arrivals, 1.0)
         if time > mean:
-            return int(count + rng.binomial(arrivals - 1, mean / time))
+            return int(count + rng.draw_binomial(arrivals - 1, mean / time))
         mean, count = mean - time, count + arrivals
     return count + small_poisson(rng, mean)
 
 
 def small_poisson(rng: Generator, mean: float) -> int:
+    """The likely counts take no branch. Once `rest` is below a term, it stays below all others."""
     rest, k, term = rng.random(), 0, exp(-mean)
+    for count in range(1, int(mean + 2 * math.sqrt(mean)) + 2):
+        k += (rest >= term) & (term > 0)
+        rest, term = rest - term, term * (mean / count)
     while rest >= term > 0:
         rest, k = rest - term, k + 1
         term *= mean / k
@@ -260,7 +272,7 @@ METHODS = (
 DRAWS = (draw_below, draw_binomial, draw_poisson, draw_geometric)
 """The methods that draw once their arguments are checked. A walk has others in their place."""
 HELPERS = (exp, log, log_of_rest, choose_index, small_poisson)
-RARE_HELPERS = (large_poisson, tiny_beta)
+RARE_HELPERS = (draw_gamma, draw_beta, large_poisson, tiny_beta)
 
 
 def one_number(method: str, argument: str) -> str:

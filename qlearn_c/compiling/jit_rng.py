@@ -87,7 +87,7 @@ def _add_method(name: str, method: Any) -> None:
 for _helper in distributions.HELPERS:
     register_jitable(**INLINED)(_helper)
 for _rare in distributions.RARE_HELPERS:
-    register_jitable(_rare)
+    register_jitable(**INLINED | {"forceinline": False})(_rare)
 for _method in (*distributions.METHODS, *distributions.DRAWS):
     _add_method(_method.__name__, _method)
 _add_method("random", _random)

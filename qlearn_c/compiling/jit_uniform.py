@@ -8,6 +8,7 @@ from typing import Any
 
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import (
     lower_builtin,
     make_attribute_wrapper,
@@ -20,7 +21,7 @@ from numba.extending import (
 
 from . import walking
 
-INLINED = {"forceinline": True, "error_model": "numpy"}
+INLINED = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 """These are inlined, so that what follows from a constant argument is worked out once."""
 _FIELDS = {
     "walk": types.uint64,
@@ -76,6 +77,17 @@ def _add_unary(applied: object, function: object) -> None:
     overload(applied, jit_options=INLINED)(lambda x: function if x is _UNIFORM else None)
 
 
+def _add_calls_of_c() -> None:
+    """They go by name, as linking.py gives it."""
+    walk, whole, real = types.uint64, types.int64, types.float64
+    count = types.ExternalFunction("ql_walk_count", whole(walk, whole, real, real))
+    uniform = types.ExternalFunction("ql_walk_uniform", whole(walk))
+    below = types.ExternalFunction("ql_walk_below", whole(walk, whole, real))
+    for each, external in zip(walking.IN_C, (count, uniform, below), strict=True):
+        cpu_target.typing_context.insert_global(each, external)
+
+
+_add_calls_of_c()
 for _name in _FIELDS:
     make_attribute_wrapper(_UniformType, _name, _name)
 for _helper in (*walking.HELPERS, walking.normal):

@@ -12,6 +12,7 @@ from numba.core.ccallback import CFunc
 from numba.core.dispatcher import Dispatcher
 
 from .._support.native import Array
+from .entry import for_c, inlined
 from .jit import compile_checked
 from .jit_rng import words_at
 from .policy_program import PolicyProgram
@@ -42,9 +43,7 @@ def _code(program: PolicyProgram, function: Dispatcher) -> CFunc:
     def by_number(address: object, state: int, variables: Array, player: int) -> object:
         return function(first_state + np.int64(state))
 
-    ask = numba.njit(
-        by_name if fields else by_floats if dimensions else by_number, forceinline=True
-    )
+    ask = inlined(by_name if fields else by_floats if dimensions else by_number)
 
     def code(
         address: object, state: int, variables: Array, mask: object, draw: int, player: int
@@ -59,17 +58,17 @@ def _code(program: PolicyProgram, function: Dispatcher) -> CFunc:
     signature = types.int32(
         types.voidptr, types.uint32, floats, types.voidptr, types.uint32, types.uint32
     )
-    return numba.cfunc(signature, forceinline=True)(code)
+    return for_c(code, signature)
 
 
-def compile_program(program: PolicyProgram) -> CFunc | None:
-    """Returns None if Numba cannot compile it, or if it draws random numbers."""
+def compile_program(program: PolicyProgram) -> list[CFunc]:
+    """Returns no function if Numba cannot compile it, or if it draws random numbers."""
 
     def make(checked: Any) -> CFunc:
         assert program.functions[0] is not None
         return _code(program, program.functions[0].build(checked))
 
     try:
-        return compile_checked(make, (), "policy", "")
+        return [compile_checked(make, (), "policy", "")]
     except Exception:  # Numba raises many kinds, and Python can call the function in any case.
-        return None
+        return []

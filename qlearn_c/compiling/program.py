@@ -16,7 +16,7 @@ from .snapshot import MODULE_NAME, Snapshot, digest_of
 _REPEAT_SECONDS = 3.0
 """How long a call that failed may take when it is repeated uncompiled."""
 
-_COMPILED: dict[object, object] = {}
+_COMPILED: dict[object, list[Any]] = {}
 """Compiled code by digest. C may hold an address for as long as the process lives."""
 _compiling = threading.Lock()
 
@@ -86,10 +86,12 @@ class Program:
     def __deepcopy__(self, memo: object) -> Program:
         return self
 
-    def compiled(self, *variant: object) -> Any:
-        """`variant` goes to `compile_program`."""
+    def addresses(self, *variant: object) -> list[int]:
+        """Returns those of the functions that `compile_program` gives for the variant."""
         with _compiling:
-            if (key := (self.digest, *variant)) not in _COMPILED:
+            if (key := (self.compiler, self.digest, *variant)) not in _COMPILED:
                 require("numba", "simulator")
-                _COMPILED[key] = require(self.compiler, "simulator").compile_program(self, *variant)
-        return _COMPILED[key]
+                _COMPILED[key] = require(f"{__package__}.linking", "simulator").functions_for(
+                    key, lambda: require(self.compiler, "simulator").compile_program(self, *variant)
+                )
+        return [each.address for each in _COMPILED[key]]

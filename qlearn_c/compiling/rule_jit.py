@@ -11,6 +11,7 @@ from numba.core.ccallback import CFunc
 from numba.core.dispatcher import Dispatcher
 
 from .._support.native import Array, lib
+from .entry import for_c, inlined
 from .jit import compile_checked
 from .jit_rng import Rng, words_at
 from .records import dtype_with
@@ -33,7 +34,7 @@ def _tables(count: int) -> Dispatcher:
         return fewer(q, more) + (more[count - 2],)  # noqa: RUF005, Numba cannot unpack into a tuple
 
     fewer: Dispatcher = _tables(count - 1) if count > 2 else None
-    return numba.njit((alone, two, many)[min(count, 3) - 1], forceinline=True)
+    return inlined((alone, two, many)[min(count, 3) - 1])
 
 
 def _code(layout: RuleLayout, tables: int, function: Dispatcher, draws: bool, mark: int) -> CFunc:
@@ -57,8 +58,8 @@ def _code(layout: RuleLayout, tables: int, function: Dispatcher, draws: bool, ma
         action = np.int64(call(every, t, rng))
         return action if 0 <= action < q.shape[1] and q[t.state, action] != -np.inf else -1
 
-    call = numba.njit(with_rng if draws else without, forceinline=True)
-    work = numba.njit(choose if mark == CHOOSE else update, forceinline=True)
+    call = inlined(with_rng if draws else without)
+    work = inlined(choose if mark == CHOOSE else update)
 
     def code(address: object, first: object, others: object, states: int, actions: int) -> object:
         record, shape = words_at(address), (np.int64(states), np.int64(actions))
@@ -74,7 +75,7 @@ def _code(layout: RuleLayout, tables: int, function: Dispatcher, draws: bool, ma
 
     floats = types.CPointer(types.float32)
     signature = types.uint32(types.voidptr, floats, floats, types.uint32, types.uint32)
-    compiled = numba.cfunc(signature, forceinline=True)(code)
+    compiled = for_c(code, signature)
     for version in function.nopython_signatures:
         if mark == CHOOSE and not isinstance(version.return_type, types.Integer | types.Boolean):
             raise TypeError(
@@ -96,9 +97,10 @@ def _compile(layout: RuleLayout, tables: int, function: Snapshot, mark: int) -> 
     return compile_checked(make, layout.fields, "rule", advice)
 
 
-def compile_program(program: RuleProgram) -> list[CFunc | None]:
-    """Returns the update and the choice, each a `numba.cfunc` or None."""
+def compile_program(program: RuleProgram) -> list[CFunc]:
+    """Returns the update, and the choice if there is one."""
     return [
-        each and _compile(program.layout, program.tables, each, mark)
+        _compile(program.layout, program.tables, each, mark)
         for each, mark in zip(program.functions, (UPDATE, CHOOSE), strict=True)
+        if each
     ]

@@ -109,10 +109,6 @@ class RuleProgram(Program):
         PROGRAMS[digest_of((program._shapes, tables, outlines))] = program
         return program
 
-    def addresses(self) -> list[int | None]:
-        """Returns the addresses of its update and of its choice, each a `ql_rule_code` or None."""
-        return [each and each.address for each in self.compiled()]
-
     def failure(
         self, name: str, record: Array, tables: Array, excluded: Array | None
     ) -> BaseException:

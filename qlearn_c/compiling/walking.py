@@ -12,13 +12,10 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from .._support.native import ffi, lib
+from .._support.native import lib
 from . import distributions
 from .snapshot import calling_line
 
-_count, _uniform, _below = (
-    ffi.addressof(lib, f"ql_walk_{name}") for name in ("count", "uniform", "below")
-)
 _INTEGERS, _BINOMIAL = lib.QL_INTEGERS, lib.QL_BINOMIAL
 _POISSON, _GEOMETRIC = lib.QL_POISSON, lib.QL_GEOMETRIC
 
@@ -34,6 +31,21 @@ class Uniform:
 
     def __init__(self, walk: int, slot: int, scale: float, shift: float) -> None:
         self.walk, self.slot, self.scale, self.shift = walk, slot, scale, shift
+
+
+def _count(walk: int, kind: int, a: float, b: float) -> Any:
+    return lib.ql_walk_count(walk, kind, a, b)
+
+
+def _uniform(walk: int) -> Any:
+    return lib.ql_walk_uniform(walk)
+
+
+def _below(walk: int, slot: int, threshold: float) -> Any:
+    return lib.ql_walk_below(walk, slot, threshold)
+
+
+IN_C = _count, _uniform, _below
 
 
 def answered(answer: int) -> int:

@@ -122,8 +122,8 @@ def _fill_in(job: Struct, learner: Learner, players: int, edges: Array) -> None:
         states, actions = (rows := settings.policy.probabilities).shape
         job.set(policy=rows, policy_actions=actions, policy_stride=actions * (states > 1))
     if rule := settings.rule:
-        update, choice = rule.program.addresses()
-        job.set(update_code=update, choice_code=choice)
+        update, *choice = rule.program.addresses()
+        job.set(update_code=update, choice_code=choice[0] if choice else 0)
         job.set(rule_words=len(rule.start) // 8, rule_tables=rule.tables)
 
 

@@ -137,8 +137,7 @@ def _compiled(function: object, problem: Problem) -> int | None:
         return None
     with contextlib.suppress(ImportError, TypeError, ValueError):
         choices = range(actions.start, actions.start + actions.count)
-        compiled = PolicyProgram(function, observed, choices).compiled()
-        return compiled and int(compiled.address)
+        return next(iter(PolicyProgram(function, observed, choices).addresses()), None)
     return None
 
 

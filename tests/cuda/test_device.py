@@ -40,7 +40,7 @@ gpu.release(address)
 def test_each_call_reaches_the_driver_with_its_arguments(tmp_path):
     source = Path(__file__).with_name("mock_driver.c")
     subprocess.check_call(["gcc", "-shared", "-fPIC", source, "-o", tmp_path / "libcuda.so.1"])
-    places = {"LD_LIBRARY_PATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    places = {"LD_LIBRARY_PATH": str(tmp_path), "QLEARN_C_CACHE": ""}
     done = subprocess.run(
         [sys.executable, "-c", CALLS], env=os.environ | places, capture_output=True, text=True
     )

@@ -54,7 +54,7 @@ def test_one_kernel_serves_other_sizes_budgets_and_numbers():
 
 
 def test_the_cache_spares_compiling_and_survives_damage(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("QLEARN_C_CACHE", str(tmp_path / "qlearn_c"))
     source, compile_kernel, calls = 'extern "C" __global__ void f() {}', device.compile_kernel, []
     monkeypatch.setattr(device, "compile_kernel", lambda *a: calls.append(a) or compile_kernel(*a))
     binary = device.cached_kernel(source, 90)

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import hashlib
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._support import cache
 from ..._support.extras import require
-from ..._support.files import replacing
 from ..._support.native import Array
 
 _OPTIONS = (
@@ -57,19 +53,9 @@ def compile_kernel(source: str, architecture: int) -> Compiled:
 
 
 def cached_kernel(source: str, architecture: int) -> bytes:
-    """A file of the cache begins with a digest of the rest, so that a damaged one is replaced."""
     version = _call(require("cuda.bindings.nvrtc", "cuda").nvrtcVersion)
-    name = hashlib.sha256(repr((source, architecture, version, _OPTIONS)).encode()).hexdigest()
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "qlearn_c")
-    with contextlib.suppress(OSError):
-        stored = (folder / name).read_bytes()
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-            return stored[32:]
-    binary = compile_kernel(source, architecture).binary
-    with contextlib.suppress(OSError):  # Without a cache, each process compiles again.
-        folder.mkdir(parents=True, exist_ok=True)
-        with replacing(folder / name) as file:
-            file.write(hashlib.sha256(binary).digest() + binary)
+    if (binary := cache.read(key := (source, architecture, version, _OPTIONS))) is None:
+        cache.write(key, binary := compile_kernel(source, architecture).binary)
     return binary
 
 

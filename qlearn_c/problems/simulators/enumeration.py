@@ -76,7 +76,7 @@ def _check_declarations(layout: Layout, limits: Limits) -> None:
 def _walking_code(program: SimulatorProgram, record: Array) -> int:
     obstacles.look_ahead(program, record)
     try:
-        return int(program.compiled(True).address)
+        return program.addresses(True)[0]
     except TypeError as error:
         program.address()  # It raises if the simulator does not compile for training either.
         raise obstacles.uncompilable(program, error) from None

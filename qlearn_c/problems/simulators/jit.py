@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 
 from ..._support import checks
 from ..._support.native import Array, lib
+from ...compiling.entry import for_c, inlined
 from ...compiling.jit import compile_checked
 from ...compiling.jit_rng import Rng, Walker, words_at
 from ..keys import packing
@@ -33,12 +34,11 @@ def _mask_writer(layout: Layout, mask: Dispatcher, arguments: int) -> Dispatcher
     def none(s: object, record: Array, mover: int) -> object:
         return True
 
-    allows = numba.njit(
+    allows = inlined(
         {
             0: lambda s, player, action: True,
             2: lambda s, player, action: mask(s, action),
-        }.get(arguments, lambda s, player, action: mask(s, player, action)),
-        forceinline=True,
+        }.get(arguments, lambda s, player, action: mask(s, player, action))
     )
 
     def one_by_one(s: object, record: Array, mover: int) -> object:
@@ -61,7 +61,7 @@ def _mask_writer(layout: Layout, mask: Dispatcher, arguments: int) -> Dispatcher
             allowed += flag
         return allowed > 0
 
-    return numba.njit(at_once if arguments == 1 else one_by_one if layout.masked else none)
+    return inlined(at_once if arguments == 1 else one_by_one if layout.masked else none)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -96,7 +96,7 @@ def _payer(players: int) -> Dispatcher:
             rewards[k] = each[k]
         return np.nan if unsound else each[0] * 1.0
 
-    return numba.njit(several if players > 1 else alone, forceinline=True)
+    return inlined(several if players > 1 else alone)
 
 
 def _observer(layout: Layout) -> Dispatcher:
@@ -148,7 +148,7 @@ def _observer(layout: Layout) -> Dispatcher:
             sound &= not outside
         return sound, state, mover
 
-    return numba.njit(observe, forceinline=True)
+    return inlined(observe)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -179,7 +179,7 @@ def _key_writer(layout: Layout) -> Dispatcher:
                     key = key * counts[d] + (words[own] - starts[d])
                 _as_words(seen)[(lane + k) * size + word] = key
 
-    return numba.njit(write_keys, forceinline=True)
+    return inlined(write_keys)
 
 
 def _advance(
@@ -203,9 +203,9 @@ def _advance(
     def everyones(address: object, action: int) -> object:
         return numba.carray(address, size, np.int64)[action_word:]
 
-    taken = numba.njit(everyones if together else own, forceinline=True)
+    taken = inlined(everyones if together else own)
 
-    @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
+    @inlined
     def one(address: object, action: int, rewards: Array, following: Array) -> object:
         """Whether all is well, the reward, and `next`."""
         s, rng = numba.carray(address, 1, dtype)[0], generator(words_at(address))
@@ -225,7 +225,7 @@ def _advance(
         # The number of a state in a larger space would run into the flags beside it.
         return sound and write_mask(s, record, mover), reward, state if numbered else 0
 
-    @numba.njit(forceinline=True)  # type: ignore[untyped-decorator]
+    @inlined
     def attempt(address: object, action: int, rewards: Array, following: Array) -> object:
         """On Python 3.14, Numba's `try` catches nothing within a loop, so it stands apart."""
         try:
@@ -276,11 +276,11 @@ def _advance(
     records = types.CPointer(types.voidptr)
     paid = types.CPointer(types.float64) if walks else floats
     signature = types.void(types.uint32, types.uint32, records, numbers, paid, numbers, floats)
-    return numba.cfunc(signature, forceinline=True)(advance)
+    return for_c(advance, signature)
 
 
-def compile_program(program: SimulatorProgram, walks: bool = False) -> CFunc:
-    """Returns a `numba.cfunc`: for training, or for a walk through all draws."""
+def compile_program(program: SimulatorProgram, walks: bool = False) -> list[CFunc]:
+    """Returns one function: for training, or for a walk through all draws."""
     layout, (reset, step, mask) = program.layout, program.functions
 
     def make(checked: Any) -> CFunc:
@@ -289,4 +289,4 @@ def compile_program(program: SimulatorProgram, walks: bool = False) -> CFunc:
         return _advance(layout, reset.build(checked), step.build(checked), writer, walks)
 
     advice = "return (reward, terminated) on every path"
-    return compile_checked(make, layout.fields, "simulator", advice)
+    return [compile_checked(make, layout.fields, "simulator", advice)]

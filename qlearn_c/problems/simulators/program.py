@@ -64,7 +64,7 @@ class SimulatorProgram(Program):
         return Interpreter(self.layout, *(each and each.build() for each in self.functions))
 
     def address(self) -> int:
-        return int(self.compiled().address)
+        return self.addresses()[0]
 
     def record(self, parameters: Mapping[str, object]) -> Array:
         return self.layout.record(parameters)
