@@ -30,7 +30,7 @@ def random_mdp(states: int, actions: int, outcomes: int, ends: float = 0.01) -> 
 
 
 @inlined
-def _step(model: Any, s: int, a: int) -> tuple[int, Any, bool]:
+def sample(model: Any, s: int, a: int) -> tuple[int, Any, bool]:
     """It scans a few outcomes, and halves many."""
     bounds, k, count = model.cumulative, 0, model.cumulative.shape[2]
     if count > 1:
@@ -58,7 +58,7 @@ def q_learning(model: Any, q: Any, steps: int) -> None:
     s = age = 0
     for _ in range(steps):
         a = epsilon_greedy(q, s)
-        sp, reward, ended = _step(model, s, a)
+        sp, reward, ended = sample(model, s, a)
         q[s, a] += _ALPHA * (_target(q, reward, sp, ended) - q[s, a])
         s, age = _onward(sp, ended, age)
 
@@ -69,7 +69,7 @@ def by_visits(power: float) -> Any:
         s, age, visits = 0, 0, np.zeros(q.shape)
         for _ in range(steps):
             a = epsilon_greedy(q, s)
-            sp, reward, ended = _step(model, s, a)
+            sp, reward, ended = sample(model, s, a)
             visits[s, a] += 1
             alpha = 1 / visits[s, a] if power == 1 else visits[s, a] ** -power
             q[s, a] += alpha * (_target(q, reward, sp, ended) - q[s, a])
@@ -89,7 +89,7 @@ def softmax(model: Any, q: Any, steps: int) -> None:
         u = np.random.random() * total
         while u >= sums[a]:
             a += 1
-        sp, reward, ended = _step(model, s, a)
+        sp, reward, ended = sample(model, s, a)
         q[s, a] += _ALPHA * (_target(q, reward, sp, ended) - q[s, a])
         s, age = _onward(sp, ended, age)
 
@@ -105,7 +105,7 @@ def ucb(model: Any, q: Any, steps: int) -> None:
             if bound > most:
                 a, most = b, bound
         counts[s, a] += 1
-        sp, reward, ended = _step(model, s, a)
+        sp, reward, ended = sample(model, s, a)
         q[s, a] += _ALPHA * (_target(q, reward, sp, ended) - q[s, a])
         s, age = _onward(sp, ended, age)
 
@@ -116,7 +116,7 @@ def dyna_q(model: Any, q: Any, steps: int) -> None:
     following, rewards, ends = np.full(q.shape, -1), np.zeros_like(q), np.zeros(q.shape, np.bool_)
     for _ in range(steps):
         a = epsilon_greedy(q, s)
-        sp, reward, ended = _step(model, s, a)
+        sp, reward, ended = sample(model, s, a)
         q[s, a] += _ALPHA * (_target(q, reward, sp, ended) - q[s, a])
         if following[s, a] < 0:
             known[count, 0], known[count, 1], count = s, a, count + 1
@@ -138,7 +138,7 @@ def prioritized_sweeping(model: Any, q: Any, steps: int) -> None:
     into, entries = np.zeros((states, q.size), np.int64), np.zeros(states, np.int64)
     for _ in range(steps):
         a = epsilon_greedy(q, s)
-        sp, reward, ended = _step(model, s, a)
+        sp, reward, ended = sample(model, s, a)
         pair = s * actions + a
         totals[pair], rewards[pair] = totals[pair] + 1, rewards[pair] + reward
         if not ended:
@@ -176,7 +176,7 @@ def q_lambda(model: Any, q: Any, steps: int) -> None:
         a = epsilon_greedy(q, s)
         if age == 0 or q[s, a] < best_value(q, s):
             z[:] = 0
-        sp, reward, ended = _step(model, s, a)
+        sp, reward, ended = sample(model, s, a)
         z[s * q.shape[1] + a] = 1
         _spread(flat, z, _ALPHA * (_target(q, reward, sp, ended) - q[s, a]))
         s, age = _onward(sp, ended, age)
@@ -189,7 +189,7 @@ def true_online(model: Any, q: Any, steps: int) -> None:
     for _ in range(steps):
         if age == 0:
             z[:], a = 0, epsilon_greedy(q, s)
-        sp, reward, ended = _step(model, s, a)
+        sp, reward, ended = sample(model, s, a)
         following = epsilon_greedy(q, sp)
         value, ahead, k = q[s, a], np.float32(0) if ended else q[sp, following], s * q.shape[1] + a
         z[k] += 1 - _ALPHA * z[k]
@@ -207,7 +207,7 @@ def n_steps(n: int) -> Any:
         cells, rewards = np.zeros(LIMIT, np.int64), np.zeros(LIMIT, np.float32)
         for _ in range(steps):
             a = a if age else epsilon_greedy(q, s)
-            sp, rewards[age], ended = _step(model, s, a)
+            sp, rewards[age], ended = sample(model, s, a)
             cells[age], a = s * q.shape[1] + a, epsilon_greedy(q, sp)
             total, first = np.float32(0) if ended else q[sp, a], max(0, age + 1 - n)
             over = ended or age + 1 == LIMIT
@@ -225,7 +225,7 @@ def differential_q(model: Any, q: Any, steps: int) -> None:
     s, age, average = 0, 0, 0.0
     for _ in range(steps):
         a = epsilon_greedy(q, s)
-        sp, reward, ended = _step(model, s, a)
+        sp, reward, ended = sample(model, s, a)
         change = ALPHA * (reward - average + best_value(q, sp) - q[s, a])
         q[s, a] += change
         average += ETA * change
@@ -236,7 +236,7 @@ def differential_q(model: Any, q: Any, steps: int) -> None:
 def td(model: Any, q: Any, steps: int) -> None:
     s, age, v = 0, 0, q.ravel()
     for _ in range(steps):
-        sp, reward, ended = _step(model, s, np.random.randint(q.shape[1]))
+        sp, reward, ended = sample(model, s, np.random.randint(q.shape[1]))
         v[s] += _ALPHA * ((reward if ended else reward + _GAMMA * v[sp]) - v[s])
         s, age = _onward(sp, ended, age)
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
@@ -13,8 +15,9 @@ import gymnasium
 import markets
 import mdpsolver
 import numpy as np
+from default_methods import rivals as by_default
 from games import BASELINE, BY_HAND, MARKET
-from methods import ROWS, q_learning, random_mdp
+from methods import ROWS, random_mdp
 from peers import (
     ALPHA,
     EPSILON,
@@ -106,23 +109,60 @@ def algorithms() -> None:
     )
 
 
+def _against(speeds: dict[str, float]) -> list[str]:
+    """Numba's speed, and then each other with its ratio to that."""
+    (_, numba), *others = speeds.items()
+    return [f"{numba / MILLION:.3g}", *(f"{s / MILLION:.3g} ({s / numba:.1f}×)" for _, s in others)]
+
+
 def methods() -> None:
     rows = []
     for row in ROWS:
         mdp = random_mdp(*row.shape)
-        work = {"ours": ours(mdp, steps=row.steps, runs=64, **row.options), "peer": row.peer(mdp)}
-        work |= {"textbook": numba_loop(mdp, row.steps, 4)} if row.loop is q_learning else {}
-        fast, numba, *textbook = race(work, 5).values()
-        rows.append(
-            f"{row.label} | {' × '.join(map(str, row.shape[:3]))} | {numba / MILLION:.3g} | "
-            f"{fast / MILLION:.3g} | {fast / numba:.1f}× | "
-            + "".join(f"{fast / each:.1f}×" for each in textbook)
-        )
-    table(
-        "method | states × actions × outcomes | Numba, M steps/s | ours | against it | against the "
-        "textbook loop",
-        rows,
-    )
+        work = {
+            "Numba": row.peer(mdp),
+            "many": ours(mdp, steps=row.steps, runs=64, **row.options),
+            "one": repeated(ours(mdp, steps=row.steps, **row.options), 4),
+        }
+        shape = " × ".join(map(str, row.shape[:3]))
+        rows.append(" | ".join([row.label, shape, *_against(race(work, 5))]))
+    table("method | states × actions × outcomes | Numba, M steps/s | 64 runs | one run", rows)
+
+
+def defaults() -> None:
+    rows, unset = [], {"alpha": None, "epsilon": None, "gamma": None}
+    for name, (problem, options, by_hand) in by_default().items():
+        many, one = (ours(problem, runs=runs, **unset, **options) for runs in (32, 1))
+        speeds = race({"Numba": by_hand, "many": many, "one": one}, 2)
+        rows.append(" | ".join([name, *_against(speeds)]))
+    table("`train(problem)` | Numba by hand, M steps/s | 32 runs | one run", rows)
+
+
+_START = """
+import time, qlearn_c as ql
+start = time.perf_counter()
+def reset(s, rng):
+    s.stock = 0
+def step(s, action, rng):
+    stock = min(s.stock + action, 50)
+    sold = min(stock, rng.poisson(6.0))
+    s.stock = stock - sold
+    return 5.0 * sold - 2 * action, False
+ql.train(ql.Simulator(reset, step, {"stock": range(51)}, 21), steps=10_000, tabulate=%s)
+print(f"{time.perf_counter() - start:.2f}")
+"""
+
+
+def starts() -> None:
+    """From the end of a script's imports to the end of a short training. It includes Numba's."""
+    rows = []
+    for name, tabulate in (("the shop", None), ("the shop, with `tabulate=False`", False)):
+        with tempfile.TemporaryDirectory() as folder:
+            command = [sys.executable, "-c", _START % tabulate]
+            places = os.environ | {"QLEARN_C_CACHE": folder}
+            seconds = [subprocess.check_output(command, env=places, text=True) for _ in range(2)]
+        rows.append(" | ".join([name, *map(str.strip, seconds)]))
+    table("a script | seconds of its first start | of its second", rows)
 
 
 def _in_process(work: tuple[Any, dict[str, Any]]) -> int:
@@ -153,6 +193,12 @@ def backends() -> None:
         work = {each: ours(mdp, steps=300_000, runs=256, backend=each) for each in ql.backends()}
         rows.append(" | ".join([name, *(f"{s / MILLION:.3g}" for s in race(work, 5).values())]))
     table(" | ".join(["256 runs, M steps/s", *ql.backends()]), rows)
+    counts = (1, 2, 4, 8, 16, 32)
+    speeds = race({f"{n}": ours(LAKE, steps=MILLION, runs=n) for n in counts}, 5).values()
+    table(
+        " | ".join(["runs on one thread", *map(str, counts)]),
+        [" | ".join(["FrozenLake8x8, M steps/s", *(f"{s / MILLION:.3g}" for s in speeds)])],
+    )
 
 
 def conditions() -> None:
@@ -208,10 +254,8 @@ def simulators() -> None:
     rows = []
     for name, (problem, options, by_hand) in RIVALS.items():
         alone = ours(problem, **options | {"steps": 10 * options["steps"]})
-        work = {"many": ours(problem, runs=64, **options), "one": alone, "Numba": by_hand}
-        many, one, numba = race(work).values()
-        cells = (f"{speed / MILLION:.3g} ({speed / numba:.2f}×)" for speed in (many, one))
-        rows.append(" | ".join([name, f"{numba / MILLION:.3g}", *cells]))
+        work = {"Numba": by_hand, "many": ours(problem, runs=64, **options), "one": alone}
+        rows.append(" | ".join([name, *_against(race(work))]))
     table("simulator | Numba by hand, M steps/s | 64 runs | one run", rows)
 
 
@@ -241,6 +285,16 @@ def games() -> None:
         [
             f"{n} | {s / MILLION:.3g} | {s / plain:.3g}× | {s / tuned:.3g}×"
             for n, s in speeds.items()
+        ],
+    )
+    wide, options = ql.envs.logit_pricing(prices=30), BASELINE | {"runs": 64, "steps": 200_000}
+    work = {f"{each}": ours(wide, counterfactual=each, **options) for each in (False, True)}
+    usual, every = race(work, 3).values()
+    table(
+        "30 prices, 64 runs | M periods/s | share",
+        [
+            f"ordinary updates | {usual / MILLION:.3g} | 1",
+            f"counterfactual ones | {every / MILLION:.3g} | {every / usual:.2f}",
         ],
     )
     markets.main()
@@ -407,10 +461,12 @@ if __name__ == "__main__":
             peers,
             algorithms,
             methods,
+            defaults,
             threads,
             backends,
             conditions,
             simulators,
+            starts,
             playing,
             games,
             game_studies,

@@ -1,4 +1,4 @@
-"""Three simulators, each also inlined in the Numba loop that people write by hand."""
+"""Simulators, each also inlined in the Numba loop that people write by hand."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from peers import ALPHA, GAMMA, Work, best_value, epsilon_greedy, inlined
+from peers import ALPHA, EPSILON, GAMMA, Work, best_value, epsilon_greedy, inlined
 
 import qlearn_c as ql
 
@@ -37,6 +37,18 @@ def _trade(s: Any, action: int, rng: Any) -> tuple[float, bool]:
     return s.price * sold - 2 * action - (10 if action else 0) - 0.1 * s.stock, False
 
 
+def _park(s: Any, rng: Any) -> None:
+    s.x, s.v = rng.uniform(-0.6, -0.4), 0.0
+
+
+def _drive(s: Any, action: int, rng: Any) -> tuple[float, bool]:
+    s.v = min(max(s.v + 0.001 * (action - 1) - 0.0025 * math.cos(3 * s.x), -0.07), 0.07)
+    s.x = min(max(s.x + s.v, -1.2), 0.5)
+    s.v = 0.0 if s.x == -1.2 else s.v
+    return -1.0, s.x == 0.5
+
+
+OWN_CAR = ql.Simulator(_park, _drive, {"x": (-1.2, 0.5), "v": (-0.07, 0.07)}, 3)
 CORRIDOR = ql.Simulator(_start, _walk, {"position": range(LENGTH)}, 2, time_limit=LIMIT)
 SHOP = ql.Simulator(_empty, _trade, {"stock": range(51)}, 21, parameters={"price": 5.0})
 
@@ -72,68 +84,100 @@ def _shop_run(steps: int, seed: int) -> Any:
     return q
 
 
-@inlined
-def _look(w: Any, x: float, v: float, rows: Any, values: Any) -> int:
-    """Finds the tiles and the values, and chooses."""
-    across, up = (
-        int((x + 1.2) * (TILINGS * TILES / 1.7)),
-        int((v + 0.07) * (TILINGS * TILES / 0.14)),
-    )
-    values[:] = 0
-    for k in range(TILINGS):
-        i, j = (across + k) // TILINGS, (up + 3 * k % TILINGS) // TILINGS
-        rows[k] = (k * (TILES + 1) + i) * (TILES + 1) + j
-        for a in range(3):
-            values[0, a] += w[rows[k], a]
-    return epsilon_greedy(values, 0)
+def car_by_hand(tilings: int, tiles: int, sarsa: bool, falling: bool) -> Any:
+    """Sarsa or Q-learning. With `falling`, α and ε fall as they do by default."""
+    side, gamma = tiles + (tilings > 1), np.float32(1 if sarsa else GAMMA)
+
+    @inlined
+    def find(x: float, v: float, rows: Any) -> None:
+        across = min(int((x + 1.2) * (tilings * tiles / 1.7)), tilings * tiles - 1)
+        up = min(int((v + 0.07) * (tilings * tiles / 0.14)), tilings * tiles - 1)
+        for k in range(tilings):
+            i, j = (across + k) // tilings, (up + 3 * k % tilings) // tilings
+            rows[k] = (k * side + i) * side + j
+
+    @inlined
+    def values(w: Any, rows: Any) -> tuple[Any, Any, Any]:
+        left = none = right = np.float32(0)
+        for k in range(tilings):
+            left, none, right = left + w[rows[k], 0], none + w[rows[k], 1], right + w[rows[k], 2]
+        return left, none, right
+
+    @inlined
+    def choose(worth: Any, epsilon: float) -> int:
+        if np.random.random() < epsilon:
+            return np.random.randint(3)
+        return 0 if worth[0] >= max(worth[1], worth[2]) else 1 if worth[1] >= worth[2] else 2
+
+    @numba.njit
+    def run(steps: int, seed: int) -> Any:
+        np.random.seed(seed)
+        w = np.zeros((tilings * side**2, 3), np.float32)
+        rows, ahead = np.zeros(tilings, np.uint64), np.zeros(tilings, np.uint64)
+        alpha, epsilon = CAR_ALPHA / tilings, 0.3 if falling else EPSILON
+        slower, rarer = (0.0042 ** (1 / steps), (1 / 30) ** (1 / steps)) if falling else (1.0, 1.0)
+        x, v, a, following = 0.5, 0.0, 0, 0
+        for _ in range(steps):
+            starts = x == 0.5
+            if starts:
+                x, v = np.random.uniform(-0.6, -0.4), 0.0
+                find(x, v, rows)
+            if starts or not sarsa:
+                worth = values(w, rows)
+                a = choose(worth, epsilon)
+            v = min(max(v + 0.001 * (a - 1) - 0.0025 * math.cos(3 * x), -0.07), 0.07)
+            x = min(max(x + v, -1.2), 0.5)
+            v = 0.0 if x == -1.2 else v
+            find(x, v, ahead)
+            later = values(w, ahead)
+            if sarsa:
+                following, best, own = (b := choose(later, epsilon)), later[b], np.float32(0)
+                for k in range(tilings):
+                    own += w[rows[k], a]
+            else:
+                best, own = max(later), worth[a]
+            target = np.float32(-1) if x == 0.5 else gamma * best - np.float32(1)
+            for k in range(tilings):
+                w[rows[k], a] += np.float32(alpha) * (target - own)
+            rows, ahead, a = ahead, rows, following
+            alpha, epsilon = alpha * slower, epsilon * rarer
+        return w
+
+    return run
 
 
-@numba.njit
-def _car_run(steps: int, seed: int) -> Any:
-    np.random.seed(seed)
-    w = np.zeros((TILINGS * (TILES + 1) ** 2, 3), np.float32)
-    rows, ahead = np.zeros(TILINGS, np.int64), np.zeros(TILINGS, np.int64)
-    values = np.zeros((1, 3), np.float32)
-    x, v = np.random.uniform(-0.6, -0.4), 0.0
-    a = _look(w, x, v, rows, values)
-    for _ in range(steps):
-        v = min(max(v + 0.001 * (a - 1) - 0.0025 * math.cos(3 * x), -0.07), 0.07)
-        x = min(max(x + v, -1.2), 0.5)
-        v = 0.0 if x == -1.2 else v
-        following = _look(w, x, v, ahead, values)
-        error = np.float32(-1) if x == 0.5 else values[0, following] - np.float32(1)
-        for k in range(TILINGS):
-            error -= w[rows[k], a]
-        for k in range(TILINGS):
-            w[rows[k], a] += np.float32(CAR_ALPHA / TILINGS) * error
-        rows, ahead, a = ahead, rows, following
-        if x == 0.5:
-            x, v = np.random.uniform(-0.6, -0.4), 0.0
-            a = _look(w, x, v, rows, values)
-    return w
-
-
-def _by_hand(run: Any, steps: int) -> Work:
+def by_hand(run: Any, steps: int) -> Work:
     return lambda: sum(steps for seed in range(4) if run(steps, seed) is not None)
 
 
 CAR = {"algorithm": "sarsa", "features": ql.Tiles(TILINGS, TILES), "alpha": CAR_ALPHA, "gamma": 1}
 RIVALS: dict[str, tuple[Any, dict[str, Any], Work]] = {
-    "a corridor, 64 × 2": (CORRIDOR, {"steps": 500_000}, _by_hand(_corridor_run, 500_000)),
+    "a corridor, 64 × 2": (CORRIDOR, {"steps": 500_000}, by_hand(_corridor_run, 500_000)),
     "the corridor, with `tabulate=False`": (
         CORRIDOR,
         {"steps": 500_000, "tabulate": False},
-        _by_hand(_corridor_run, 500_000),
+        by_hand(_corridor_run, 500_000),
     ),
-    "the shop, 51 × 21": (SHOP, {"steps": 200_000}, _by_hand(_shop_run, 200_000)),
+    "the shop, 51 × 21": (SHOP, {"steps": 200_000}, by_hand(_shop_run, 200_000)),
     "the shop, with `tabulate=False`": (
         SHOP,
         {"steps": 200_000, "tabulate": False},
-        _by_hand(_shop_run, 200_000),
+        by_hand(_shop_run, 200_000),
     ),
-    "mountain car, Sarsa, 8 tilings": (
-        ql.envs.mountain_car(),
-        {"steps": 200_000, **CAR},
-        _by_hand(_car_run, 200_000),
+    "mountain car as a `Simulator`, Q-learning, 20 × 20 bins": (
+        OWN_CAR,
+        {"steps": 200_000, "features": ql.Tiles(1, 20), "alpha": CAR_ALPHA},
+        by_hand(car_by_hand(1, 20, sarsa=False, falling=False), 200_000),
     ),
+    **{
+        f"{name}, Sarsa, 8 tilings": (
+            car,
+            {"steps": 200_000, **CAR},
+            by_hand(car_by_hand(TILINGS, TILES, sarsa=True, falling=False), 200_000),
+        )
+        for name, car in (
+            ("that `Simulator`", OWN_CAR),
+            ("the built-in car", ql.envs.mountain_car()),
+        )
+    },
 }

@@ -87,11 +87,8 @@ INLINE uint64_t learn(const struct context *context, const words *joint, struct 
         record_steps(context, &packs[p], own, live_in(p, live));
         if (explores(context, &packs[p]))
             update_explorer(context, &packs[p], live_in(p, live));
-        bool every = context->is.environment == QL_REPEATED && uses(context, QL_COUNTERFACTUAL);
-        if (every && context->compiled.target == QL_MAX)
-            update_rows(context->job, context->first_run, &packs[p], &joint[p], live_in(p, live), (float *)context->row);
-        else if (every)
-            update_every_action(*context, &packs[p], &joint[p], own, live_in(p, live));
+        if (context->is.environment == QL_REPEATED && uses(context, QL_COUNTERFACTUAL))
+            update_counterfactually(context, &packs[p], &joint[p], own, live_in(p, live));
         else
             bits = update(context, &packs[p], own, live_in(p, live), round);
         greedy_may_have_changed |= bits << (p * WIDTH);

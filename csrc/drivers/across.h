@@ -10,6 +10,8 @@
 
 enum shortcut { BY_LANE, RESIDUES, DENSE_TRACES, DYNA };
 
+enum { BLOCK = WIDTH < 8 ? 8 : WIDTH }; /* of dense traces; a table has 64 at most */
+
 /* What they keep for one pack. */
 struct shortcuts {
     words index;    /* the run's number, counted from the context's first */
@@ -17,6 +19,7 @@ struct shortcuts {
     floats trace_decay;
     double power[WIDTH], step_size[WIDTH]; /* where the step size goes by visits */
     float *traces;                         /* dense_room for each lane */
+    uint64_t in_use[WIDTH]; /* a bit for each whole block of those that may not be all zeros */
 };
 
 /* Sets step_size in GROUP packs, for the visits that they are about to count. */
@@ -44,9 +47,9 @@ NOINLINE void size_steps(const uint64_t *visits, const struct pack *packs)
         memcpy(packs[p].shortcuts->step_size, &size[p], sizeof *size);
 }
 
-/* Does what move_toward does with residues, for a full pack. */
+/* Does what move_toward does with residues. */
 NOINLINE void move_all_toward(const struct ql_job *job, uint64_t first_run, const struct pack *pack,
-                              vf target)
+                              unsigned live, vf target)
 {
     uint64_t first = first_run * cells(job);
     float *q = job->learner.q + first, *residue = job->learner.residue + first;
@@ -54,9 +57,10 @@ NOINLINE void move_all_toward(const struct ql_job *job, uint64_t first_run, cons
     if (has_option(job, QL_VISITS)) {
         uint64_t *visits = job->learner.visits + first;
         memcpy(&alpha, pack->shortcuts->step_size, sizeof alpha);
-#pragma GCC unroll 16
-        for (int lane = 0; lane < WIDTH; lane++)
-            visits[pack->cell.at[lane]]++;
+        UNROLL(16)
+        for (unsigned lane = 0; lane < WIDTH; lane++)
+            if (lane < live)
+                visits[pack->cell.at[lane]]++;
     }
     doubles sum = widen(gather(q, pack->cell.at)), rest = widen(gather(residue, pack->cell.at));
     doubles goal = widen(target);
@@ -68,8 +72,8 @@ NOINLINE void move_all_toward(const struct ql_job *job, uint64_t first_run, cons
     rest = widen(value);
     EACH_HALF(h)
         rest.half[h] = sum.half[h] - rest.half[h];
-    scatter(q, pack->cell.at, value);
-    scatter(residue, pack->cell.at, narrow(rest.half));
+    scatter_live(q, &pack->cell, value, live);
+    scatter_live(residue, &pack->cell, narrow(rest.half), live);
 }
 
 INLINE uint32_t dense_room(const struct ql_job *job)
@@ -97,39 +101,62 @@ NOINLINE void list_traces(const struct ql_job *job, uint64_t index, const float 
     all->live_traces[index] = kept;
 }
 
-/* Moves every cell by `step` times its trace, and decays those. Without `keep` they count as 0. */
-INLINE void pass_over(float *values, float *traces, uint32_t size, uint32_t keep, float step,
-                      float decay)
+/* Moves a block's cells by `step` times their traces, and decays those. Without `keep` they count
+ * as 0. Returns whether any is left. */
+INLINE bool pass_over_block(float *values, float *traces, uint32_t keep, float step, float decay)
 {
-    const float smallest = 1.0f / QL_TRACE_RANGE;
-    uint32_t k = 0;
-#pragma GCC unroll 4
-    for (; k + WIDTH <= size; k += WIDTH) {
+    vu gone = splat(~0u);
+    UNROLL(2)
+    for (int k = 0; k < BLOCK; k += WIDTH) {
         vf trace = unless(splat(~keep), *(vf *)(traces + k)), value;
         memcpy(&value, values + k, sizeof value);
         value += step * trace;
         memcpy(values + k, &value, sizeof value);
         trace *= decay;
-        vu tiny = above(bits_of(splat_f(smallest)), bits_of(trace) & INT32_MAX);
+        vu tiny = above(bits_of(splat_f(1.0f / QL_TRACE_RANGE)), bits_of(trace) & INT32_MAX);
         *(vf *)(traces + k) = unless(tiny, trace);
+        gone &= tiny;
+    }
+    return signs(gone) != ALL_LANES;
+}
+
+/* Does so for the whole table, and returns the blocks that are still in use. Where traces last long,
+ * nearly all are, and it is quicker not to ask. */
+INLINE uint64_t pass_over(float *values, float *traces, uint32_t size, uint64_t in_use, bool lasting,
+                          uint32_t keep, float step, float decay)
+{
+    const float smallest = 1.0f / QL_TRACE_RANGE;
+    uint32_t k = size - size % BLOCK;
+    if (lasting && keep) {
+        UNROLL(4)
+        for (size_t first = 0; first < k; first += BLOCK)
+            pass_over_block(values + first, traces + first, ~0u, step, decay);
+    } else {
+        for (uint64_t left = in_use; left; left &= left - 1) {
+            size_t first = (size_t)__builtin_ctzll(left) * BLOCK;
+            bool used = pass_over_block(values + first, traces + first, keep, step, decay);
+            in_use ^= left & -left & -(uint64_t)!used;
+        }
     }
     for (; k < size; k++) {
         float trace = keep ? traces[k] : 0;
         values[k] += step * trace;
         traces[k] = fabsf(trace * decay) < smallest ? 0 : trace * decay;
     }
+    return in_use;
 }
 
 /* Does what ql_follow_traces does. */
 NOINLINE void follow_dense_traces(const struct ql_job *job, uint64_t first_run,
                                   const struct pack *pack, unsigned live, vf target)
 {
-    const struct shortcuts *with = pack->shortcuts;
+    struct shortcuts *with = pack->shortcuts;
     uint32_t size = cells(job), *any = job->learner.eligibility.live_traces + first_run;
     float *q = job->learner.q + first_run * size, *last = NULL;
     vf alpha = pack->alpha.all, old = gather(q, pack->cell.at), error = target - old;
     words keep = {~equal(bits_of(gather((const float *)any, with->index.at)), splat(0))};
-    if (job->configuration.target == QL_MAX && !has_option(job, QL_PREDICTION))
+    bool cuts = job->configuration.target == QL_MAX && !has_option(job, QL_PREDICTION);
+    if (cuts)
         keep.all &= ~above_f(pack->best.all, old);
 
     words cell = {pack->cell.all - pack->base.all}, place = {cell.all};
@@ -151,7 +178,10 @@ NOINLINE void follow_dense_traces(const struct ql_job *job, uint64_t first_run,
     float *traces = with->traces;
     for (unsigned i = 0, room = dense_room(job); i < live; i++, traces += room) {
         float *values = q + pack->base.at[i], decayed = own.at[i] * with->trace_decay.at[i];
-        pass_over(values, traces, size, keep.at[i], others.at[i], with->trace_decay.at[i]);
+        with->in_use[i] = pass_over(values, traces, size, with->in_use[i],
+                                    !cuts && with->trace_decay.at[i] > 0.75f, keep.at[i],
+                                    others.at[i], with->trace_decay.at[i]);
+        with->in_use[i] |= (uint64_t)(cell.at[i] / BLOCK < size / BLOCK) << cell.at[i] / BLOCK;
         values[cell.at[i]] = value.at[i];
         traces[cell.at[i]] = fabsf(decayed) < 1.0f / QL_TRACE_RANGE ? 0 : decayed;
         any[with->index.at[i]] = 1;
@@ -270,6 +300,7 @@ INLINE void load_shortcuts(const struct context *context, const struct pack *pac
     own->planning.at[i] = setting->planning;
     own->power[i] = setting->power;
     own->trace_decay.at[i] = setting->gamma * setting->trace_decay;
+    own->in_use[i] = cells(job) < BLOCK ? 0 : UINT64_MAX >> (64 - least(64, cells(job) / BLOCK));
     if (context->shortcut == DENSE_TRACES)
         spread_traces(job, number(job, lane->run), own->traces + (uint32_t)i * dense_room(job));
 }
@@ -297,8 +328,8 @@ INLINE bool store_across(const struct context *context, const struct pack *pack,
     const struct shortcuts *own = pack->shortcuts;
     if (context->shortcut == DENSE_TRACES)
         follow_dense_traces(context->job, context->first_run, pack, live, target);
-    else if (context->shortcut == RESIDUES && live == WIDTH)
-        move_all_toward(context->job, context->first_run, pack, target);
+    else if (context->shortcut == RESIDUES)
+        move_all_toward(context->job, context->first_run, pack, live, target);
     else if (context->shortcut == DYNA && live == WIDTH &&
              !signs(~equal(own->planning.all, splat(own->planning.at[0]))))
         plan_all_at_random(context->job, context->first_run, pack, target);

@@ -93,6 +93,7 @@ int ql_gains_by_lanes(const struct ql_job *job)
     for (uint32_t k = 0; k < job->environment.players; k++) {
         uint32_t update = job[k].configuration.update;
         gains &= update != QL_SWEEPING && (update != QL_TRACES || suits_dense_traces(&job[k]));
+        gains &= !has_option(&job[k], QL_COUNTERFACTUAL) || job[k].configuration.actions < 12;
     }
     return gains;
 }

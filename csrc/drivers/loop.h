@@ -31,6 +31,14 @@ INLINE void store_run(const struct context *context, struct pack *packs, struct 
     }
 }
 
+/* Takes one lane's steps, with the number of tilings as a constant. */
+INLINE uint64_t take_tiled_steps(struct context context, uint32_t tilings, struct pack *packs,
+                                 struct lane *lanes, uint64_t stop, uint32_t *round, uint32_t last)
+{
+    context.tilings = tilings;
+    return take_steps(&context, 0, packs, lanes, 1, stop, round, last);
+}
+
 /* The packs must be zeros. `tiles` has an entry for each pack, if the features may be tiles. */
 INLINE void train_claimed(const struct ql_job *job, struct claim claim,
                           struct ql_configuration compiled, vf *row, float *room,
@@ -46,6 +54,7 @@ INLINE void train_claimed(const struct ql_job *job, struct claim claim,
     if (context->is.environment == QL_COMPILED)
         memset(each_exchange, 0, sizeof each_exchange);
     for (uint32_t p = 0; p < context->agents * PACKS; p++) {
+        packs[p].explore.all = splat_f(1); /* A temperature of 0 would slow a spare lane's pack. */
         if (tiled(context))
             packs[p].tiles = ready(memset(&tiles[p], 0, sizeof *tiles));
         if (context->is.environment == QL_COMPILED) { /* A lone learner's tiles need no copy. */
@@ -78,11 +87,11 @@ INLINE void train_claimed(const struct ql_job *job, struct claim claim,
         else if (is_plain(context) && live == LANES && shared == 3)
             finished = take_steps(context, 3, packs, lanes, LANES, stop, &round, look);
         else if (plain_tiles && first.tilings == 1)
-            usual.tilings = 1, finished = take_steps(&usual, 0, packs, lanes, 1, stop, &round, look);
+            finished = take_tiled_steps(first, 1, packs, lanes, stop, &round, look);
         else if (plain_tiles && first.tilings == 8)
-            usual.tilings = 8, finished = take_steps(&usual, 0, packs, lanes, 1, stop, &round, look);
+            finished = take_tiled_steps(first, 8, packs, lanes, stop, &round, look);
         else if (plain_tiles && first.tilings == 16)
-            usual.tilings = 16, finished = take_steps(&usual, 0, packs, lanes, 1, stop, &round, look);
+            finished = take_tiled_steps(first, 16, packs, lanes, stop, &round, look);
         else
             finished = take_steps(context, shared, packs, lanes, live, stop, &round, look);
 

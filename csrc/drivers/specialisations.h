@@ -44,7 +44,7 @@ enum {
     loop(TABLE, ALONE, DENSE, MAX, ONE_STEP, 3, NONE)           \
     loop(TABLE, ALONE, DENSE, MAX, ONE_STEP, 5, NONE)           \
     loop(TABLE, ALONE, DENSE, MAX, COUNTING, ANY, EXPLORING)    \
-    loop(TABLE, ALONE, DENSE, SARSA, RETURNS, ANY, RETURNS)     \
+    loop(TABLE, ALONE, DENSE, ANY, RETURNS, ANY, RETURNS)       \
     loop(TABLE, ALONE, DENSE, MAX, DIFFERENTIAL, ANY, NONE)     \
     loop(TABLE, ALONE, DENSE, MAX, ANY, 4, SOFTMAX)             \
     loop(TABLE, ALONE, DENSE, MAX, ONE_STEP, ANY, NONE)         \

@@ -5,26 +5,6 @@
 #include "../environments/repeated.h"
 #include "learner.h"
 
-/* Does the same for plain Q-learning, one lane after another. `values` has room for a row. */
-NOINLINE void update_rows(const struct ql_job *job, uint64_t first_run, const struct pack *pack,
-                          const words *joint, unsigned live, float *values)
-{
-    const struct ql_game *game = &job->environment.game;
-    size_t actions = job->configuration.actions, own = game->own_actions, stride = game->stride;
-    uint32_t states = job->features.slots;
-    for (unsigned i = 0; i < live; i++) {
-        float *q = job->learner.q + first_run * cells(job) + pack->base.at[i];
-        float *row = q + pack->left.at[i] * actions, gamma = pack->gamma.at[i], alpha = pack->alpha.at[i];
-        size_t taken = pack->cell.at[i] - pack->base.at[i] - pack->left.at[i] * actions;
-        size_t next = states == 1 ? 0 : pack->state.at[i] - taken * stride, apart = states == 1 ? 0 : stride;
-        const float *payoff = game->payoffs + joint->at[i] - taken * stride, *ahead = q + next * actions;
-        const struct ql_greedy *greedy = job->learner.best_actions + first_run * states + pack->first_slot.at[i] + next;
-        for (size_t a = 0; a < own; a++, payoff += stride, greedy += apart, ahead += apart * actions)
-            values[a] = row[a] + alpha * (*payoff + gamma * ahead[(int32_t)greedy->action] - row[a]);
-        copy_bytes(row, values, own * sizeof *row);
-    }
-}
-
 NOINLINE void update_every_action(struct context given, const struct pack *taken,
                                   const words *joint, const struct lane *lanes, unsigned live)
 {
@@ -49,6 +29,34 @@ NOINLINE void update_every_action(struct context given, const struct pack *taken
         pack.cell.all = row + a;
         store(&context, &pack, lanes, live, values[a]);
     }
+}
+
+/* Does the same for one lane of Q-learning without masks, from the greedy actions that are kept. */
+INLINE void update_row(const struct context *context, const struct pack *pack, int i, uint32_t joint)
+{
+    const struct ql_game *game = &context->job->environment.game;
+    size_t actions = context->is.actions, stride = game->stride;
+    size_t apart = context->job->features.slots == 1 ? 0 : stride;
+    size_t first = pack->base.at[i] + pack->left.at[i] * actions, taken = pack->cell.at[i] - first;
+    size_t next = pack->first_slot.at[i] + pack->state.at[i] - taken * apart;
+    const float *payoffs = game->payoffs + joint - taken * stride, *ahead = context->q + next * actions;
+    const struct ql_greedy *greedy = context->best_actions + next;
+    float *row = context->q + first, *values = (float *)context->row;
+    float gamma = pack->gamma.at[i], alpha = pack->alpha.at[i];
+    for (size_t a = 0; a < actions; a++, payoffs += stride, greedy += apart, ahead += apart * actions)
+        values[a] = row[a] + alpha * (*payoffs + gamma * ahead[(int32_t)greedy->action] - row[a]);
+    copy_bytes(row, values, actions * sizeof *row);
+}
+
+INLINE void update_counterfactually(const struct context *context, const struct pack *pack,
+                                    const words *joint, const struct lane *lanes, unsigned live)
+{
+    if (context->compiled.target == QL_MAX && !may_be_masked(context)) {
+        for (int i = 0; i < (int)live; i++)
+            update_row(context, pack, i, joint->at[i]);
+        return;
+    }
+    update_every_action(*context, pack, joint, lanes, live);
 }
 
 #endif

@@ -22,9 +22,12 @@ INLINE uint32_t given_action(const struct ql_prediction *given, uint32_t state, 
     return action;
 }
 
-/* Does the same in all lanes, for a table: it has no masks but those that the policy heeds. */
+/* Does the same in all lanes, where no mask comes with the observations. */
 INLINE vu drawn_actions(const struct ql_prediction *given, vu state, vu draw)
 {
+#if WIDTH == 1
+    return given_action(given, state, NULL, draw);
+#else
     words first = {state * given->policy_stride};
     doubles total = ZEROS, sum = ZEROS, action = ZEROS, point = fraction(draw * FOR_ACTION);
     doubles one = widen(splat_f(1));
@@ -43,6 +46,7 @@ INLINE vu drawn_actions(const struct ql_prediction *given, vu state, vu draw)
         }
     }
     return to_whole(narrow(action.half));
+#endif
 }
 
 /* Returns the number of the state in a slot, given the `row` at which that slot's one cell lies. */

@@ -89,6 +89,12 @@ INLINE void count_outcome(struct model model, uint32_t *link_count, uint32_t cel
     model.links[k - 1].count++;
 }
 
+/* Returns what a change in the value of link k's state adds to its pair's priority. */
+INLINE double rise_by(const struct model *model, uint32_t k, double change)
+{
+    return k ? change * model->links[k - 1].count / model->pairs[model->links[k - 1].cell].count : 0;
+}
+
 INLINE void plan_by_priority(struct learner learner, const struct transition *step)
 {
     learner.tilings = 1;
@@ -124,11 +130,12 @@ INLINE void plan_by_priority(struct learner learner, const struct transition *st
         double change = gamma * __builtin_fabs(best_value(&learner, state) - before);
         if (!(change > 0) || !learner.setting->planning)
             continue;
-        for (uint32_t k = model.last_into[state]; k; k = model.links[k - 1].same_state) {
+        /* Each division is begun a turn early, so that the queue's branches do not wait for it. */
+        uint32_t k = model.last_into[state];
+        for (double rise = rise_by(&model, k, change), next; k; rise = next) {
             const struct ql_link *link = &model.links[k - 1];
-            struct ql_pair *earlier = &model.pairs[link->cell];
-            earlier->priority += change * link->count / earlier->count;
-            if (earlier->priority > theta)
+            next = rise_by(&model, k = link->same_state, change);
+            if ((model.pairs[link->cell].priority += rise) > theta)
                 promote(&model, link->cell, room);
         }
     }

@@ -26,7 +26,7 @@ _CODES = {
 }
 _USABLE = tuple(name for name, code in _CODES.items() if lib.ql_backend_usable(code))
 
-_FEWEST_LANES = 3
+_FEWEST_LANES = 4
 """Fewer runs than this are faster one after another than side by side."""
 _MOST_LANES = 64
 _FEWEST_WIDE = 48
