@@ -62,10 +62,12 @@ struct context {
 #define may_fill_up(context) \
     (updates_by_lane(context) || (exchanges(context) && is_sparse((context)->job)))
 
-/* One lane reads a row in quads, unless the row has a fixed width and can lie in registers. */
+/* One lane reads a row in quads, unless the row has a fixed width and can lie in registers. A quad's
+ * load must wait for a fresh store into it, which under tiles only Sarsa can afford. */
 #if WIDTH == 1 && !defined(QL_NO_VECTORS)
 #define ONE_LANE_QUADS
-#define in_quads(context) ((context)->compiled.actions == ANY || tiled(context))
+#define in_quads(context) \
+    ((context)->compiled.actions == ANY || (tiled(context) && (context)->compiled.target == QL_SARSA))
 #endif
 
 /* Whether the loop is for a table with a fixed number of actions, and no options. */

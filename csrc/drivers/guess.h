@@ -1,7 +1,7 @@
 /* The scalar backend's shortcut. A single run has no other lanes to work on while it waits for a
  * row and its maximum. So it guesses that a state's best actions are those of its last visit, and
- * the processor runs ahead while the row is checked. A wrong guess only costs time. Under tiles, the
- * guess is the last observation's best actions. */
+ * the processor runs ahead while the row is checked. A wrong guess only costs time. Under tiles,
+ * Sarsa guesses the last observation's best actions, and other methods gain nothing by a guess. */
 #ifndef QL_GUESS_H
 #define QL_GUESS_H
 #include <string.h>
@@ -24,10 +24,9 @@ INLINE uint32_t intervals(uint32_t actions)
     return actions <= 4 ? 12 : MOST_INTERVALS;
 }
 
-/* A guess pays only where the next observation waits for nothing but the action. */
-#define guesses(context) \
+#define guesses(context)                                                          \
     ((context)->is.movers == QL_ALONE && (context)->is.environment != QL_CROWD && \
-     (context)->is.actions <= SET_SIZE)
+     (context)->is.actions <= SET_SIZE && (!tiled(context) || (context)->is.target == QL_SARSA))
 
 NOINLINE void list_members(struct shortcuts *own, uint32_t actions)
 {

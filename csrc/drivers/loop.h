@@ -69,7 +69,7 @@ INLINE void train_claimed(const struct ql_job *job, struct claim claim,
     uint32_t look = rounds_per_look, shared = job->environment.table.shared;
     uint64_t stop = queue->stop, finished;
     bool plain_game = context->is.movers != QL_ALONE && compiled.target != ANY;
-    bool plain_tiles = LANES == 1 && compiled.features == QL_TILES && compiled.update != ANY;
+    bool plain_tiles = LANES == 1 && compiled.features == QL_TILES && compiled.actions != ANY;
     for (;;) {
         for (int64_t index; live < most && (index = ql_next_run(job, &claim)) >= 0; live++)
             load_run(context, packs, lanes, live, (uint64_t)index, stop, round);

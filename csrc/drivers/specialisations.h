@@ -66,7 +66,6 @@ enum {
     loop(COMPILED, ALONE, DENSE, MAX, ANY, ANY, EXPLORING)      \
     loop(COMPILED, ALONE, DENSE, ANY, ANY, ANY, ALL)            \
     loop(COMPILED, ALONE, TILES, SARSA, ONE_STEP, 3, NONE)      \
-    loop(COMPILED, ALONE, TILES, MAX, ONE_STEP, ANY, NONE)      \
     loop(COMPILED, ALONE, TILES, ANY, ONE_STEP, ANY, NONE)      \
     loop(COMPILED, ALONE, TILES, ANY, ANY, ANY, ALL)            \
     loop(REPEATED, TOGETHER, DENSE, MAX, ONE_STEP, ANY, GAME)   \
@@ -84,13 +83,16 @@ enum {
     loop(CROWD, ALONE, ANY, ANY, ANY, ANY, ALL)
 
 /* A backend that names another as OTHERWISE leaves all but tables to that one. Players who take
- * turns need one lane, but for the loop above. */
+ * turns need one lane, but for the loop above. Under tiles, one lane gains most by a fixed row. */
 #if defined(OTHERWISE)
 #define EACH_LOOP(loop) TABLE_LOOPS(loop)
 #elif WIDTH > 1
 #define EACH_LOOP(loop) TABLE_LOOPS(loop) OTHER_LOOPS(loop)
 #else
 #define EACH_LOOP(loop)                                     \
+    loop(COMPILED, ALONE, TILES, MAX, ONE_STEP, 2, NONE)    \
+    loop(COMPILED, ALONE, TILES, MAX, ONE_STEP, 3, NONE)    \
+    loop(COMPILED, ALONE, TILES, MAX, ONE_STEP, 4, NONE)    \
     TABLE_LOOPS(loop) OTHER_LOOPS(loop)                     \
     loop(COMPILED, IN_TURN, ANY, ANY, ANY, ANY, ALL)        \
     loop(STAGED, IN_TURN, DENSE, ANY, ANY, ANY, ALL)
