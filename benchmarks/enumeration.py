@@ -7,6 +7,7 @@ pip install chex hydra-core jaxtyping loguru numpyro orbax-checkpoint && pip ins
 from __future__ import annotations
 
 import math
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -82,6 +83,7 @@ def timed(solve: Callable[[int, float], float], *arguments: Any) -> tuple[float,
     return -solve(*arguments), time.perf_counter() - start
 
 
+os.environ["QLEARN_C_CACHE"] = ""  # The first answer includes compiling, as mdpax's does.
 ours(2, 4.0), theirs(2, 4.0)  # Both libraries load their compilers.
 rows = []
 for lead, lost in ((3, 4.0), (3, 9.0), (4, 4.0), (4, 9.0)):

@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import gymnasium
 import pytest
@@ -7,6 +8,11 @@ from hypothesis import settings
 import qlearn_c as ql
 
 os.environ |= {"MPLBACKEND": "agg", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+
+# The workers and their subprocesses share one cache of compiled code, which starts empty.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    _cache = tempfile.TemporaryDirectory(prefix="qlearn_c")
+    os.environ["QLEARN_C_CACHE"] = _cache.name
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -63,6 +63,8 @@ INLINE void load_lane(const struct context *context, struct pack *pack, int i, s
     const struct ql_job *job = context->job;
     uint32_t place = (uint32_t)(number(job, run) - context->first_run);
     lane->run = run;
+    if (context->compiled.update == QL_COUNTING)
+        lane->model = counts_of(job, number(job, run));
     lane->stage.places[0] = lane->stage.places[1] = lane->stage.places[2] = 0;
     lane->steps_at_round_0 = run->steps - round;
     enter_stage(context, pack, i, lane, stop);

@@ -141,6 +141,7 @@ struct lane {
     struct stage stage;
     double returns; /* These two are its bin's, until it leaves the stage. */
     uint64_t truncated;
+    struct counts model; /* only in a loop that was compiled for QL_COUNTING */
 };
 
 struct choice {

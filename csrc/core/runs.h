@@ -106,6 +106,28 @@ INLINE uint64_t *rule_record_of(const struct ql_job *job, uint64_t index)
     return job->learner.rule.rule_records + index * job->learner.rule.rule_words;
 }
 
+/* One run's part of the arrays of certainty equivalence. */
+struct counts {
+    struct ql_tally *tallies;
+    struct ql_link *links;
+    struct ql_worth *worths;
+    struct ql_planner *planner;
+    uint32_t *link_count, *known;
+    double *ahead;
+};
+
+INLINE struct counts counts_of(const struct ql_job *job, uint64_t index)
+{
+    const struct ql_counting *all = &job->learner.counting;
+    const struct ql_links *links = &job->learner.model;
+    uint64_t slots = job->features.slots;
+    struct counts model = {all->tallies + index * cells(job), links->links + index * links->link_room,
+                           all->worths + index * slots,       all->planner + index,
+                           links->link_count + index,         all->known_slots + index * slots,
+                           all->ahead + index * cells(job)};
+    return model;
+}
+
 /* A stage is what follows from a run's counts. It holds until one of them reaches its mark. */
 struct stage {
     uint64_t step_mark, episode_mark;

@@ -49,6 +49,7 @@ INLINE void move(const struct context *context, const struct ql_table *table, wo
         vu action = act(context, &packs[p], lanes + p * WIDTH, live_in(p, live), round);
         submit_action(context, table, &packs[p], &joint[p], action);
     }
+    fetch_counts(context, packs, lanes, live, false);
 }
 
 /* One agent receives its rewards, and sets a bit of `due` for each lane that has an event. Where
@@ -77,6 +78,7 @@ INLINE void receive(const struct context *context, const struct ql_table *table,
 INLINE uint64_t learn(const struct context *context, const words *joint, struct pack *packs,
                       const struct lane *lanes, unsigned live, uint32_t round)
 {
+    fetch_counts(context, packs, lanes, live, true);
     PREPARE_SHORTCUT(context, packs, packs_for(live));
     uint64_t greedy_may_have_changed = 0;
     for (unsigned p = 0; p < packs_for(live); p++) {

@@ -76,6 +76,12 @@ enum {
     loop(STAGED, IN_TURN, DENSE, MAX, ONE_STEP, 7, MOVES)       \
     loop(STAGED, IN_TURN, DENSE, MAX, ONE_STEP, ANY, TURNS)
 
+/* One lane gains most by a fixed number of actions, so it has these for the default methods. */
+#define DEFAULTS(loop, actions)                                       \
+    loop(TABLE, ALONE, DENSE, MAX, COUNTING, actions, EXPLORER)       \
+    loop(COMPILED, ALONE, DENSE, MAX, COUNTING, actions, EXPLORER)    \
+    loop(COMPILED, ALONE, TILES, MAX, ONE_STEP, actions, NONE)
+
 #define TEAM_LOOPS(loop)                                   \
     loop(CROWD, ALONE, DENSE, MAX, ONE_STEP, 2, TIES)      \
     loop(CROWD, ALONE, DENSE, MAX, ONE_STEP, 3, TIES)      \
@@ -83,16 +89,14 @@ enum {
     loop(CROWD, ALONE, ANY, ANY, ANY, ANY, ALL)
 
 /* A backend that names another as OTHERWISE leaves all but tables to that one. Players who take
- * turns need one lane, but for the loop above. Under tiles, one lane gains most by a fixed row. */
+ * turns need one lane, but for the loop above. */
 #if defined(OTHERWISE)
 #define EACH_LOOP(loop) TABLE_LOOPS(loop)
 #elif WIDTH > 1
 #define EACH_LOOP(loop) TABLE_LOOPS(loop) OTHER_LOOPS(loop)
 #else
 #define EACH_LOOP(loop)                                     \
-    loop(COMPILED, ALONE, TILES, MAX, ONE_STEP, 2, NONE)    \
-    loop(COMPILED, ALONE, TILES, MAX, ONE_STEP, 3, NONE)    \
-    loop(COMPILED, ALONE, TILES, MAX, ONE_STEP, 4, NONE)    \
+    DEFAULTS(loop, 2) DEFAULTS(loop, 3) DEFAULTS(loop, 4)   \
     TABLE_LOOPS(loop) OTHER_LOOPS(loop)                     \
     loop(COMPILED, IN_TURN, ANY, ANY, ANY, ANY, ALL)        \
     loop(STAGED, IN_TURN, DENSE, ANY, ANY, ANY, ALL)

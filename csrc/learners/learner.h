@@ -83,8 +83,9 @@ INLINE vf new_value(const struct context *context, struct pack *pack)
 
 /* Makes one lane's update. A loop that was compiled for one kind of update has it inlined. */
 INLINE void learn_in_lane(const struct context *context, const struct pack *pack, int lane,
-                          struct ql_run *run, float target)
+                          const struct lane *own_lane, float target)
 {
+    struct ql_run *run = own_lane->run;
     uint32_t taken[QL_MAX_TILINGS];
     UNROLL_ALL
     for (uint32_t k = 0; k < slots_per_value(context); k++)
@@ -99,7 +100,7 @@ INLINE void learn_in_lane(const struct context *context, const struct pack *pack
     struct learner own = on_plain_table(learner_of(context->job, run, 0));
     own.values = context->q + pack->base.at[lane], own.alpha = step.alpha;
     if (kind == QL_COUNTING)
-        count_and_plan(own, &step);
+        count_and_plan(context->job, run, &own_lane->model, &step);
     else if (kind == QL_RETURNS)
         await_return(own, &step);
     else
@@ -134,7 +135,28 @@ INLINE void store(const struct context *context, const struct pack *pack, const 
         scatter_live(context->q, &pack->cell, value, live);
     else if (!STORE_SHORTCUT(context, pack, live, value))
         for (int lane = 0; lane < (WIDTH == 1 ? 1 : (int)live); lane++)
-            learn_in_lane(context, pack, lane, lanes[lane].run, each.at[lane]);
+            learn_in_lane(context, pack, lane, lanes + lane, each.at[lane]);
+}
+
+/* Counting follows two links in memory. So all lanes ask for each before any lane waits for it. */
+INLINE void fetch_counts(const struct context *context, const struct pack *packs,
+                         const struct lane *lanes, unsigned live, bool links)
+{
+    if (WIDTH == 1 || context->compiled.update != QL_COUNTING)
+        return;
+    struct ql_tally *tallies =
+        context->job->learner.counting.tallies + context->first_run * cells(context->job);
+    for (unsigned first = 0; first < live; first += WIDTH, packs++)
+        UNROLL(8)
+        for (unsigned i = 0; i < WIDTH; i++) {
+            struct ql_tally *tally = tallies + packs->cell.at[i];
+            if (!links) {
+                __builtin_prefetch(tally);
+            } else if (first + i < live) {
+                uint32_t link = *chain_of(tally, packs->next.at[i]);
+                __builtin_prefetch(lanes[first + i].model.links + link - (link > 0));
+            }
+        }
 }
 
 /* Learns from the transitions. Returns a bit for each lane whose greedy action may have changed. */

@@ -9,7 +9,8 @@ DEFINE_UPDATE(ql_learn_differential, learn_differential)
 EXPORTED void ql_count_and_plan(const struct ql_job *job, struct ql_run *run,
                                 const struct transition *step)
 {
-    count_and_plan(learner_of(job, run, 1), step);
+    struct counts model = counts_of(job, number(job, run));
+    count_and_plan(job, run, &model, step);
 }
 
 #define EACH_UPDATE(each)                                                    \

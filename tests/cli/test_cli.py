@@ -168,6 +168,7 @@ def test_compare_and_export_give_what_python_does(run):
         assert said in run(line)[2]
 
 
+@pytest.mark.slow
 def test_every_example_in_the_help_works(run):
     Path("shop.py").write_text(SHOP_FILE)
     assert run("train shop.py:shop --steps 2000 --save shop.npz")[0] == 0

@@ -144,7 +144,7 @@ def in_an_inner_function(s, a, rng):
         (lambda s, a, rng: (math.sqrt(-rarely(rng)) > 0, True), "ValueError"),
         (lambda s, a, rng: (helpers.at(PRICES, 10**12 * rarely(rng)), True), "IndexError"),
         (lambda s, a, rng: (PRICES[np.array([10**12 * rarely(rng)])].sum(), True), "IndexError"),
-        (in_an_inner_function, "IndexError"),
+        pytest.param(in_an_inner_function, "IndexError", marks=pytest.mark.slow),
     ],
 )
 def test_a_rare_difference_is_an_error_that_names_its_cause(step, cause):
@@ -317,3 +317,19 @@ def masked_to_64_bits(s, a, rng):
 def test_what_would_differ_from_python_is_refused(step, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         ql.train(one_step(step), steps=10**6, seed=0)
+
+
+ROWS = np.array([[1.0, 5.0, -2.0], [1.0, np.nan, 7.0], [-np.inf, -3.0, -np.inf]])
+
+
+def extremes(s, a, rng):
+    row = ROWS[a]
+    most, least = row.max(), np.min(row[::-1])
+    unordered = 100 * (most != most) + 200 * (least != least)
+    return unordered if unordered else most + max(least, -50) + ROWS[::2].max(), True
+
+
+def test_the_extremes_of_a_row_are_numpys():
+    rows = ql.Simulator(lambda s, rng: None, extremes, {"x": range(1)}, 3)
+    result = ql.train(rows, steps=99, alpha=1, epsilon=1, tabulate=False, seed=0)
+    assert result.q[0].tolist() == [5 - 2 + 5, 300, -3 - 50 + 5]

@@ -71,6 +71,38 @@ def test_wide_rows_keep_their_greedy_actions(backend, actions, outcomes):
     check(random_mdp(1, 5, actions, outcomes), backend)
 
 
+@pytest.mark.parametrize("actions", [1, 5, 7, 8, 33, 64, 65])
+@pytest.mark.parametrize("masked", [False, True])
+def test_one_lane_picks_from_rows_of_any_width(actions, masked):
+    mdp = random_mdp(2, 9, actions, 2, masked)
+    check(mdp, "scalar", algorithm="sarsa")
+    options = COMMON | {"steps": 600, "ties": "first"}
+    assert_same_result(*(ql.train(mdp, backend=ql.backends()[k], **options) for k in (0, -1)))
+
+
+@pytest.mark.parametrize("temperature", [1e-35, 1e-3, 0.3, 1e35])
+@pytest.mark.parametrize("actions", [2, 300])
+def test_rough_softmax_weights_settle_only_what_exact_ones_would(temperature, actions):
+    """With 300 actions, about one draw in twenty falls near a border."""
+    options = {"epsilon": None, "temperature": temperature}
+    check(random_mdp(3, 4, actions), ql.backends()[-1], 200, **options)
+
+
+@pytest.mark.parametrize("make", [ql.envs.mountain_car, ql.envs.cart_pole])
+@pytest.mark.parametrize("tilings", [1, 8, 16])
+@pytest.mark.parametrize("algorithm", ["q_learning", "sarsa"])
+def test_one_lane_finds_the_tiles_that_vectors_find(make, tilings, algorithm):
+    options = COMMON | {"features": ql.Tiles(tilings, 4), "steps": 3000, "runs": 2}
+    one, many = (ql.train(make(), algorithm, backend=ql.backends()[k], **options) for k in (0, -1))
+    assert_same_result(one, many)
+
+
+@pytest.mark.parametrize("states", [3, 127, 128])
+@pytest.mark.parametrize("lam", [0.3, 0.95])
+def test_blocks_of_traces_come_into_use_and_leave_it(backend, states, lam):
+    check(random_mdp(1, states, 4), backend, 400, algorithm="sarsa_lambda", lam=lam)
+
+
 def test_wide_rows_follow_edits_between_segments(backend):
     def edit(result):
         result.q[..., 3] += 1
@@ -177,7 +209,13 @@ MASKED_TAXI = ql.MDP.from_gymnasium(gymnasium.make("Taxi-v4"), action_mask=True)
             {"algorithm": "sarsa"},
             "COMPILED ALONE TILES SARSA ONE_STEP 3 NONE",
         ),
-        (ql.envs.cart_pole(), {}, "COMPILED ALONE TILES ANY ONE_STEP ANY NONE"),
+        (
+            ql.envs.cart_pole(),
+            {"algorithm": "double_q"},
+            "COMPILED ALONE TILES ANY ONE_STEP ANY NONE",
+        ),
+        (LAKE, {"algorithm": "sarsa", "n_step": 3}, "TABLE ALONE DENSE ANY RETURNS ANY RETURNS"),
+        (GAME, {"counterfactual": True}, "REPEATED TOGETHER DENSE MAX ONE_STEP ANY EVERY"),
         (GAME, {}, "REPEATED TOGETHER DENSE MAX ONE_STEP ANY GAME"),
         (GAME, {"algorithm": "sarsa"}, "REPEATED TOGETHER DENSE ANY ANY ANY ALL"),
     ],

@@ -41,7 +41,9 @@ def test_a_run_stops_that_long_after_its_last_change(backend, algorithm, kind):
         (lambda: WALKS["two actions"][0], {}),
         (lambda: WALKS["masked"][0], {}),
         (lambda: FLIGHTS["masked"][0], {"features": flight_tiles(1)}),
-        (lambda: stepped("CliffWalking-v1", max_episode_steps=30), {}),
+        pytest.param(
+            lambda: stepped("CliffWalking-v1", max_episode_steps=30), {}, marks=pytest.mark.slow
+        ),
     ],
 )
 def test_it_only_cuts_a_run_short(folder, make, options):

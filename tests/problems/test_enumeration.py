@@ -123,6 +123,7 @@ def interpret(s, action, rng):
     return last % 3 - 0.5 * action, total % 7 == 6
 
 
+@pytest.mark.slow
 @settings(max_examples=20, deadline=None)
 @given(seed=st.integers(0, 10**6))
 def test_a_random_simulators_model_agrees_with_its_own_samples(seed):

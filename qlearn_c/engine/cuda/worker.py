@@ -101,8 +101,10 @@ def pool_for(example: Batch, size: int, most: int) -> Pool:
         for worker in (Gpu(there, 0, pool), cpu):
             with contextlib.closing(worker):
                 deque(worker.advance(min(stop, there.budget)), 0)
-        theirs = there.arrays()
-        if unlike := [n for n, ours in here.arrays().items() if not _same(ours, theirs[n])]:
+        # A diverged run is never used, and which action a row with NaN gives is not defined.
+        theirs, used = there.arrays(), ~(here.retire_diverged() & there.retire_diverged())
+        ours = here.arrays()
+        if unlike := [name for name in ours if not _same(ours[name][used], theirs[name][used])]:
             raise differs(unlike[0])
         _AGREEING.add(key)
     return Pool(gpu, example, size, most, layout)
