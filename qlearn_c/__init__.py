@@ -40,7 +40,7 @@ from .training.prediction import Prediction
 from .training.result import Result
 from .training.train import predict, train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "MDP",
