@@ -66,14 +66,14 @@ INLINE doubles gather_counts(const uint64_t *counts, const uint32_t *indices)
     doubles count;
     EACH_HALF(h) {
 #if WIDTH == 1
-        vl own = counts[*indices];
+        count.half[h] = (double)(int64_t)counts[*indices];
 #else
         vl own = {0};
         UNROLL(8)
         for (int k = 0; k < WIDTH / HALVES; k++)
             own[k] = counts[indices[h * WIDTH / HALVES + k]];
-#endif
         count.half[h] = to_double(own >> 32) * 0x1p32 + to_double(own & UINT32_MAX);
+#endif
     }
     return count;
 }

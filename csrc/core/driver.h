@@ -28,6 +28,9 @@ EXPORTED uint32_t ql_first_action(const struct ql_job *job, struct ql_run *run, 
 #ifndef CHOOSE_SHORTCUT
 #define CHOOSE_SHORTCUT(context, pack, best, explores, random, choice) false
 #endif
+#ifndef STEP_SIZE_SHORTCUT /* This gives the step size of a cell's next visit, or 0. */
+#define STEP_SIZE_SHORTCUT(context, pack, visits, power) 0
+#endif
 #ifndef SPARES_STORES /* Both are for a driver that waits for memory more than for arithmetic. */
 #define SPARES_STORES false /* whether a value that has not changed is left unwritten */
 #define FETCH_ROW(row)      /* asks for a row before it is known which of its cells is needed */

@@ -6,7 +6,7 @@
  *   splat, splat_f     one value in every lane
  *   above, equal, above_f, at_least_f, negative
  *                      comparisons (`above` is signed) that give all ones or zero in a lane
- *   select_f, max_f
+ *   select_f, max_f, root_f
  *   vd, vl, HALVES     vectors of double and uint64, and how many hold a value for each lane
  *   HOLDS              makes all ones or zero of a comparison of vd
  *   widen_half, narrow, toward_zero, root
@@ -186,6 +186,12 @@ INLINE vf unless(vu mask, vf values)
     vu bits = bits_of(values) & ~mask;
     copy_bytes(&values, &bits, sizeof values);
     return values;
+}
+
+/* Does what scale_word does, for counts below 2^16. */
+INLINE vu scale_small(vu draw, vu count)
+{
+    return ((draw >> 16) * count + ((draw & 0xFFFF) * count >> 16)) >> 16;
 }
 
 /* A draw, read as signed, explores if it is below this bound. */

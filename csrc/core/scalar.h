@@ -26,6 +26,7 @@ INLINE vf to_float(vu x) { return (float)x; }
 INLINE vu if_negative(vu x, vu other) { return x >> 31 ? other : x; }
 INLINE vf max_f(vf a, vf b) { return a > b ? a : b; }
 INLINE unsigned signs(vu x) { return x >> 31; }
+INLINE vf root_f(vf x) { return __builtin_sqrtf(x); }
 INLINE vd root(vd x) { return __builtin_sqrt(x); }
 INLINE vd toward_zero(vd x) { return (int)x; }
 INLINE vd widen_half(vf x, int h) { return (void)h, x; }

@@ -190,12 +190,6 @@ NOINLINE void follow_dense_traces(const struct ql_job *job, uint64_t first_run,
     }
 }
 
-/* Does what scale_word does, for counts below 2^16. */
-INLINE vu scale_small(vu draw, vu count)
-{
-    return ((draw >> 16) * count + ((draw & 0xFFFF) * count >> 16)) >> 16;
-}
-
 INLINE vu draw_words(vu *s)
 {
     vu result = XOSHIRO_OUTPUT(s[0], s[3]);

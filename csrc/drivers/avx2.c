@@ -23,6 +23,7 @@ INLINE vf select_f(vu mask, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (v
 INLINE vu if_negative(vu x, vu other) { return (vu)select_f(x, (vf)other, (vf)x); }
 INLINE vf max_f(vf a, vf b) { return _mm256_max_ps(a, b); }
 INLINE unsigned signs(vu x) { return (unsigned)_mm256_movemask_ps((vf)x); }
+INLINE vf root_f(vf x) { return _mm256_sqrt_ps(x); }
 INLINE vd root(vd x) { return _mm256_sqrt_pd(x); }
 INLINE vd toward_zero(vd x) { return _mm256_round_pd(x, _MM_FROUND_TO_ZERO); }
 

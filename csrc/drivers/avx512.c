@@ -27,6 +27,7 @@ INLINE vu if_negative(vu x, vu other) { return (vu)select_f(negative(x), (vf)oth
 INLINE vf max_f(vf a, vf b) { return _mm512_max_ps(a, b); }
 INLINE unsigned signs(vu x) { return _mm512_movepi32_mask((__m512i)x); }
 INLINE vf max_across(vf x) { return splat_f(_mm512_reduce_max_ps(x)); }
+INLINE vf root_f(vf x) { return _mm512_sqrt_ps(x); }
 INLINE vd root(vd x) { return _mm512_sqrt_pd(x); }
 INLINE vd toward_zero(vd x) { return _mm512_roundscale_pd(x, _MM_FROUND_TO_ZERO); }
 

@@ -8,12 +8,14 @@
 
 #include "../core/context.h"
 #include "cpu.h"
+#include "step_sizes.h"
 
 enum { GUESSES = 2048, MOST_INTERVALS = 60 };
 
 struct shortcuts {
     uint64_t best[GUESSES];                             /* sets of actions, by state */
     uint8_t action[MOST_INTERVALS][1 << FIXED_ACTIONS]; /* by interval of the draws, and set */
+    struct step_sizes step_sizes;
 };
 
 #define has_few_actions(context) ((context)->is.actions <= FIXED_ACTIONS)
@@ -48,6 +50,8 @@ INLINE void start_shortcuts(struct context *context, const struct ql_queue *queu
         return;
     pack->shortcuts = own;
     memset(own->best, 0, sizeof own->best);
+    if (uses(context, QL_VISITS))
+        memset(own->step_sizes.held, 0, sizeof own->step_sizes.held);
     if (has_few_actions(context))
         list_members(own, context->is.actions);
 }
@@ -89,6 +93,8 @@ INLINE bool pick_by_guess(const struct context *context, const struct pack *pack
 }
 
 #define CHOOSE_SHORTCUT(context, ...) (guesses(context) && pick_by_guess(context, __VA_ARGS__))
+#define STEP_SIZE_SHORTCUT(context, pack, visits, power) \
+    (guesses(context) ? next_step_size(&(pack)->shortcuts->step_sizes, visits, power) : 0)
 #define shortcut_room(job) 0
 #define load_shortcuts(...)
 #define store_shortcuts(...)

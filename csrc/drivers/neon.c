@@ -15,6 +15,7 @@ INLINE vu if_negative(vu x, vu other) { return vbslq_u32(negative(x), other, x);
 INLINE vf max_f(vf a, vf b) { return vmaxq_f32(a, b); }
 INLINE vf max_across(vf x) { return splat_f(vmaxvq_f32(x)); }
 INLINE unsigned signs(vu x) { return vaddvq_u32(negative(x) & (vu){1, 2, 4, 8}); }
+INLINE vf root_f(vf x) { return vsqrtq_f32(x); }
 INLINE vd root(vd x) { return vsqrtq_f64(x); }
 INLINE vd toward_zero(vd x) { return vrndq_f64(x); }
 INLINE vd widen_half(vf x, int h) { return vcvt_f64_f32(h ? vget_high_f32(x) : vget_low_f32(x)); }

@@ -14,8 +14,8 @@ INLINE uint32_t *chain_of(struct ql_tally *tally, uint32_t state)
     return &tally->last_link[scale_word(state * FOR_ACTION, QL_CHAINS)];
 }
 
-INLINE void count_step(const struct counts *model, uint32_t actions, uint32_t cell, struct ql_outcome outcome,
-                       uint32_t slots)
+INLINE void count_step(const struct counts *model, uint32_t actions, uint32_t cell,
+                       struct ql_outcome outcome, uint32_t slots)
 {
     struct ql_tally *tally = &model->tallies[cell];
     if (UNLIKELY(tally->count++ == 0)) {

@@ -38,7 +38,7 @@ NOINLINE void double_q_in_lane(struct context context, const struct pack *pack, 
         old += pair[taken[k]];
     }
     if (updates_by_lane(&context)) {
-        struct transition step = {taken, pack->alpha.at[lane], 0, target, {0, pack->reward.at[lane]}};
+        struct transition step = {taken, pack->alpha.at[lane], 0, target, {0, pack->reward.at[lane]}, 0};
         ql_learn(context.job, run, &step);
     } else {
         float change = pack->alpha.at[lane] / (float)count * (target - old);

@@ -91,12 +91,19 @@ INLINE void learn_in_lane(const struct context *context, const struct pack *pack
     for (uint32_t k = 0; k < slots_per_value(context); k++)
         taken[k] = cell_taken(context, pack, lane, k) - pack->base.at[lane];
     struct transition step = {taken, pack->alpha.at[lane], pack->bootstrap.at[lane], target,
-                              {slot_entered(context, pack, lane), pack->reward.at[lane]}};
+                              {slot_entered(context, pack, lane), pack->reward.at[lane]}, 0};
+    if (uses(context, QL_VISITS) && context->is.update == QL_ONE_STEP && !tiled(context) &&
+        setting_of(context->job, run)->power != 1)
+        step.step_size = STEP_SIZE_SHORTCUT(
+            context, pack,
+            context->job->learner.visits[context->first_run * cells(context->job) + pack->cell.at[lane]],
+            setting_of(context->job, run)->power);
     uint32_t kind = context->compiled.update;
     if (kind != QL_COUNTING && kind != QL_RETURNS && kind != QL_DIFFERENTIAL) {
         ql_learn(context->job, run, &step);
         return;
     }
+    /* Such a loop has none of the options that would need more than a plain table. */
     struct learner own = on_plain_table(learner_of(context->job, run, 0));
     own.values = context->q + pack->base.at[lane], own.alpha = step.alpha;
     if (kind == QL_COUNTING)

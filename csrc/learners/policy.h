@@ -62,14 +62,22 @@ INLINE struct choice pick(const struct context *context, vf bar, vu random, cons
     return choice;
 }
 
+INLINE const uint64_t *counts_from(const struct context *context)
+{
+    return context->job->recorder.counts + context->first_run * cells(context->job);
+}
+
+INLINE vu tie_breaker(const struct context *context, vu random)
+{
+    return uses(context, QL_FIRST_BEST) ? splat(0) : random * FOR_ACTION;
+}
+
 /* The choice's value is the mean of the actions that tie. */
 INLINE struct choice choose_by_ucb(const struct context *context, const struct pack *pack,
                                    vu random)
 {
-    const struct ql_job *job = context->job;
-    const uint64_t *counts = job->recorder.counts + context->first_run * cells(job);
-    return ucb_choice(context->row, context->is.actions, counts, pack->row.at, pack->explore.all,
-                      uses(context, QL_FIRST_BEST) ? splat(0) : random * FOR_ACTION);
+    return ucb_choice(context->row, context->is.actions, counts_from(context), pack->row.at,
+                      pack->explore.all, tie_breaker(context, random));
 }
 
 INLINE struct choice choose_by_values(const struct context *context, const struct pack *pack,
@@ -79,10 +87,11 @@ INLINE struct choice choose_by_values(const struct context *context, const struc
     struct choice choice;
     vf best = best_of_row(context);
     if (uses(context, QL_UCB | QL_SOFTMAX)) {
-        if (uses(context, QL_UCB))
-            choice.action = choose_by_ucb(context, pack, random).action;
-        else
+        if (!uses(context, QL_UCB))
             choice.action = softmax_action(context->row, actions, best, pack->explore.all, random);
+        else if (!rough_ucb_action(context->row, actions, counts_from(context), pack->row.at,
+                                   pack->explore.all, tie_breaker(context, random), &choice.action))
+            choice.action = choose_by_ucb(context, pack, random).action;
         choice.value = action_value(context->row, actions, choice.action);
         return choice;
     }

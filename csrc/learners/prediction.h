@@ -22,7 +22,13 @@ INLINE uint32_t given_action(const struct ql_prediction *given, uint32_t state, 
     return action;
 }
 
-/* Does the same in all lanes, where no mask comes with the observations. */
+INLINE doubles probabilities_of(const struct ql_prediction *given, const words *first, uint32_t a)
+{
+    const float *column = given->policy + a;
+    return widen(given->policy_stride ? gather(column, first->at) : splat_f(*column));
+}
+
+/* Does what given_action does in all lanes, where no mask comes with the observations. */
 INLINE vu drawn_actions(const struct ql_prediction *given, vu state, vu draw)
 {
 #if WIDTH == 1
@@ -30,19 +36,19 @@ INLINE vu drawn_actions(const struct ql_prediction *given, vu state, vu draw)
 #else
     words first = {state * given->policy_stride};
     doubles total = ZEROS, sum = ZEROS, action = ZEROS, point = fraction(draw * FOR_ACTION);
-    doubles one = widen(splat_f(1));
+    vd one = widen_half(splat_f(1), 0);
     for (uint32_t a = 0; a < given->policy_actions; a++) {
-        vf each = given->policy_stride ? gather(given->policy + a, first.at) : splat_f(given->policy[a]);
+        doubles each = probabilities_of(given, &first, a);
         EACH_HALF(h)
-            total.half[h] += widen_half(each, h);
+            total.half[h] += each.half[h];
     }
     EACH_HALF(h)
-        point.half[h] *= select_d(HOLDS(total.half[h] > 0), total.half[h], one.half[h] * given->policy_actions);
+        point.half[h] *= select_d(HOLDS(total.half[h] > 0), total.half[h], one * given->policy_actions);
     for (uint32_t a = 0; a + 1 < given->policy_actions; a++) {
-        vf each = given->policy_stride ? gather(given->policy + a, first.at) : splat_f(given->policy[a]);
+        doubles each = probabilities_of(given, &first, a);
         EACH_HALF(h) {
-            sum.half[h] += select_d(HOLDS(total.half[h] > 0), widen_half(each, h), one.half[h]);
-            action.half[h] += only_where(HOLDS(sum.half[h] <= point.half[h]), one.half[h]);
+            sum.half[h] += select_d(HOLDS(total.half[h] > 0), each.half[h], one);
+            action.half[h] += only_where(HOLDS(sum.half[h] <= point.half[h]), one);
         }
     }
     return to_whole(narrow(action.half));

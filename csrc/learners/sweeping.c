@@ -38,8 +38,8 @@ INLINE void put(const struct model *model, uint32_t cell, uint32_t place)
 /* Puts the cell at that place, or as far above it as it belongs. Places count from 1. */
 INLINE void sift_up(const struct model *model, uint32_t cell, uint32_t place)
 {
-    for (uint32_t parent; place > 1 && precedes(model, cell, parent = model->queue[place / 2 - 1]); place /= 2)
-        put(model, parent, place);
+    for (; place > 1 && precedes(model, cell, model->queue[place / 2 - 1]); place /= 2)
+        put(model, model->queue[place / 2 - 1], place);
     put(model, cell, place);
 }
 

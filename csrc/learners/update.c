@@ -1,4 +1,5 @@
-/* The choice among the updates that go one run at a time. Each has a file of its own. */
+/* The choice among the updates that go one run at a time. Each has a file of its own. Those in
+ * headers are compiled here, and also inlined into the loops that are made for them. */
 #include "counting.h"
 #include "differential.h"
 #include "n_step.h"
@@ -31,5 +32,6 @@ EXPORTED void ql_learn(const struct ql_job *job, struct ql_run *run, const struc
     }
     EACH_UPDATE(CALL)
     struct learner learner = learner_of(job, run, step->alpha);
+    learner.step_size = step->step_size;
     move_toward(&learner, step->taken, step->outcome.reward, step->target);
 }

@@ -9,6 +9,7 @@ struct transition {
     const uint32_t *taken; /* the run's cell of `learning` in each tiling */
     float alpha, bootstrap, target;
     struct ql_outcome outcome; /* with the slot entered in place of the state */
+    double step_size;          /* by visits, of a one-step update; 0 unless it is known already */
 };
 
 /* Makes the update that the job's configuration names. */
@@ -29,7 +30,8 @@ struct learner {
     bool finds_greedy;
     float alpha; /* of one cell */
     struct ql_journal *journal;
-    uint64_t index; /* the run's number */
+    uint64_t index;   /* the run's number */
+    double step_size; /* as in struct transition */
 };
 
 INLINE struct learner learner_of(const struct ql_job *job, struct ql_run *run, float alpha)
@@ -51,6 +53,7 @@ INLINE struct learner learner_of(const struct ql_job *job, struct ql_run *run, f
         tilings == 1 ? alpha : alpha / (float)tilings,
         has_option(job, QL_JOURNAL) ? job->recorder.journal : NULL,
         number(job, run),
+        0,
     };
     return own;
 }
@@ -94,6 +97,8 @@ INLINE double step_size(const struct learner *learner, uint32_t cell)
 {
     if (!learner->visits)
         return learner->alpha;
+    if (learner->step_size > 0)
+        return learner->step_size;
     double visits = (double)learner->visits[cell], power = learner->setting->power;
     return 1 / (float)learner->tilings *
            (power == 1 ? 1 / visits : ql_exp(-power * ql_log(visits)));

@@ -88,6 +88,20 @@ def test_rough_softmax_weights_settle_only_what_exact_ones_would(temperature, ac
     check(random_mdp(3, 4, actions), ql.backends()[-1], 200, **options)
 
 
+@pytest.mark.parametrize("c", [0, 1e-35, 1e-6, 2, 1e35])
+@pytest.mark.parametrize("mdp", [toy("FrozenLake-v1"), random_mdp(3, 4, 7, masked=True)])
+def test_rough_bounds_settle_only_what_exact_ones_would(backend, mdp, c):
+    check(mdp, backend, 300, epsilon=None, ucb=c)
+
+
+def test_kept_step_sizes_are_those_of_each_runs_own_power():
+    """The counts pass the 4,096 for which there is room."""
+    options = {"steps": 30_000, "runs": 2, "seed": 0, "epsilon": 0.2, "keep_tables": True}
+    mdp, grid = random_mdp(1, 2, 2), {"alpha": [ql.visits(0.6), ql.visits(0.8)]}
+    one, many = (ql.sweep(mdp, grid, backend=ql.backends()[k], **options) for k in (0, -1))
+    assert_same_bits(np.array(one.tables), np.array(many.tables))
+
+
 @pytest.mark.parametrize("make", [ql.envs.mountain_car, ql.envs.cart_pole])
 @pytest.mark.parametrize("tilings", [1, 8, 16])
 @pytest.mark.parametrize("algorithm", ["q_learning", "sarsa"])
@@ -201,7 +215,8 @@ MASKED_TAXI = ql.MDP.from_gymnasium(gymnasium.make("Taxi-v4"), action_mask=True)
         (LAKE, {"temperature": 0.1}, "TABLE ALONE DENSE MAX ANY 4 SOFTMAX"),
         (LAKE, {"algorithm": "dyna_q"}, "TABLE ALONE DENSE MAX ANY 4 SOFTMAX"),
         (TAXI, {"algorithm": "sarsa_lambda"}, "TABLE ALONE DENSE ANY ANY ANY METHODS"),
-        (TAXI, {"record": ["visits"]}, "TABLE ALONE DENSE ANY ANY ANY ALL"),
+        (TAXI, {"ucb": 1}, "TABLE ALONE DENSE MAX ONE_STEP ANY UCB"),
+        (TAXI, {"record": ["actions"]}, "TABLE ALONE DENSE ANY ANY ANY ALL"),
         (ql.envs.blackjack(), {}, "COMPILED ALONE DENSE MAX ONE_STEP 2 NONE"),
         (ql.envs.blackjack(), {"algorithm": "sarsa"}, "COMPILED ALONE DENSE ANY ONE_STEP ANY NONE"),
         (

@@ -20,6 +20,7 @@ typedef unsigned long long uint64_t;
 #define __builtin_memcpy copy_memory
 #define __builtin_prefetch(address)
 #define __builtin_sqrt sqrt
+#define __builtin_sqrtf sqrtf
 
 /* Everything is inlined and unrolled, so that a thread's job and pack can lie in registers. */
 #define INLINE static __forceinline__
