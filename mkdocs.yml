@@ -3,7 +3,6 @@ site_description: Tabular Q-learning in C, driven from Python
 use_directory_urls: false # so that the site also works from a folder
 strict: true
 exclude_docs: tools/
-hooks: [docs/tools/equations.py]
 extra_css: [style.css]
 validation:
   omitted_files: warn
@@ -12,7 +11,6 @@ validation:
   anchors: warn
 
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections]
 
@@ -21,6 +19,7 @@ markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
   - pymdownx.arithmatex: { generic: true }
+  - docs.tools.equations:Equations # `python -m zensical` puts this folder on the path
   - toc: { permalink: true, toc_depth: 3 }
 
 plugins:
@@ -48,6 +47,7 @@ plugins:
 nav:
   - index.md
   - install.md
+  - start.md
   - Guides:
       - guides/article.md
       - guides/taxi-and-blackjack.md
@@ -82,6 +82,8 @@ nav:
       - cli.md
   - API:
       - api/learning.md
+      - api/settings.md
+      - api/agent.md
       - api/problems.md
       - api/exact.md
       - api/comparing.md

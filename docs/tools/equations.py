@@ -1,17 +1,24 @@
-"""A MkDocs hook that turns LaTeX into MathML, so that the site needs no script or network."""
+"""A Markdown extension that turns LaTeX into MathML, so the site needs no script or network."""
 
 import html
 import re
-from typing import Any
 
 from latex2mathml.converter import convert
+from markdown import Extension, Markdown
+from markdown.postprocessors import Postprocessor
 
 _EQUATION = re.compile(r'(?<=class="arithmatex">)\\([(\[])(.*?)\\[)\]](?=</)', re.DOTALL)
 
 
-def on_page_content(content: str, **_: Any) -> str:
-    def mathml(found: re.Match[str]) -> str:
-        display = "block" if found[1] == "[" else "inline"
-        return convert(html.unescape(found[2]), display=display)
+class _ToMathml(Postprocessor):
+    def run(self, text: str) -> str:
+        def mathml(found: re.Match[str]) -> str:
+            display = "block" if found[1] == "[" else "inline"
+            return convert(html.unescape(found[2]), display=display)
 
-    return _EQUATION.sub(mathml, content)
+        return _EQUATION.sub(mathml, text)
+
+
+class Equations(Extension):
+    def extendMarkdown(self, md: Markdown) -> None:
+        md.postprocessors.register(_ToMathml(md), "equations", 0)

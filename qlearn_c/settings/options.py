@@ -72,24 +72,32 @@ class Settings:
         "count", "steps after which an episode is truncated, in place of the problem's own", "game"
     )
     restart_after: int | None = _option(
-        "count", "steps after which training, but no score, goes back to a start state", "game"
+        "count", "steps after which training goes back to a start state; scores do not", "game"
     )
     exploring_starts: bool | None = _option(
         "flag", "whether training episodes start uniformly in any state that can be reached", "game"
     )
     parameters: Parameters | None = _option(
-        "parameters", "a simulator's own, as a dict; each can also be given by its name"
+        "parameters", "a simulator's parameters, as a dict; each can also be given by its name"
     )
     alpha: Schedule = _option("schedule", "the step size: a number or a schedule")
     epsilon: Schedule | None = _option(
         "schedule", "the probability of a uniformly random action: a number or a schedule"
     )
-    temperature: Schedule | None = _option("schedule", "explore by softmax instead")
-    ucb: Schedule | None = _option("schedule", "explore by upper confidence bounds instead: c")
-    explore_for: int | None = _option(
-        "count", "the first steps or episodes, which seek the pairs tried least and ignore rewards"
+    temperature: Schedule | None = _option(
+        "schedule", "the temperature of softmax, which then explores in place of epsilon"
     )
-    ties: str = _option("name", "which of several best actions: random or first", "batch")
+    ucb: Schedule | None = _option(
+        "schedule",
+        "the factor c of upper confidence bounds, which then explore in place of epsilon",
+    )
+    explore_for: int | None = _option(
+        "count",
+        "for how many steps or episodes the agent first seeks the pairs that it has tried least",
+    )
+    ties: str = _option(
+        "name", "how a tie among the best actions is broken: random or first", "batch"
+    )
     initial_q: float | None = _option(
         "real", "the starting values: a number, or from Python a table"
     )
