@@ -1,6 +1,6 @@
 site_name: qlearn_c
 site_description: Tabular Q-learning in C, driven from Python
-use_directory_urls: false # so that the site also works from a folder
+use_directory_urls: false # so that the pages also open from a folder
 strict: true
 exclude_docs: tools/
 extra_css: [style.css]

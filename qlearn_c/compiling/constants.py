@@ -182,7 +182,7 @@ def _from_library(value: object) -> _Library | None:
 
 def _array(value: object) -> _Array | None:
     try:
-        array = np.array(value)
+        array = np.array(value, order="C")  # Numba compiles by the order, which no digest has.
     except ValueError:  # a list with rows of unequal length
         return None
     if isinstance(value, list):

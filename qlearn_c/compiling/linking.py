@@ -24,10 +24,16 @@ from numba.core.runtime import rtsys
 from .._support import cache
 from .._support.native import ffi, lib
 from . import interrupts
+from .snapshot import MODULE_NAME
 
 _DECLARED = re.compile(
     r'^(?:declare [^@\n]*@"?([^("]+)"?\(|@"?([^" ]+)"? = external )', re.MULTILINE
 )
+_PACKAGE = re.compile(r"^@\"?_ZN08NumbaEnv(\d+)(\w+)", re.MULTILINE)
+_KEYED = {"numba", "numpy", "qlearn_c", MODULE_NAME, "_3cdynamic_3e"}
+"""The packages whose functions a key covers. The last is that of code which Numba generates."""
+_ABORTS = {"Py_FatalError", "numba_fatal_error"}
+"""Linear algebra calls these if SciPy has since been removed."""
 _OF_THIS_PROCESS = re.compile(r'inttoptr \(i64 \d{6}|load [^\n]*@"?_ZN08NumbaEnv')
 """An address within the code, or the use of Python objects that Numba keeps beside it."""
 
@@ -68,11 +74,15 @@ def _toolchain() -> object:
 
 
 def _portable(compiled: Any) -> _Code | None:
+    """Returns None for code that another process could not safely run."""
     text = compiled.inspect_llvm()
     if compiled._library.has_dynamic_globals or _OF_THIS_PROCESS.search(text):
         return None
     names = (function or variable for function, variable in _DECLARED.findall(text))
     needs = [name for name in names if not name.startswith("llvm.")]
+    packages = {name[: int(length)] for length, name in _PACKAGE.findall(text)}
+    if packages - _KEYED or _ABORTS.intersection(needs):
+        return None
     return _Code(compiled.native_name, needs, compiled._library._get_compiled_object().hex())
 
 

@@ -115,7 +115,7 @@ class Episodes:
 
     @property
     def per_step(self) -> bool:
-        """Whether the problem never ends. An episode is then a stretch, of which half counts."""
+        """Whether the problem never ends. Only the second half of each episode then counts."""
         return self._measure.per_step
 
     @property

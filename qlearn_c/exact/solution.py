@@ -64,7 +64,7 @@ class Solution:
 
     @property
     def held_out(self) -> Estimate | None:
-        """For a log: the policy's worth, estimated on episodes that it was not fitted to."""
+        """For a log: the policy's worth, estimated on steps that it was not fitted to."""
         return None if self.worth is None else self.worth.held_out
 
     @property

@@ -4,10 +4,10 @@ Colours are viridis and the Okabe-Ito set, which colour-blind readers can tell a
 """
 
 from .comparisons import comparison
+from .convergence import iterations
 from .episodes import episode
 from .games import best_response, cross_play, impulse_response
 from .heat import heat_map
-from .iterations import iterations
 from .lines import curves, sensitivity
 from .policies import animation, board, policy
 from .strategies import players, strategy

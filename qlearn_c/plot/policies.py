@@ -21,7 +21,7 @@ from ..training.result import Result
 from ..training.train import train
 from .axes import axes_for, film
 from .boards import Board
-from .iterations import some_iterations
+from .convergence import some_iterations
 from .tables import draw_table
 from .variables import Slice, Variable, draw_actions, problem_of
 

@@ -54,7 +54,7 @@ def sweep(
 
     Args:
         env: The problem; or a function that makes a game, whose arguments the grid may then vary.
-            So it may those of a game from the catalogue.
+            The grid may also vary the arguments of a game from `ql.envs`.
         grid: Lists of values by setting, such as {"alpha": [0.1, 0.5]}; or a list of such dicts.
         runs: By default 100, or one for each of a list of problems.
         metric: What the best configuration is best at: the greedy policy's "final_return",

@@ -63,14 +63,17 @@ def _unbounded(state: Training) -> Training:
     return state
 
 
-@documented(*_NOT_ITS_OWN, "parameters", "agents", "counterfactual", "discount")
+@documented(
+    *_NOT_ITS_OWN, "parameters", "agents", "counterfactual", "discount", "until_stable", "record"
+)
 class Agent(Stored[Training]):
     """A learner for a loop of your own: call `act`, take the step, and call `update`.
 
     `observations` and `actions` are counts, tuples of counts, or Gymnasium spaces. With
     `observations=None`, an observation may be anything hashable, or an array, list or dict. The
     settings are `train`'s. `steps` or `episodes` is only the length that you plan, for schedules to
-    span. Threads may share an agent: their calls take turns.
+    span. `record=["visits"]` counts its updates. Threads may share an agent: their calls take
+    turns.
     """
 
     kind, codec = "agent", Training

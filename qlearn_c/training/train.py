@@ -66,12 +66,12 @@ def train(
     `env` may also be a list of models of one shape, one for each run.
 
     Run i depends only on the problem, the settings, the seed and i. A setting that is left out
-    gets a default that suits the problem; `result.settings` shows what was used.
+    gets a default that suits the problem; `result.settings` shows what was used. The default
+    algorithm is "q_learning". But a finite problem gets "certainty_equivalence", if the call gives
+    no budget and no setting of the learner's.
 
     Args:
         env: The problem.
-        algorithm: By default "q_learning"; but "certainty_equivalence" for a finite problem, if the
-            call gives no budget and no setting of the learner's.
         runs: How many independent runs. If given, the result's arrays have an axis of runs.
         seed: If None, one is drawn and kept in the result.
         bins: The most points that the learning curve has.

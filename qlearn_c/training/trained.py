@@ -137,13 +137,13 @@ class Trained(Stored[Training]):
         return checks.integer("run", run, 0, len(self._batch) - 1)
 
     def state(self, observation: object, *, run: int = 0, agent: Name = None) -> int:
-        """The row of `q` that stands for an observation. A sparse table's differs by run."""
+        """The row of the table that stands for an observation. A sparse table's differs by run."""
         batch = self._batch
         learner = batch.learner(agent if batch.shapes.sparse else agent or 0)
         return learner.state_of(batch.problem.split(observation)[0], self._run(run))
 
     def states(self, run: int = 0, *, agent: Name = None) -> list[Any]:
-        """The observation for each row of `q`. In a sparse table, those are the states met."""
+        """The observation for each row of the table. A sparse table has the states met."""
         batch = self._batch
         return batch.learner(agent if batch.shapes.sparse else agent or 0).states(self._run(run))
 

@@ -94,3 +94,33 @@ def test_the_files_used_longest_ago_make_room_and_no_others(place, monkeypatch):
     cache.read("one"), cache.write("three", bytes(1000))
     assert [bool(cache.read(key)) for key in ("one", "two", "three")] == [True, False, True]
     assert (place / "notes.txt").exists()
+
+
+ONE_STEP = """
+import sys, numba.extending, numpy as np
+{}
+problem = ql.Simulator(lambda s, rng: None, lambda s, a, rng: ({}, True), {{"x": range(1)}}, 1)
+learned = ql.train(problem, steps=1, alpha=1, epsilon=0, tabulate=False).q[0, 0]
+print(learned, "qlearn_c.compiling.jit" in sys.modules)
+"""
+
+
+@pytest.mark.slow
+def test_an_edit_of_an_overload_counts(place):
+    overload = "numba.extending.overload(np.polyval)(lambda p, x: lambda p, x: {})"
+    for value in (1.0, 2.0):
+        code = ONE_STEP.format(overload.format(value), "np.polyval((0, 0), 0)")
+        assert output_of(code).split() == [str(value), "True"]
+
+
+@pytest.mark.slow
+def test_code_that_needs_scipy_is_not_kept(place):
+    code = ONE_STEP.format("V = np.array([1.0, 2.0])", "np.dot(V, V)")
+    assert [output_of(code).split() for _ in range(2)] == [["5.0", "True"]] * 2
+
+
+@pytest.mark.slow
+def test_an_arrays_order_in_memory_changes_nothing(place, monkeypatch):
+    monkeypatch.setenv("QLEARN_C_CACHE", "")
+    head = "M = np.array([[1e16, 1.0], [-1e16, 1.0]], order='F')"
+    assert output_of(ONE_STEP.format(head, "M.sum()")).split()[0] == str(1e16 + 1 - 1e16 + 1)
