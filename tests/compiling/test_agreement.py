@@ -144,9 +144,10 @@ def in_an_inner_function(s, a, rng):
         (lambda s, a, rng: (math.sqrt(-rarely(rng)) > 0, True), "ValueError"),
         (lambda s, a, rng: (helpers.at(PRICES, 10**12 * rarely(rng)), True), "IndexError"),
         (lambda s, a, rng: (PRICES[np.array([10**12 * rarely(rng)])].sum(), True), "IndexError"),
-        pytest.param(in_an_inner_function, "IndexError", marks=pytest.mark.slow),
+        (in_an_inner_function, "IndexError"),
     ],
 )
+@pytest.mark.slow
 def test_a_rare_difference_is_an_error_that_names_its_cause(step, cause):
     with pytest.raises(ValueError, match=cause):
         ql.train(one_step(step), steps=10**6, seed=0)

@@ -101,6 +101,7 @@ def edited(name, attribute, value):
         (type("Mine", (AcrobotEnv,), {}), "no table P"),
     ],
 )
+@pytest.mark.slow
 def test_one_that_may_differ_is_stepped(make, reason):
     result = ql.train(make(), steps=50)
     assert result.path == "stepped" and reason in result.summary()

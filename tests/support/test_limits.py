@@ -29,6 +29,7 @@ pytestmark = [linux_only, pytest.mark.skipif(sanitized, reason="ASan reserves te
         ("ql.sweep(ql.Game(), {'steps': range(1, 10**4)}, runs=10**7)", "GiB"),
     ],
 )
+@pytest.mark.slow
 def test_a_refusal_is_quick_and_small(call, message):
     code = f"""
         import resource, numpy as np

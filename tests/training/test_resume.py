@@ -254,6 +254,7 @@ class Hidden(Shop):
     ],
 )
 @pytest.mark.parametrize("call", [ql.train, lambda env, **o: ql.sweep(env, {}, runs=2, **o)])
+@pytest.mark.slow
 def test_a_checkpoint_is_not_taken_for_another_environments(
     folder, call, make, first, second, named
 ):
