@@ -349,7 +349,7 @@ def test_ctrl_c_stops_an_enumeration(work):
                 {work}
             return 1.0 * rng.poisson(1e6), False
         own = ql.Simulator(reset, step, {{"x": range(5000)}}, 200)
-        own.problem().code.compiled(True)
+        own.problem().code.addresses(True)
         print()
         try:
             ql.solve(own)
